@@ -1,0 +1,85 @@
+#pragma once
+
+#include <system_error>
+
+namespace rpcrdma {
+
+/// What can go wrong. Each message names the cause and, where there is one, the cure. The list may grow.
+enum class errc {
+    // Addresses and options.
+    bad_address = 1,
+    bad_scheme,
+    bad_port,
+    bad_threshold,
+    bad_credits,
+    bad_limit,
+
+    // Listening and connecting. A call that ends with one of these was never sent.
+    host_not_found = 20,
+    no_device,
+    no_device_for_address,
+    no_route,
+    address_in_use,
+    address_not_local,
+    port_needs_privilege,
+    connection_refused,
+    connection_rejected,
+    connect_timed_out,
+    not_iwarp,
+    handshake_timed_out,
+    handshake_failed,
+    device_too_small,
+    windows_unsupported,
+
+    // Other failures of a call that was never sent.
+    memlock_exhausted = 50,
+    pin_budget_exhausted,
+    registration_failed,
+    out_of_memory,
+    backlog_full,
+    xid_in_use,
+    call_too_large,
+    too_many_segments,
+    credentials_too_large,
+    timed_out_unsent,
+    closed_unsent,
+
+    // The server refused the call and did not run it.
+    wrong_transport_version = 80,
+    wrong_rpc_version,
+    auth_error,
+    program_unavailable,
+    version_unavailable,
+    procedure_unavailable,
+    garbage_arguments,
+
+    // The call may have run.
+    timed_out = 100,
+    connection_lost,
+    closed,
+    chunk_error,
+    system_error,
+    bad_reply,
+    bad_results,
+
+    // Why a connection ended. Its calls end with connection_lost.
+    peer_closed = 130,
+    peer_overran_credits,
+    peer_invalidated_wrong_key,
+    chunks_abandoned,
+    window_abandoned,
+    request_dropped,
+    device_removed,
+};
+
+const std::error_category& error_category() noexcept;
+
+inline std::error_code make_error_code(errc code) noexcept { return {static_cast<int>(code), error_category()}; }
+
+/// Whether the server may have run a call that ended with `error`. If not, it is always safe to call again.
+bool may_have_run(std::error_code error) noexcept;
+
+}  // namespace rpcrdma
+
+template <>
+struct std::is_error_code_enum<rpcrdma::errc> : std::true_type {};

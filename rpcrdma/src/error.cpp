@@ -1,0 +1,102 @@
+#include <rpcrdma/error.hpp>
+
+#include <string>
+#include <string_view>
+
+namespace rpcrdma {
+namespace {
+
+constexpr std::string_view describe(errc code) noexcept {
+    using enum errc;
+    switch (code) {
+    case bad_address: return "the address is malformed; write it as rdma://host, rdma://host:port or rdma://[::1]:port";
+    case bad_scheme: return "the address names no known transport; start it with rdma://, verbs:// or iwarp://";
+    case bad_port: return "the address's port is not a number from 0 to 65535";
+    case bad_threshold: return "an inline threshold must be from 1 KiB to 256 KiB";
+    case bad_credits: return "credits must be from 1 to 16384";
+    case bad_limit: return "a size, count or time limit in the options is zero or out of range";
+
+    case host_not_found: return "the host name has no address; check its spelling, or give an IP address";
+    case no_device:
+        return "there is no RDMA device; use iwarp, which needs none, or add a software one with "
+               "`rdma link add siw0 type siw netdev eth0`";
+    case no_device_for_address:
+        return "no RDMA device reaches that address; use an address on an interface that `rdma link` lists, or iwarp";
+    case no_route: return "there is no route to the host; check the address and `ip route`";
+    case address_in_use:
+        return "the port is in use; stop what listens there or choose another (siw and iwarp share ports)";
+    case address_not_local: return "the address to listen on is not one of this host's; see `ip address`";
+    case port_needs_privilege: return "a port below 1024 needs CAP_NET_BIND_SERVICE; choose a higher one";
+    case connection_refused: return "the connection was refused; check that a server listens for RDMA on that port";
+    case connection_rejected: return "the server rejected the connection; its log may say why";
+    case connect_timed_out: return "the host did not answer in time; check the address and any firewall on the way";
+    case not_iwarp:
+        return "the port does not speak iWARP, and may speak plain TCP RPC; use the server's RDMA port, usually 20049";
+    case handshake_timed_out:
+        return "the port took a TCP connection but did not answer iWARP's greeting, and may speak plain TCP RPC; "
+               "use the server's RDMA port, usually 20049";
+    case handshake_failed: return "the peer needs an iWARP feature that is not supported, such as MPA markers";
+    case device_too_small: return "the device's queues are too small for even one credit";
+    case windows_unsupported: return "the device has no type 2 memory windows; choose per-call registration";
+
+    case memlock_exhausted:
+        return "registering memory hit the locked-memory limit; raise `ulimit -l`, or lower the credits or sizes";
+    case pin_budget_exhausted: return "registering memory would pass the budget; raise max_pinned_bytes";
+    case registration_failed: return "the device refused to register the memory";
+    case out_of_memory: return "memory ran out, or a pool is at its limit; keep fewer buffers or raise max_pool_bytes";
+    case backlog_full: return "too many calls are waiting; make fewer at once or raise max_calls";
+    case xid_in_use: return "another call with that XID is in flight";
+    case call_too_large: return "the call or the bound of its reply is above max_message_bytes";
+    case too_many_segments: return "the call's chunk lists do not fit in its header; raise the inline thresholds";
+    case credentials_too_large: return "credentials and verifiers hold at most 400 bytes";
+    case timed_out_unsent: return "the call timed out before it could be sent; the server has not seen it";
+    case closed_unsent: return "the client was closed before the call was sent";
+
+    case wrong_transport_version: return "the server does not speak RPC-over-RDMA version 1 (ERR_VERS)";
+    case wrong_rpc_version: return "the server does not speak RPC version 2";
+    case auth_error: return "the server refused the call's credentials";
+    case program_unavailable: return "the server does not serve that program; check the number and the port";
+    case version_unavailable: return "the server does not serve that version of the program";
+    case procedure_unavailable: return "that version of the program has no such procedure";
+    case garbage_arguments: return "the server could not decode the arguments";
+
+    case timed_out: return "no reply came in time; the call may have run";
+    case connection_lost: return "the connection was lost before the reply came; the call may have run";
+    case closed: return "the connection was closed from this side; a call in flight may have run";
+    case chunk_error:
+        return "the server could not use the call's chunks (ERR_CHUNK): the call is above its limits, or the reply "
+               "above the bound given for it; the call may have run";
+    case system_error: return "the server failed while serving the call (SYSTEM_ERR); the call may have run";
+    case bad_reply: return "the server's reply is malformed or does not match the chunks that were offered";
+    case bad_results: return "the results do not decode; check the procedure's types and reply bound";
+
+    case peer_closed: return "the peer closed the connection";
+    case peer_overran_credits: return "the peer sent more calls than it had credits for";
+    case peer_invalidated_wrong_key: return "the peer invalidated a key that was not its to invalidate";
+    case chunks_abandoned: return "a call was given up, and only closing the connection could take back its memory";
+    case window_abandoned: return "every credit was held by a call that had timed out";
+    case request_dropped: return "the server dropped a call";
+    case device_removed: return "the RDMA device was removed or lost its address";
+    }
+    return "unknown rpcrdma error";
+}
+
+class category final : public std::error_category {
+public:
+    [[nodiscard]] const char* name() const noexcept override { return "rpcrdma"; }
+    [[nodiscard]] std::string message(int code) const override { return std::string{describe(errc{code})}; }
+};
+
+}  // namespace
+
+const std::error_category& error_category() noexcept {
+    static const category instance;
+    return instance;
+}
+
+bool may_have_run(std::error_code error) noexcept {
+    // The other categories speak of encoding and connecting, which come before sending.
+    return !error || (error.category() == error_category() && error.value() >= static_cast<int>(errc::timed_out));
+}
+
+}  // namespace rpcrdma

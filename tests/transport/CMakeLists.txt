@@ -1,0 +1,2 @@
+add_subdirectory(iwarp)
+add_subdirectory(verbs)

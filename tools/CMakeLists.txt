@@ -1,0 +1,3 @@
+add_custom_target(tools)
+
+add_subdirectory(rpcping)

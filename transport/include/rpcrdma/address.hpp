@@ -1,0 +1,42 @@
+#pragma once
+
+#include <rpcrdma/result.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace rpcrdma {
+
+/// The port of NFS over RDMA (RFC 8267, section 9).
+inline constexpr std::uint16_t default_rdma_port = 20049;
+
+enum class transport {
+    rdma,   ///< `verbs` where an RDMA device reaches the address, and `iwarp` otherwise.
+    verbs,  ///< An RDMA device, through rdma-core.
+    iwarp,  ///< Standard iWARP over an ordinary TCP socket. It needs no device and no privilege.
+};
+
+std::string_view to_string(transport kind) noexcept;
+/// Ignores case.
+std::optional<transport> parse_transport(std::string_view name) noexcept;
+
+/// Where to connect or listen.
+struct address {
+    transport scheme = transport::rdma;
+    /// A name, or an IPv4 or IPv6 address without brackets.
+    std::string host = {};
+    /// To a listener, 0 means any free port.
+    std::uint16_t port = default_rdma_port;
+
+    bool operator==(const address&) const = default;
+};
+
+/// Reads `scheme://host[:port][/]`, with an IPv6 address in brackets.
+/// Fails with errc::bad_scheme, errc::bad_port or errc::bad_address.
+result<address> parse_address(std::string_view url);
+/// The URL that parse_address() reads back.
+std::string to_string(const address& where);
+
+}  // namespace rpcrdma

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+namespace rpcrdma {
+
+enum class log_level { debug, info, warning, error };
+
+/// Takes one line, with no newline. It is called on the thread of the connection concerned, and must not throw.
+using log_sink = std::function<void(log_level, std::string_view)>;
+
+/// How a `verbs` client opens a call's memory to the server.
+enum class registration {
+    automatic,  ///< Windows where the device has sound ones.
+    per_call,   ///< A memory region for each segment.
+    windows,    ///< Type 2 memory windows, which the server can invalidate with its reply.
+};
+
+inline constexpr std::uint32_t min_inline_threshold = 1024;
+inline constexpr std::uint32_t max_inline_threshold = 256 * 1024;
+inline constexpr std::uint32_t max_credits = 16384;
+
+/// What clients and servers have in common. Every connection starts from these.
+struct connection_options {
+    /// The calls in flight that a client asks for, or the most that a server grants. From 1 to `max_credits`, and
+    /// lowered to fit the device.
+    std::uint32_t credits = 128;
+    /// The largest Send that we make and the largest that we take, before the peer lowers them (RFC 8797).
+    /// From 1 KiB to 256 KiB, rounded down to whole KiB.
+    std::uint32_t inline_send_bytes = 4096;
+    std::uint32_t inline_receive_bytes = 4096;
+    /// Sends up to this size travel inside the work request, if the device grants as much.
+    std::uint32_t max_inline_data = 256;
+    /// The largest call, and the largest reply that a client prepares for, chunks included. At most 1 GiB.
+    std::uint32_t max_message_bytes = 16 << 20;
+    /// The most memory in each of the library's pools: one for each connection, and one for a client or server.
+    std::size_t max_pool_bytes = std::size_t{1} << 30;
+    /// The most that a client or server keeps registered for arenas and pools. Beyond it data is copied.
+    std::size_t max_pinned_bytes = std::size_t{1} << 30;
+    /// Lets the server close a call's memory with its reply, where both devices can (RFC 8797, section 4.1).
+    bool remote_invalidation = true;
+    registration strategy = registration::automatic;
+    /// `iwarp` asks for the MPA CRC. It is also used whenever the peer asks.
+    bool crc = false;
+    /// How long a connection keeps polling after its last event before it sleeps. Zero never polls.
+    std::chrono::microseconds busy_poll{0};
+    /// The time for one attempt to connect, or for an accepted connection's handshake.
+    std::chrono::milliseconds connect_timeout{10'000};
+    /// The library logs nowhere else.
+    log_sink log = {};
+};
+
+}  // namespace rpcrdma

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <rpcrdma/xdr/bytes.hpp>
+
+#include <functional>
+#include <memory>
+#include <span>
+
+namespace rpcrdma::xdr {
+
+/// Long-lived, writable memory of the application's, such as a page cache. A device registers all of it the first
+/// time that it meets a slice, and later slices cost neither a copy nor a registration.
+/// Copies refer to the same arena. Safe to use from any thread.
+class arena {
+public:
+    /// `memory` must stay mapped until `on_release` runs, which it does, on any thread, once every copy of this
+    /// handle and every slice has gone and the devices have let go.
+    explicit arena(std::span<std::byte> memory, std::function<void()> on_release = {});
+
+    [[nodiscard]] std::span<std::byte> memory() const noexcept;
+
+    /// Lends a part of the arena. `on_return` runs, on any thread, when nothing refers to that part any more.
+    /// Throws std::out_of_range unless the part lies inside.
+    [[nodiscard]] bytes slice(std::size_t offset, std::size_t size, std::function<void()> on_return = {}) const;
+
+private:
+    friend class storage;
+
+    std::shared_ptr<detail::region> region_;
+};
+
+}  // namespace rpcrdma::xdr

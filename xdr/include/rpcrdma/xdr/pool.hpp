@@ -1,0 +1,38 @@
+#pragma once
+
+#include <rpcrdma/xdr/bytes.hpp>
+
+#include <memory>
+#include <optional>
+
+namespace rpcrdma::xdr {
+
+struct pool_options {
+    /// The most memory that the pool maps, lent and idle together.
+    std::size_t max_bytes = std::size_t{1} << 30;
+    /// Idle memory beyond this goes back to the system.
+    std::size_t max_idle_bytes = std::size_t{64} << 20;
+};
+
+/// Lends blocks from arenas of its own, so that devices use them with no copy and no further registration.
+/// Blocks of 4 KiB or more are page-aligned. Safe to use from any thread. Copies refer to the same pool, and blocks
+/// may outlive it.
+class pool {
+public:
+    explicit pool(const pool_options& options = {});
+
+    /// Exactly `size` bytes, holding whatever their last user left. Empty at the pool's limit or the system's.
+    [[nodiscard]] std::optional<bytes> try_take(std::size_t size) const noexcept;
+    /// As try_take(), but throws std::bad_alloc.
+    [[nodiscard]] bytes take(std::size_t size) const;
+
+    [[nodiscard]] std::size_t mapped_bytes() const noexcept;
+    [[nodiscard]] std::size_t lent_bytes() const noexcept;
+
+private:
+    class state;
+
+    std::shared_ptr<state> state_;
+};
+
+}  // namespace rpcrdma::xdr

@@ -1,0 +1,40 @@
+#include "xdr/src/region.hpp"
+
+#include <rpcrdma/xdr/arena.hpp>
+
+#include <stdexcept>
+
+namespace rpcrdma::xdr {
+namespace {
+
+class loan final : public storage {
+public:
+    loan(const arena& home, std::function<void()> on_return) : storage{home}, on_return_{std::move(on_return)} {}
+
+private:
+    void recycle() noexcept override {
+        if (on_return_) { on_return_(); }
+        delete this;
+    }
+
+    std::function<void()> on_return_;
+};
+
+}  // namespace
+
+storage::storage(const arena& home) noexcept : home_{home.region_} {}
+
+arena::arena(std::span<std::byte> memory, std::function<void()> on_release)
+    : region_{std::make_shared<detail::region>(memory, std::move(on_release))} {}
+
+std::span<std::byte> arena::memory() const noexcept { return region_->memory(); }
+
+bytes arena::slice(std::size_t offset, std::size_t size, std::function<void()> on_return) const {
+    const auto whole = memory();
+    if (offset > whole.size() || size > whole.size() - offset) {
+        throw std::out_of_range{"rpcrdma::xdr::arena::slice: the part does not lie inside the arena"};
+    }
+    return {*new loan{*this, std::move(on_return)}, whole.subspan(offset, size)};
+}
+
+}  // namespace rpcrdma::xdr

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <rpcrdma/xdr/bytes.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <span>
+
+namespace rpcrdma::detail {
+
+/// Which pieces of memory a device can put under one key.
+enum class joining : std::uint8_t {
+    touching,    ///< Those whose addresses touch: all that ibv_reg_mr() can do.
+    page_seams,  ///< Also one that ends on a page boundary with one that starts on another.
+    any,
+};
+
+struct run_limits {
+    joining joins = joining::touching;
+    /// A power of two.
+    std::uint32_t page_bytes = 4096;
+    /// The pages that one run may touch. At least 1.
+    std::uint32_t max_pages = std::numeric_limits<std::uint32_t>::max();
+};
+
+/// A range of bytes in a list of pieces, consumed from the front. The list must outlive it and hold no empty piece.
+/// Invariant: while a byte remains, offset_ < piece_->size().
+class cursor {
+public:
+    cursor() noexcept = default;
+    /// The `length` bytes from `position` on, which must all exist.
+    cursor(std::span<const xdr::bytes> pieces, std::size_t position, std::uint32_t length) noexcept
+        : piece_{pieces.data()}, remaining_{length} {
+        if (length == 0) { return; }
+        for (; position >= piece_->size(); ++piece_) { position -= piece_->size(); }
+        offset_ = static_cast<std::uint32_t>(position);
+    }
+    /// All of one piece.
+    explicit cursor(const xdr::bytes& piece) noexcept
+        : piece_{&piece}, remaining_{static_cast<std::uint32_t>(piece.size())} {}
+    explicit cursor(xdr::bytes&&) = delete;
+
+    [[nodiscard]] bool done() const noexcept { return remaining_ == 0; }
+    [[nodiscard]] std::uint32_t remaining() const noexcept { return remaining_; }
+
+    /// The piece that holds the next byte.
+    [[nodiscard]] const xdr::bytes& piece() const noexcept {
+        assert(!done());
+        return *piece_;
+    }
+    /// The bytes that come next, as far as they lie in one piece.
+    [[nodiscard]] std::span<std::byte> front() const noexcept {
+        return {piece().data() + offset_, std::min<std::size_t>(piece_->size() - offset_, remaining_)};
+    }
+    /// Returns front() and moves past it.
+    std::span<std::byte> next() noexcept {
+        const auto span = front();
+        remaining_ -= static_cast<std::uint32_t>(span.size());
+        offset_ = 0;
+        ++piece_;
+        return span;
+    }
+
+    /// Moves past `length` bytes, and returns them as a range of their own.
+    cursor take(std::uint32_t length) noexcept;
+    /// Takes the longest run that a device with these limits can register as one segment. It is never empty.
+    cursor take_run(const run_limits& limits) noexcept;
+
+    /// How many runs take_run() would yield.
+    [[nodiscard]] std::size_t count_runs(const run_limits& limits) const noexcept;
+    /// Copies all that remains, and returns the address after it.
+    std::byte* copy_to(std::byte* to) const noexcept {
+        for (cursor rest = *this; !rest.done();) { to = std::ranges::copy(rest.next(), to).out; }
+        return to;
+    }
+
+private:
+    const xdr::bytes* piece_ = nullptr;
+    std::uint32_t offset_ = 0;
+    std::uint32_t remaining_ = 0;
+};
+
+static_assert(sizeof(cursor) <= 16);
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,200 @@
+/// A pool maps slabs, each cut into blocks of one size. A slab with blocks on loan keeps the pool's state alive.
+/// A slab with none is idle, and is unmapped when the pool is over its idle limit, needs the room, or has ended.
+
+#include <rpcrdma/xdr/arena.hpp>
+#include <rpcrdma/xdr/pool.hpp>
+
+#include <boost/intrusive/list.hpp>
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <deque>
+#include <mutex>
+#include <new>
+#include <vector>
+
+namespace rpcrdma::xdr {
+namespace {
+
+constexpr std::size_t min_block_bytes = 1024;
+constexpr std::size_t max_block_bytes = std::size_t{1} << 32;  // No XDR item is longer.
+constexpr std::size_t slab_bytes = 128 * 1024;                 // Larger blocks get a slab each.
+constexpr std::size_t fine_steps_above_bytes = 16 * 1024;
+constexpr std::size_t steps_per_doubling = 4;
+
+/// Sizes double while they are small, then rise by quarters, so that 1 MiB and a header does not pin 2 MiB.
+constexpr std::size_t block_bytes_for(std::size_t size) noexcept {
+    const std::size_t power = std::bit_ceil(std::max(size, min_block_bytes));
+    if (power <= fine_steps_above_bytes) { return power; }
+    const std::size_t step = power / 2 / steps_per_doubling;
+    return (size + step - 1) / step * step;
+}
+
+constexpr std::size_t class_of(std::size_t block_bytes) noexcept {
+    const std::size_t step = std::bit_floor(block_bytes) / steps_per_doubling;
+    return std::bit_width(block_bytes) * steps_per_doubling + block_bytes / step % steps_per_doubling;
+}
+
+arena map_arena(std::size_t size) {
+    void* memory = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) { throw std::bad_alloc{}; }
+    try {
+        return arena{{static_cast<std::byte*>(memory), size}, [memory, size] { ::munmap(memory, size); }};
+    } catch (...) {
+        ::munmap(memory, size);
+        throw;
+    }
+}
+
+}  // namespace
+
+class pool::state : public std::enable_shared_from_this<state> {
+public:
+    explicit state(const pool_options& options) noexcept : options_{options} {}
+    state(const state&) = delete;
+    state& operator=(const state&) = delete;
+    ~state() { trim_to(0); }
+
+    /// Throws std::bad_alloc.
+    bytes take(std::size_t size) {
+        if (size > max_block_bytes) { throw std::bad_alloc{}; }
+        const std::size_t block_bytes = block_bytes_for(size);
+        const std::lock_guard lock{mutex_};
+        slab_list& open = open_[class_of(block_bytes)];
+        if (open.empty()) { open.push_front(add_slab(block_bytes)); }
+
+        slab& source = open.front();
+        if (source.idle()) {
+            idle_.erase(idle_.iterator_to(source));
+            idle_bytes_ -= source.mapped_bytes();
+            source.lender = shared_from_this();
+        }
+        block& taken = *source.free.back();
+        source.free.pop_back();
+        if (source.free.empty()) { open.pop_front(); }
+        lent_bytes_ += block_bytes;
+        return {taken, {taken.data, size}};
+    }
+
+    /// The last handle has gone, so nothing is taken again.
+    void end() noexcept {
+        const std::lock_guard lock{mutex_};
+        options_.max_idle_bytes = 0;
+        trim_to(0);
+    }
+
+    [[nodiscard]] std::size_t mapped_bytes() const noexcept {
+        const std::lock_guard lock{mutex_};
+        return mapped_bytes_;
+    }
+    [[nodiscard]] std::size_t lent_bytes() const noexcept {
+        const std::lock_guard lock{mutex_};
+        return lent_bytes_;
+    }
+
+private:
+    using hook = boost::intrusive::list_member_hook<>;
+    struct slab;
+
+    struct block final : storage {
+        block(slab& parent, const arena& memory, std::byte* start) : storage{memory}, from{parent}, data{start} {}
+        void recycle() noexcept override { from.lender->give_back(*this); }
+
+        slab& from;
+        std::byte* data;
+    };
+
+    struct slab {
+        slab(std::size_t size_of_block, std::size_t count) : block_bytes{size_of_block} {
+            const arena memory = map_arena(block_bytes * count);
+            free.reserve(count);
+            while (count-- > 0) {
+                free.push_back(&blocks.emplace_back(*this, memory, memory.memory().data() + count * block_bytes));
+            }
+        }
+        [[nodiscard]] bool idle() const noexcept { return free.size() == blocks.size(); }
+        [[nodiscard]] std::size_t mapped_bytes() const noexcept { return block_bytes * blocks.size(); }
+
+        std::size_t block_bytes;
+        std::deque<block> blocks;
+        std::vector<block*> free;  // Last in, first out: that block is the likeliest to be in cache.
+        std::shared_ptr<state> lender;
+        hook open_hook;
+        hook idle_hook;
+    };
+
+    template <hook slab::* Hook>
+    using list_by = boost::intrusive::list<slab, boost::intrusive::member_hook<slab, hook, Hook>>;
+    using slab_list = list_by<&slab::open_hook>;
+
+    slab& add_slab(std::size_t block_bytes) {
+        const std::size_t count = std::max<std::size_t>(1, std::min(slab_bytes, options_.max_bytes) / block_bytes);
+        const std::size_t size = count * block_bytes;
+        const std::size_t room = options_.max_bytes - (mapped_bytes_ - idle_bytes_);
+        if (size > room) { throw std::bad_alloc{}; }
+        trim_to(room - size);
+
+        slab& added = *new slab{block_bytes, count};
+        mapped_bytes_ += size;
+        idle_bytes_ += size;
+        idle_.push_back(added);
+        return added;
+    }
+
+    void give_back(block& returned) noexcept {
+        std::shared_ptr<state> self;  // Perhaps the last reference, so it must outlive the lock.
+        const std::lock_guard lock{mutex_};
+        slab& parent = returned.from;
+        slab_list& open = open_[class_of(parent.block_bytes)];
+        if (parent.free.empty()) { open.push_front(parent); }
+        parent.free.push_back(&returned);
+        lent_bytes_ -= parent.block_bytes;
+        if (parent.idle()) {
+            self = std::move(parent.lender);
+            idle_.push_back(parent);
+            idle_bytes_ += parent.mapped_bytes();
+            trim_to(options_.max_idle_bytes);
+        }
+    }
+
+    void trim_to(std::size_t idle_bytes) noexcept {
+        while (idle_bytes_ > idle_bytes) {
+            const std::unique_ptr<slab> oldest{&idle_.front()};
+            idle_.pop_front();
+            slab_list& open = open_[class_of(oldest->block_bytes)];
+            open.erase(open.iterator_to(*oldest));
+            idle_bytes_ -= oldest->mapped_bytes();
+            mapped_bytes_ -= oldest->mapped_bytes();
+        }
+    }
+
+    pool_options options_;
+    mutable std::mutex mutex_;
+    std::array<slab_list, class_of(max_block_bytes) + 1> open_;  // The slabs that have a free block.
+    list_by<&slab::idle_hook> idle_;                             // Oldest first.
+    std::size_t mapped_bytes_ = 0;
+    std::size_t idle_bytes_ = 0;
+    std::size_t lent_bytes_ = 0;
+};
+
+pool::pool(const pool_options& options) {
+    // Handles are counted apart from loans, so that the last handle frees idle memory even while blocks are out.
+    auto shared = std::make_shared<state>(options);
+    state_ = {shared.get(), [shared](state*) mutable { std::exchange(shared, nullptr)->end(); }};
+}
+
+bytes pool::take(std::size_t size) const { return size == 0 ? bytes{} : state_->take(size); }
+
+std::optional<bytes> pool::try_take(std::size_t size) const noexcept {
+    try {
+        return take(size);
+    } catch (const std::bad_alloc&) { return std::nullopt; }
+}
+
+std::size_t pool::mapped_bytes() const noexcept { return state_->mapped_bytes(); }
+std::size_t pool::lent_bytes() const noexcept { return state_->lent_bytes(); }
+
+}  // namespace rpcrdma::xdr
