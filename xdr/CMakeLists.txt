@@ -1,3 +1,5 @@
 rpcrdma_layer(rpcrdma_xdr
-    SOURCES src/arena.cpp src/bytes.cpp src/cursor.cpp src/pool.cpp src/region.cpp
+    SOURCES
+        src/arena.cpp src/buffer.cpp src/bytes.cpp src/cursor.cpp src/decoder.cpp src/encoder.cpp src/error.cpp
+        src/pool.cpp src/region.cpp
     PUBLIC Boost::headers Threads::Threads)

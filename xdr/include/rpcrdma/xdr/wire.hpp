@@ -5,10 +5,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 namespace rpcrdma::xdr {
 
 inline constexpr std::size_t word_bytes = 4;
+
+/// The bound of `opaque<>`, `string<>` and `T<>`.
+inline constexpr std::uint32_t unbounded = std::numeric_limits<std::uint32_t>::max();
 
 constexpr std::size_t pad_after(std::size_t size) noexcept { return (word_bytes - size % word_bytes) % word_bytes; }
 constexpr std::size_t padded(std::size_t size) noexcept { return size + pad_after(size); }

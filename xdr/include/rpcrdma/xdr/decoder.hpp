@@ -1,0 +1,114 @@
+#pragma once
+
+#include <rpcrdma/xdr/buffer.hpp>
+#include <rpcrdma/xdr/error.hpp>
+#include <rpcrdma/xdr/message.hpp>
+#include <rpcrdma/xdr/wire.hpp>
+
+#include <cstdint>
+#include <span>
+
+namespace rpcrdma::xdr {
+
+template <class T>
+struct codec;
+
+/// Reads XDR that may be hostile. The first failure sticks, and from then on all that is read is zero or empty, so
+/// check once at the end, and in any loop. What it is given must outlive it and every view that it returns.
+class decoder {
+public:
+    /// How deeply arrays, lists and pointers may nest.
+    static constexpr int max_depth = 64;
+
+    explicit decoder(const bytes& stream) noexcept : stream_{&stream}, next_{stream.data()} {}
+    explicit decoder(const message& input) noexcept
+        : stream_{&input.stream}, next_{input.stream.data()}, items_{input.items.data(), input.items.size()} {}
+    explicit decoder(bytes&&) = delete;
+    explicit decoder(message&&) = delete;
+
+    template <class T>
+    void get(T& value) {
+        codec<T>::decode(*this, value);
+    }
+    template <class T>
+    [[nodiscard]] T get() {
+        T value{};
+        get(value);
+        return value;
+    }
+    [[nodiscard]] std::uint32_t get_u32() noexcept { return get_integer<std::uint32_t>(); }
+    [[nodiscard]] std::uint64_t get_u64() noexcept { return get_integer<std::uint64_t>(); }
+    [[nodiscard]] bool get_bool() noexcept {
+        const std::uint32_t word = get_u32();
+        if (word > 1) [[unlikely]] { fail(errc::bad_boolean); }
+        return word == 1;
+    }
+
+    /// Fixed-length opaque data.
+    [[nodiscard]] std::span<const std::byte> get_fixed(std::size_t size) noexcept {
+        if (size > remaining() || padded(size) > remaining()) [[unlikely]] {
+            fail(errc::truncated);
+            return {};
+        }
+        return {std::exchange(next_, next_ + padded(size)), size};
+    }
+    /// Variable-length opaque data or a string, as a view.
+    [[nodiscard]] std::span<const std::byte> get_view(std::uint32_t bound = unbounded) noexcept {
+        return get_fixed(get_length(bound));
+    }
+    /// The same with shared ownership and no copy. An eligible item comes from its chunk, if it has one.
+    [[nodiscard]] bytes get_opaque(std::uint32_t bound = unbounded, placement place = placement::in_stream) noexcept;
+    /// The length of an array whose elements take a word or more, checked against the bytes that remain.
+    [[nodiscard]] std::uint32_t get_count(std::uint32_t bound = unbounded) noexcept;
+    /// All that is left, undecoded.
+    [[nodiscard]] message get_rest();
+    /// The counterpart of encoder::skip_chunk().
+    void skip_chunk() noexcept;
+
+    /// Runs `decode` one level deeper. A codec that can reach itself must go through this.
+    template <class Function>
+    void nested(Function decode) {
+        if (depth_ == max_depth) { return fail(errc::too_deep); }
+        ++depth_;
+        decode();
+        --depth_;
+    }
+
+    [[nodiscard]] std::size_t offset() const noexcept { return static_cast<std::size_t>(next_ - stream_->data()); }
+    [[nodiscard]] std::size_t remaining() const noexcept { return static_cast<std::size_t>(stream_->end() - next_); }
+
+    void fail(std::error_code cause) noexcept;
+    [[nodiscard]] bool ok() const noexcept { return !error_; }
+    /// The first failure. A Read chunk that no eligible item took is one (RFC 8166, section 6.1). Bytes left in
+    /// the stream are not.
+    [[nodiscard]] std::error_code finish() noexcept {
+        if (!items_.empty() && items_.front().via == placed_item::route::read_chunk) { fail(errc::chunk_not_eligible); }
+        return error_;
+    }
+
+private:
+    template <class Integer>
+    Integer get_integer() noexcept {
+        if (remaining() < sizeof(Integer)) [[unlikely]] {
+            fail(errc::truncated);
+            return 0;
+        }
+        return load<Integer>(std::exchange(next_, next_ + sizeof(Integer)));
+    }
+    std::uint32_t get_length(std::uint32_t bound) noexcept {
+        const std::uint32_t length = get_u32();
+        if (length <= bound) [[likely]] { return length; }
+        fail(errc::too_long);
+        return 0;
+    }
+    const placed_item* take_item() noexcept;
+    bytes slice_stream(std::uint32_t length) noexcept;
+
+    const bytes* stream_;
+    const std::byte* next_;
+    std::span<const placed_item> items_;
+    std::error_code error_;
+    int depth_ = 0;
+};
+
+}  // namespace rpcrdma::xdr

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <rpcrdma/xdr/bytes.hpp>
+
+#include <boost/container/small_vector.hpp>
+
+#include <cstdint>
+
+namespace rpcrdma::xdr {
+
+/// How one eligible item of a message arrived.
+struct placed_item {
+    enum class route : std::uint8_t {
+        /// `data` belongs at `offset` in the stream. It may include its pad.
+        read_chunk,
+        /// `data` is that of the next eligible result. It may include its pad.
+        write_chunk,
+        /// The next eligible result is still in the stream. A decoder copies it to `data`, if that is not empty.
+        stream,
+    };
+
+    bytes data;
+    route via = route::stream;
+    /// Of a Read chunk: its place in `message::stream`, and its Position in the whole RPC message.
+    std::uint32_t offset = 0;
+    std::uint32_t position = 0;
+};
+
+/// Encoded XDR as it arrived: the reduced stream, and the items that were taken out of it, in order. An item's
+/// length word stays in the stream, and its data and pad do not (RFC 8166, section 3.4.4). It owns its memory,
+/// except where the caller lent it.
+struct message {
+    bytes stream;
+    boost::container::small_vector<placed_item, 1> items = {};
+
+    void clear() noexcept {
+        stream = {};
+        items.clear();
+    }
+};
+
+}  // namespace rpcrdma::xdr
