@@ -1,0 +1,33 @@
+#pragma once
+/// Checking the chunks that a peer describes, and putting its message together from them.
+
+#include "rpcrdma/src/chunk_encoder.hpp"
+#include "rpcrdma/src/header.hpp"
+
+#include <rpcrdma/xdr/message.hpp>
+
+#include <span>
+#include <vector>
+
+namespace rpcrdma::detail {
+
+/// The segments of a call that share a Position (RFC 8166, section 3.4.5).
+struct read_chunk {
+    std::uint32_t position = 0;
+    std::uint32_t length = 0;
+    /// Where it belongs in the reduced stream.
+    std::uint32_t offset = 0;
+    std::span<const read_segment> segments;
+};
+
+/// For the responder: sorts `reads` and groups them into `chunks`, of which the first is at position zero exactly
+/// for RDMA_NOMSG. False if they make no message of at most `max_message_bytes`; that calls for ERR_CHUNK.
+[[nodiscard]] bool plan_reads(message_type type, std::vector<read_segment>& reads, std::size_t inline_bytes,
+                              std::uint32_t max_message_bytes, std::vector<read_chunk>& chunks);
+
+/// For the requester: makes `reply` from the inline `payload` and the offered buffers. None of their bytes may be
+/// read before the fence. False if `echo` is not a true echo of the offer (RFC 8166, sections 3.4.6 and 4.3.3).
+[[nodiscard]] bool assemble_reply(const offered_call& offer, std::span<const xdr::bytes> into, message_type type,
+                                  const chunk_lists& echo, xdr::bytes payload, xdr::message& reply);
+
+}  // namespace rpcrdma::detail
