@@ -1,0 +1,6 @@
+# A strict RDMA device on virtual time, and a peer that tests drive by hand.
+add_library(rpcrdma_sim STATIC
+    device.cpp device_error.cpp endpoint.cpp endpoint_work.cpp exposure_table.cpp fabric.cpp network.cpp
+    pin_table.cpp raw_peer.cpp virtual_loop.cpp work_queues.cpp)
+target_link_libraries(rpcrdma_sim PUBLIC rpcrdma_io PRIVATE fmt::fmt)
+target_compile_options(rpcrdma_sim PRIVATE -O2)  # Every byte of most tests passes through it.

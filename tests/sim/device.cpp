@@ -1,0 +1,99 @@
+#include "tests/sim/device.hpp"
+
+#include "tests/sim/endpoint.hpp"
+
+#include <rpcrdma/error.hpp>
+
+#include <boost/core/noncopyable.hpp>
+
+namespace rpcrdma::sim {
+namespace {
+
+using detail::queue_pair;
+using detail::socket_address;
+
+class device_offer final : public detail::offer {
+public:
+    explicit device_offer(std::unique_ptr<endpoint> server_end) noexcept : server_end_{std::move(server_end)} {}
+
+    std::unique_ptr<queue_pair> adopt(detail::loop& home, queue_pair::observer& events) override {
+        if (!server_end_) { throw std::logic_error{"an offer was adopted twice"}; }
+        server_end_->attach(home, events);
+        return std::move(server_end_);
+    }
+
+private:
+    std::unique_ptr<endpoint> server_end_;
+};
+
+/// Clients that knock before start() wait for it.
+class device_listener final : public detail::listener, boost::noncopyable {
+public:
+    device_listener(std::shared_ptr<network> shared, device_profile profile, const socket_address& bound)
+        : network_{std::move(shared)}, profile_{std::move(profile)}, bound_{bound} {
+        network_->listeners.emplace(bound_.port(), [this](endpoint& client) {
+            waiting_.push_back(std::make_unique<endpoint>(network_, profile_, client));
+            wake();
+        });
+    }
+    ~device_listener() override { network_->listeners.erase(bound_.port()); }
+
+    [[nodiscard]] socket_address bound() const override { return bound_; }
+
+    void start(detail::loop& home, std::function<void(std::unique_ptr<detail::offer>)> on_offer,
+               std::function<void(std::error_code)>) override {
+        notifier_ = home.make_timer([this, on_offer = std::move(on_offer)] { on_offer(take_offer()); });
+        home_ = &home;
+        wake();
+    }
+
+private:
+    void wake() {
+        if (home_ != nullptr && !waiting_.empty()) { notifier_->set(home_->now()); }
+    }
+
+    std::unique_ptr<detail::offer> take_offer() {
+        auto first = std::make_unique<device_offer>(std::move(waiting_.front()));
+        waiting_.pop_front();
+        wake();
+        return first;
+    }
+
+    std::shared_ptr<network> network_;
+    device_profile profile_;
+    socket_address bound_;
+    std::deque<std::unique_ptr<endpoint>> waiting_;
+    detail::loop* home_ = nullptr;
+    std::unique_ptr<detail::timer> notifier_;
+};
+
+class device final : public detail::provider {
+public:
+    device(std::shared_ptr<network> shared, device_profile profile) noexcept
+        : network_{std::move(shared)}, profile_{std::move(profile)} {}
+
+    std::unique_ptr<queue_pair> connect(detail::loop& home, const socket_address& server,
+                                        queue_pair::observer& events) override {
+        auto client_end = std::make_unique<endpoint>(network_, profile_, server);
+        client_end->attach(home, events);
+        return client_end;
+    }
+
+    result<std::unique_ptr<detail::listener>> listen(const socket_address& local) override {
+        if (network_->listeners.contains(local.port())) { return make_error_code(errc::address_in_use); }
+        const auto bound = local.port() == 0 ? local.with_port(network_->pick_port()) : local;
+        return std::make_unique<device_listener>(network_, profile_, bound);
+    }
+
+private:
+    std::shared_ptr<network> network_;
+    device_profile profile_;
+};
+
+}  // namespace
+
+std::unique_ptr<detail::provider> make_device(std::shared_ptr<network> shared, device_profile profile) {
+    return std::make_unique<device>(std::move(shared), std::move(profile));
+}
+
+}  // namespace rpcrdma::sim

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "tests/sim/network.hpp"
+
+namespace rpcrdma::sim {
+
+/// The provider of one simulated card, with its listeners and offers.
+std::unique_ptr<detail::provider> make_device(std::shared_ptr<network> shared, device_profile profile);
+
+}  // namespace rpcrdma::sim
