@@ -1,2 +1,3 @@
+add_subdirectory(io)
 add_subdirectory(iwarp)
 add_subdirectory(verbs)
