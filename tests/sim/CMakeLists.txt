@@ -4,3 +4,5 @@ add_library(rpcrdma_sim STATIC
     pin_table.cpp raw_peer.cpp virtual_loop.cpp work_queues.cpp)
 target_link_libraries(rpcrdma_sim PUBLIC rpcrdma_io PRIVATE fmt::fmt)
 target_compile_options(rpcrdma_sim PRIVATE -O2)  # Every byte of most tests passes through it.
+
+rpcrdma_test(sim_test SOURCES fabric_test.cpp virtual_loop_test.cpp LINK rpcrdma_sim)
