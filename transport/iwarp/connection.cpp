@@ -1,0 +1,295 @@
+#include "transport/iwarp/connection.hpp"
+
+#include <rpcrdma/error.hpp>
+
+#include <algorithm>
+
+namespace rpcrdma::detail::iwarp {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// siw can overlook the first frames after its Reply until more bytes come, so a silent responder is sent empty
+/// Writes, after waits that grow fourfold.
+constexpr duration first_nudge_delay = 50ms;
+constexpr int max_nudges = 4;
+constexpr duration linger_limit = 1s;
+/// One busy connection must not keep the loop to itself.
+constexpr int max_writes_at_once = 16;
+
+}  // namespace
+
+connection::connection(loop& home, observer& events, result<tcp_socket> socket, side role, bool crc)
+    : home_{home}, events_{events}, role_{role}, wants_crc_{crc} {
+    if (!socket) {
+        fail(socket.error());
+        return;
+    }
+    socket_ = std::move(*socket);
+    watch_ = home.make_watch(socket_.descriptor(), [this](readiness) { guarded(&connection::on_socket_ready); });
+    timer_ = home.make_timer([this] { guarded(&connection::on_timer); });
+    if (role == side::responder) { stage_ = stage::greeting; }
+    watch_->wait(role == side::responder ? readiness::readable : readiness::writable);
+}
+
+const abilities& connection::device() const noexcept {
+    static const abilities software{.device = "tcp",
+                                    .max_queue_depth = 1U << 20U,
+                                    .max_completions = 1U << 21U,
+                                    .pins_memory = false,
+                                    .revokes_at_once = true,
+                                    .takes_invalidation = true,
+                                    .sends_invalidation = true};
+    return software;
+}
+
+result<queue_sizes> connection::create_queues(const queue_sizes& wanted) {
+    queue_sizes granted = wanted;
+    granted.gather_depth = std::clamp(wanted.gather_depth, 1U, max_gather_depth);
+    granted.inline_bytes = 0;  // There is no device whose fetch it would save.
+    return granted;
+}
+
+std::error_code connection::establish(std::span<const std::byte> private_data) {
+    if (stage_ != stage::resolved) { return failure_; }
+    ours_ = role_ == side::initiator ? make_request(wants_crc_) : make_reply(theirs_, wants_crc_);
+    ours_.private_data.assign(private_data.begin(), private_data.end());
+    if (const auto error = send_greeting(ours_)) { return error; }
+    if (role_ == side::initiator) {
+        stage_ = stage::greeting;
+        watch_->wait(readiness::readable);
+    } else {
+        stage_ = stage::accepted;
+        home_.defer(news_);
+    }
+    return {};
+}
+
+std::error_code connection::release(const exposure& exposed) noexcept {
+    tagged_buffer& buffer = *stags_.find(exposed.token);
+    if (stage_ == stage::open && stream_->uses(buffer)) { terminate(fault::revoked_in_use); }
+    stags_.remove(buffer);
+    return {};
+}
+
+std::error_code connection::post(std::span<const work_request> chain) {
+    if (stage_ != stage::open) { return {}; }
+    for (const work_request& work : chain) { stream_->post(work); }
+    write_frames();
+    if (role_ == side::initiator && nudges_ == 0) [[unlikely]] {
+        ++nudges_;
+        timer_->set(home_.now() + first_nudge_delay);
+    }
+    if (armed_) { watch_for_work(); }
+    return {};
+}
+
+std::error_code connection::post_receives(std::span<const receive_request> batch) {
+    if (!stream_) {
+        early_receives_.insert(early_receives_.end(), batch.begin(), batch.end());
+        return {};
+    }
+    for (const receive_request& buffer : batch) { stream_->post_receive(buffer); }
+    return {};
+}
+
+std::size_t connection::poll(std::span<completion> out) {
+    if (stage_ == stage::open) {
+        if (!stream_->has_completions()) { read_frames(); }
+        write_frames();
+    }
+    return stream_->take_completions(out);
+}
+
+void connection::arm() {
+    armed_ = true;
+    watch_for_work();
+}
+
+void connection::disarm() noexcept {
+    armed_ = false;
+    if (stage_ == stage::open) { watch_->cancel(); }
+}
+
+void connection::close() noexcept {
+    if (role_ == side::responder && stage_ == stage::resolved) { refuse(socket_); }
+    stage_ = stage::over;
+    news_.cancel();
+    timer_.reset();
+    watch_.reset();
+    socket_ = {};
+}
+
+void connection::guarded(void (connection::*step)()) {
+    try {
+        (this->*step)();
+    } catch (const std::bad_alloc&) { fail(errc::out_of_memory); }
+}
+
+void connection::on_socket_ready() {
+    switch (stage_) {
+    case stage::connecting: return finish_connecting();
+    case stage::greeting: return read_greeting();
+    case stage::terminating: return linger();
+    case stage::open: return on_news();
+    default: return;
+    }
+}
+
+void connection::on_news() {
+    if (stage_ == stage::accepted) {
+        start_stream();
+    } else if (stage_ == stage::failed) {
+        stage_ = stage::over;
+        events_.on_failed(failure_);
+    } else if (std::exchange(armed_, false)) {
+        events_.on_ready();
+    }
+}
+
+void connection::on_timer() {
+    if (stage_ == stage::terminating) { return fail(failure_); }
+    if (stage_ != stage::open || stream_->in().has_seen_frame()) { return; }
+    stream_->out().add_empty_write();
+    write_frames();
+    if (armed_) { watch_for_work(); }
+    if (nudges_ < max_nudges) { timer_->set(home_.now() + first_nudge_delay * (1 << (2 * nudges_++))); }
+}
+
+void connection::finish_connecting() {
+    if (const auto error = socket_.connect_error()) { return fail(error); }
+    if (socket_.remote().size() == 0) { return watch_->wait(readiness::writable); }
+    stage_ = stage::resolved;
+    events_.on_resolved();
+}
+
+/// Reads no byte too many, for frames may follow at once.
+void connection::read_greeting() {
+    for (;;) {
+        const auto needed = greeting_needs(loose_bytes_, role_ == side::initiator ? side::responder : side::initiator);
+        if (!needed) { return fail(needed.error()); }
+        if (*needed == 0) { return on_greeting(); }
+
+        const std::size_t had = loose_bytes_.size();
+        loose_bytes_.resize(had + *needed);
+        const auto got = socket_.read(std::span{loose_bytes_}.subspan(had));
+        // An RPC server takes the Request for the mark of a huge record, and hangs up.
+        if (!got) { return fail(role_ == side::initiator && had == 0 ? errc::not_iwarp : got.error()); }
+        loose_bytes_.resize(had + *got);
+        if (*got == 0) { return watch_->wait(readiness::readable); }
+    }
+}
+
+void connection::on_greeting() {
+    theirs_ = parse_greeting(std::exchange(loose_bytes_, {}));
+    if (role_ == side::initiator && theirs_.rejected) { return fail(errc::connection_rejected); }
+    if (theirs_.markers) {
+        if (role_ == side::responder) { static_cast<void>(send_greeting(make_reply(theirs_, wants_crc_))); }
+        return fail(errc::handshake_failed);
+    }
+    if (role_ == side::initiator) { return start_stream(); }
+    stage_ = stage::resolved;
+    events_.on_resolved();
+}
+
+/// In one write, which some cards need and an empty socket always takes.
+std::error_code connection::send_greeting(const greeting& message) const {
+    const std::vector<std::byte> bytes = encode_greeting(message, role_);
+    const auto sent = socket_.write(bytes);
+    if (!sent) { return sent.error(); }
+    return *sent == bytes.size() ? std::error_code{} : errc::out_of_memory;
+}
+
+void connection::start_stream() {
+    const terms agreed = role_ == side::initiator ? agree(ours_, theirs_, role_) : agree(theirs_, ours_, role_);
+    link_ = {.local = socket_.local(), .remote = socket_.remote(), .read_depth = agreed.read_depth, .crc = agreed.crc};
+    stream_.emplace(stags_, agreed, socket_.segment_bytes());
+    for (const receive_request& buffer : std::exchange(early_receives_, {})) { stream_->post_receive(buffer); }
+    if (agreed.objection != fault::none) { return terminate(agreed.objection); }
+    stage_ = stage::open;
+    write_frames();
+    events_.on_established();
+}
+
+void connection::read_frames() {
+    receiver& in = stream_->in();
+    fault cause = fault::none;
+    if (in.holds_back()) {
+        cause = in.resume();
+    } else if (const auto got = socket_.read(in.prepare()); !got) {
+        return fail(got.error() == errc::peer_closed && !in.between_frames() ? fault::ended_mid_frame : got.error());
+    } else if (*got > 0) {
+        cause = in.commit(*got);
+    }
+    if (cause == fault::terminated_by_peer) {
+        fail(cause);
+    } else if (cause != fault::none) {
+        terminate(cause);
+    }
+}
+
+void connection::write_frames() {
+    for (int writes = 0; writes < max_writes_at_once; ++writes) {
+        if (stage_ != stage::open || output_broken_ || !stream_->wants_to_write()) { return; }
+        transmitter& out = stream_->out();
+        const auto sent = socket_.write(out.batch(), link_.crc);
+        if (!sent && sent.error() != errc::peer_closed) { return fail(sent.error()); }
+        // What the peer sent before it left is still to be read, and that will meet the end too.
+        output_broken_ = !sent;
+        if (!sent || *sent == 0) { return; }
+        out.on_written(*sent);
+    }
+}
+
+void connection::watch_for_work() {
+    if (stage_ > stage::terminating) { return; }
+    const bool open = stage_ == stage::open;
+    if (stream_->has_completions() || (open && stream_->in().holds_back())) { return home_.yield_to(news_); }
+    if (!open) { return; }
+    watch_->wait(readiness::readable);
+    if (stream_->wants_to_write() && !output_broken_) { watch_->wait(readiness::writable); }
+}
+
+/// From here on the stream touches none of the caller's memory.
+void connection::terminate(fault cause) noexcept {
+    failure_ = cause;
+    stage_ = stage::terminating;
+    try {
+        loose_bytes_ = stream_->farewell(cause);
+        timer_->set(home_.now() + linger_limit);
+        linger();
+    } catch (const std::bad_alloc&) { fail(failure_); }
+}
+
+/// Closing a socket with unread input would reset the connection, and the Terminate might never arrive.
+void connection::linger() {
+    if (!loose_bytes_.empty()) {
+        const auto sent = socket_.write(loose_bytes_);
+        if (!sent) { return fail(failure_); }
+        loose_bytes_.erase(loose_bytes_.begin(), loose_bytes_.begin() + static_cast<std::ptrdiff_t>(*sent));
+        if (loose_bytes_.empty()) {
+            socket_.end_output();
+        } else {
+            watch_->wait(readiness::writable);
+        }
+    }
+    std::array<std::byte, 16 * 1024> ignored;
+    if (!socket_.read(ignored)) { return fail(failure_); }
+    watch_->wait(readiness::readable);
+}
+
+void connection::fail(std::error_code cause) noexcept {
+    if (stage_ >= stage::failed) { return; }
+    failure_ = cause;
+    stage_ = stage::failed;
+    home_.defer(news_);
+}
+
+void refuse(const tcp_socket& client) noexcept {
+    try {
+        static_cast<void>(client.write(encode_greeting({.rejected = true, .enhanced = true}, side::responder)));
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): closing says as much.
+    }
+}
+
+}  // namespace rpcrdma::detail::iwarp

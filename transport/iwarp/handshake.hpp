@@ -1,0 +1,58 @@
+#pragma once
+/// MPA's Request and Reply, and what the two sides make of them (RFC 5044, section 7.1; RFC 6581).
+
+#include "transport/iwarp/frame.hpp"
+
+#include <rpcrdma/result.hpp>
+
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace rpcrdma::detail::iwarp {
+
+/// The Reads that we take at once, and the most that we issue. A power of two, because siw rounds up to one.
+inline constexpr std::uint16_t max_read_depth = 128;
+
+enum class side : std::uint8_t { initiator, responder };
+
+/// A Request or a Reply.
+struct greeting {
+    bool markers = false;
+    bool crc = false;
+    bool rejected = false;
+    std::uint8_t revision = 2;
+    /// Whether the members from here to `outbound_reads` are sent.
+    bool enhanced = false;
+    bool peer_to_peer = false;
+    bool ready_by_send = false;
+    bool ready_by_write = false;
+    bool ready_by_read = false;
+    std::uint16_t inbound_reads = 0;
+    std::uint16_t outbound_reads = 0;
+    std::vector<std::byte> private_data = {};
+};
+
+/// What holds for a stream.
+struct terms {
+    side role = side::initiator;
+    bool crc = false;
+    std::uint32_t read_depth = 0;
+    /// The empty message that the initiator sends first, if any.
+    std::optional<operation> ready = {};
+    /// The initiator cannot live with the Reply, and says so in a Terminate.
+    fault objection = fault::none;
+};
+
+std::vector<std::byte> encode_greeting(const greeting& message, side from);
+/// How many more bytes belong to the greeting that starts with `so_far`. Fails as soon as it cannot be one.
+result<std::size_t> greeting_needs(std::span<const std::byte> so_far, side from);
+/// Takes what greeting_needs() found whole.
+greeting parse_greeting(std::span<const std::byte> whole);
+
+greeting make_request(bool crc);
+/// Rejects a peer that wants markers, which we cannot insert.
+greeting make_reply(const greeting& request, bool crc);
+terms agree(const greeting& request, const greeting& reply, side role) noexcept;
+
+}  // namespace rpcrdma::detail::iwarp

@@ -1,0 +1,38 @@
+#include "transport/src/tcp_listener.hpp"
+
+#include <rpcrdma/error.hpp>
+
+namespace rpcrdma::detail {
+namespace {
+
+constexpr int max_accepts_per_turn = 16;
+constexpr std::chrono::milliseconds pause_after_trouble{100};
+
+}  // namespace
+
+void tcp_listener::start(loop& home, std::function<void(tcp_socket)> on_client,
+                         std::function<void(std::error_code)> on_trouble) {
+    on_client_ = std::move(on_client);
+    const auto on_turn = [this, &home, on_trouble = std::move(on_trouble)] {
+        if (const auto error = accept_some()) {
+            on_trouble(error);
+            pause_->set(home.now() + pause_after_trouble);
+        }
+    };
+    pause_ = home.make_timer(on_turn);
+    watch_ = home.make_watch(socket_.descriptor(), [on_turn](readiness) { on_turn(); });
+    watch_->wait(readiness::readable);
+}
+
+std::error_code tcp_listener::accept_some() try {
+    for (int count = 0; count < max_accepts_per_turn; ++count) {
+        auto client = socket_.accept();
+        if (!client) { return client.error(); }
+        if (!client->is_open()) { break; }
+        on_client_(std::move(*client));
+    }
+    watch_->wait(readiness::readable);
+    return {};
+} catch (const std::bad_alloc&) { return errc::out_of_memory; }
+
+}  // namespace rpcrdma::detail

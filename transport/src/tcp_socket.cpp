@@ -1,0 +1,127 @@
+#include "transport/src/tcp_socket.hpp"
+
+#include <rpcrdma/error.hpp>
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace rpcrdma::detail {
+namespace {
+
+constexpr int open_flags = SOCK_NONBLOCK | SOCK_CLOEXEC;
+
+result<std::size_t> outcome(ssize_t moved) noexcept {
+    if (moved >= 0) { return static_cast<std::size_t>(moved); }
+    if (errno == EAGAIN || errno == EINTR) { return std::size_t{0}; }
+    if (errno == ECONNRESET || errno == EPIPE) { return errc::peer_closed; }
+    return std::error_code{errno, std::system_category()};
+}
+
+msghdr message_of(std::span<iovec> vectors) noexcept {
+    msghdr message{};
+    message.msg_iov = vectors.data();
+    message.msg_iovlen = vectors.size();
+    return message;
+}
+
+socket_address address_by(int (*query)(int, sockaddr*, socklen_t*), int descriptor) noexcept {
+    sockaddr_storage storage{};
+    socklen_t size = sizeof storage;
+    auto* address = reinterpret_cast<sockaddr*>(&storage);
+    return query(descriptor, address, &size) == 0 ? socket_address{address} : socket_address{};
+}
+
+int option_of(int descriptor, int level, int option) noexcept {
+    int value = 0;
+    socklen_t size = sizeof value;
+    ::getsockopt(descriptor, level, option, &value, &size);
+    return value;
+}
+
+}  // namespace
+
+tcp_socket::~tcp_socket() {
+    if (is_open()) { ::close(descriptor_); }
+}
+
+result<tcp_socket> tcp_socket::open(int family) noexcept {
+    tcp_socket opened{::socket(family, SOCK_STREAM | open_flags, 0)};
+    if (!opened.is_open()) { return socket_error(errno); }
+    opened.set(IPPROTO_TCP, TCP_NODELAY, 1);  // Accepted sockets inherit it.
+    return opened;
+}
+
+result<tcp_socket> tcp_socket::connect(const socket_address& server) noexcept {
+    auto opened = open(server.family());
+    if (opened && ::connect(opened->descriptor_, server.data(), server.size()) != 0 && errno != EINPROGRESS) {
+        // Here these two speak of the way to the server, not of an address to listen on.
+        return errno == EADDRNOTAVAIL || errno == EACCES ? errc::no_route : socket_error(errno);
+    }
+    return opened;
+}
+
+result<tcp_socket> tcp_socket::listen(const socket_address& local) noexcept {
+    auto opened = open(local.family());
+    if (!opened) { return opened; }
+    opened->set(SOL_SOCKET, SO_REUSEADDR, 1);
+    if (local.family() == AF_INET6) { opened->set(IPPROTO_IPV6, IPV6_V6ONLY, 0); }
+    if (::bind(opened->descriptor_, local.data(), local.size()) != 0 || ::listen(opened->descriptor_, SOMAXCONN) != 0) {
+        return socket_error(errno);
+    }
+    return opened;
+}
+
+result<tcp_socket> tcp_socket::accept() const noexcept {
+    tcp_socket accepted{::accept4(descriptor_, nullptr, nullptr, open_flags)};
+    if (accepted.is_open() || errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) { return accepted; }
+    return std::error_code{errno, std::system_category()};
+}
+
+std::error_code tcp_socket::connect_error() const noexcept {
+    const int error = option_of(descriptor_, SOL_SOCKET, SO_ERROR);
+    return error == 0 ? std::error_code{} : socket_error(error);
+}
+
+socket_address tcp_socket::local() const noexcept { return address_by(::getsockname, descriptor_); }
+socket_address tcp_socket::remote() const noexcept { return address_by(::getpeername, descriptor_); }
+
+std::uint32_t tcp_socket::segment_bytes() const noexcept {
+    return static_cast<std::uint32_t>(option_of(descriptor_, IPPROTO_TCP, TCP_MAXSEG));
+}
+
+// With one buffer, recv() and send() spare the kernel copying in a header and a list.
+
+result<std::size_t> tcp_socket::read(std::span<iovec> into) const noexcept {
+    msghdr message = message_of(into);
+    const ssize_t moved = into.size() == 1 ? ::recv(descriptor_, into[0].iov_base, into[0].iov_len, 0)
+                                           : ::recvmsg(descriptor_, &message, 0);
+    return moved == 0 ? errc::peer_closed : outcome(moved);
+}
+
+result<std::size_t> tcp_socket::write(std::span<iovec> from, bool ends_segment) const noexcept {
+    const int flags = MSG_NOSIGNAL | (ends_segment ? MSG_EOR : 0);
+    const msghdr message = message_of(from);
+    return outcome(from.size() == 1 ? ::send(descriptor_, from[0].iov_base, from[0].iov_len, flags)
+                                    : ::sendmsg(descriptor_, &message, flags));
+}
+
+result<std::size_t> tcp_socket::read(std::span<std::byte> into) const noexcept {
+    iovec whole{into.data(), into.size()};
+    return read(std::span{&whole, 1});
+}
+
+result<std::size_t> tcp_socket::write(std::span<const std::byte> from) const noexcept {
+    iovec whole{const_cast<std::byte*>(from.data()), from.size()};
+    return write(std::span{&whole, 1});
+}
+
+void tcp_socket::end_output() const noexcept { ::shutdown(descriptor_, SHUT_WR); }
+
+void tcp_socket::set(int level, int option, int value) const noexcept {
+    ::setsockopt(descriptor_, level, option, &value, sizeof value);
+}
+
+}  // namespace rpcrdma::detail

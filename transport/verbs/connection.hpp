@@ -1,0 +1,87 @@
+#pragma once
+
+#include "transport/verbs/queues.hpp"
+#include "transport/verbs/shared_state.hpp"
+
+namespace rpcrdma::detail::verbs {
+
+/// A queue pair on an RDMA device, led through its life by the connection manager's events.
+/// It never waits for a flush, which on siw may not come: close() destroys the device's objects instead.
+class connection final : public queue_pair {
+public:
+    connection(loop& home, observer& events, std::shared_ptr<shared_state> shared, const socket_address& server);
+    connection(loop& home, observer& events, std::shared_ptr<shared_state> shared, cm_endpoint client,
+               cm_event request);
+    connection(const connection&) = delete;
+    connection& operator=(const connection&) = delete;
+    ~connection() override { close(); }
+
+    [[nodiscard]] const abilities& device() const noexcept override { return kind_.able; }
+    [[nodiscard]] const link_state& link() const noexcept override { return link_; }
+    [[nodiscard]] std::span<const std::byte> peer_private_data() const noexcept override { return peer_private_data_; }
+
+    [[nodiscard]] result<queue_sizes> create_queues(const queue_sizes& wanted) override;
+    [[nodiscard]] std::error_code establish(std::span<const std::byte> private_data) override;
+
+    [[nodiscard]] run_limits limits() const noexcept override { return {.joins = joining::touching}; }
+    [[nodiscard]] result<exposure> expose(cursor run, remote_access access, std::uint32_t xid) override {
+        return exposures_->expose(run, access, xid);
+    }
+    [[nodiscard]] std::error_code release(const exposure& exposed) noexcept override {
+        return exposures_->release(exposed.token);
+    }
+    [[nodiscard]] result<std::uint32_t> pin(const xdr::bytes& memory, local_use use) override;
+
+    [[nodiscard]] std::error_code post(std::span<const work_request> chain) override;
+    [[nodiscard]] std::error_code post_receives(std::span<const receive_request> batch) override;
+    [[nodiscard]] std::size_t poll(std::span<completion> out) override;
+    void arm() override;
+    void disarm() noexcept override { armed_ = false; }
+    void close() noexcept override;
+
+private:
+    enum class stage : std::uint8_t { resolving, resolved, establishing, open, failed, over };
+
+    /// In the order in which they are made. A connect that blocks on the helper thread keeps them alive.
+    struct device_objects {
+        cm_endpoint endpoint;
+        std::shared_ptr<domain> protection;
+        std::unique_ptr<queues> work;
+        /// Touched on the loop only. Null once the connection has closed.
+        connection* owner = nullptr;
+        int connect_error = 0;
+    };
+
+    void guarded(void (connection::*step)());
+    void take(cm_endpoint endpoint);
+    void on_news();
+    void on_completion_event();
+    void on_cm_readable();
+    void on_cm_event(cm_event& event);
+    void meet_device();
+    void connect_on_helper(const rdma_conn_param& parameters, std::span<const std::byte> private_data);
+    void fail(std::error_code cause) noexcept;
+
+    loop& home_;
+    observer& events_;
+    std::shared_ptr<shared_state> shared_;
+    role role_;
+    stage stage_ = stage::resolving;
+    bool armed_ = false;
+    bool connect_blocks_ = false;
+    bool answered_ = false;
+    std::error_code failure_;
+    device_facts facts_;
+    device_class kind_;
+    link_state link_;
+    std::vector<std::byte> peer_private_data_;
+
+    std::optional<pin_cache> pins_;
+    std::optional<exposure_table> exposures_;
+    std::shared_ptr<device_objects> objects_;
+    std::unique_ptr<watch> cm_watch_;
+    std::unique_ptr<watch> completion_watch_;
+    task news_{[this] { guarded(&connection::on_news); }};
+};
+
+}  // namespace rpcrdma::detail::verbs

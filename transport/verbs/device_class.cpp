@@ -1,0 +1,48 @@
+#include "transport/verbs/device_class.hpp"
+
+#include <rpcrdma/error.hpp>
+
+#include <algorithm>
+
+namespace rpcrdma::detail::verbs {
+namespace {
+
+constexpr std::uint32_t siw_vendor = 0x626d74;
+constexpr std::uint32_t rxe_vendor = 0xffffff;
+
+/// No attribute tells whether a user-space driver can post Send With Invalidate, so these are the makers whose
+/// drivers in rdma-core 44 can: Mellanox (by two numbers), Intel, Chelsio, HiSilicon, and the two software devices.
+constexpr std::array<std::uint32_t, 7> invalidating_vendors{0x02c9, 0x15b3,     0x8086,    0x1425,
+                                                            0x19e5, siw_vendor, rxe_vendor};
+
+}  // namespace
+
+result<device_class> classify(const device_facts& device, role side, registration strategy) {
+    const bool is_siw = device.vendor == siw_vendor;
+    const bool is_client = side == role::client;
+    if (is_client && strategy == registration::windows && !device.has_type_2_windows) {
+        return errc::windows_unsupported;
+    }
+    // rxe checks an access against the region under a window, not against the window.
+    const bool has_sound_windows = device.has_type_2_windows && device.vendor != rxe_vendor;
+    const bool windows =
+        is_client && (strategy == registration::windows || (strategy == registration::automatic && has_sound_windows));
+
+    return device_class{
+        .able = {.device = device.name,
+                 .max_queue_depth = device.max_queue_depth,
+                 .max_completions = device.max_completions,
+                 .pins_memory = true,
+                 .exposes_read_sinks = device.is_iwarp && !is_siw,
+                 .binds_windows = windows,
+                 // siw does not wait for a copy in progress, and a window that two sides invalidate crashes rxe.
+                 .revokes_at_once = !windows && !is_siw,
+                 .takes_invalidation = windows,
+                 .sends_invalidation = std::ranges::count(invalidating_vendors, device.vendor) > 0},
+        // A client's keys work through every queue pair of their domain. On iWARP a server's do too: cards show the
+        // peer the key of a Read sink, and siw lets a peer invalidate any region.
+        .shares_domain = !is_client && !device.is_iwarp,
+        .is_siw = is_siw};
+}
+
+}  // namespace rpcrdma::detail::verbs

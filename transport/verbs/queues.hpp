@@ -1,0 +1,59 @@
+#pragma once
+
+#include "transport/src/fifo.hpp"
+#include "transport/verbs/exposure_table.hpp"
+
+namespace rpcrdma::detail::verbs {
+
+/// A device's queue pair with the completion queue of both its halves: our work and completions in verbs' terms.
+class queues {
+public:
+    /// The queue pair belongs to `id`, which must outlive it.
+    static result<std::unique_ptr<queues>> create(rdma_cm_id& id, ibv_pd& domain, const queue_sizes& wanted,
+                                                  unsigned vector, bool is_siw);
+
+    queues(rdma_cm_id& id, bool is_siw) noexcept : id_{id}, is_siw_{is_siw} {}
+    queues(const queues&) = delete;
+    queues& operator=(const queues&) = delete;
+    ~queues();
+
+    [[nodiscard]] const queue_sizes& granted() const noexcept { return granted_; }
+    /// Readable after arm(), once something has completed.
+    [[nodiscard]] int descriptor() const noexcept { return channel_->fd; }
+
+    [[nodiscard]] std::error_code post(std::span<const work_request> chain, exposure_table& exposures);
+    [[nodiscard]] std::error_code post(std::span<const receive_request> batch);
+    [[nodiscard]] std::size_t poll(std::span<completion> out) noexcept;
+    /// Returns whether something has completed already, for which no event will come.
+    [[nodiscard]] bool arm() noexcept;
+    void acknowledge_event() const noexcept;
+    /// Why the first request failed, once poll() has met one.
+    [[nodiscard]] std::error_code failure() const noexcept { return failure_; }
+    /// The device starts no more work.
+    void stop() const noexcept;
+
+private:
+    static constexpr std::size_t poll_batch = 32;
+
+    void describe(const work_request& work, ibv_send_wr& request, ibv_sge* pieces) const noexcept;
+    [[nodiscard]] std::optional<completion> translate(const ibv_wc& done) noexcept;
+    void fetch() noexcept;
+
+    rdma_cm_id& id_;
+    bool is_siw_;
+    completion_channel_handle channel_;
+    completion_queue_handle completions_;
+    queue_sizes granted_;
+
+    std::vector<ibv_send_wr> sends_;
+    std::vector<ibv_recv_wr> receives_;
+    std::vector<ibv_sge> pieces_;
+    std::array<ibv_wc, poll_batch> polled_{};
+    std::span<const ibv_wc> unread_;
+    fifo<std::uint64_t> open_reads_;
+    std::uint64_t completed_below_ = 0;
+    std::uint64_t reported_below_ = 0;
+    std::error_code failure_;
+};
+
+}  // namespace rpcrdma::detail::verbs
