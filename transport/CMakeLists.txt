@@ -6,3 +6,11 @@ rpcrdma_layer(rpcrdma_io
 
 add_subdirectory(iwarp)
 add_subdirectory(verbs)
+
+# One connection, and RPC's two roles on it.
+rpcrdma_layer(rpcrdma_transport
+    SOURCES src/chunk_fetcher.cpp src/mailbox.cpp src/option_checks.cpp src/providers.cpp src/queue_plan.cpp
+        src/rdma_calls.cpp src/rdma_channel.cpp src/rdma_link.cpp src/rdma_replies.cpp src/receive_queue.cpp
+        src/request.cpp src/requester.cpp src/responder.cpp src/send_ring.cpp src/sender.cpp
+    PUBLIC rpcrdma_io
+    PRIVATE rpcrdma_iwarp rpcrdma_verbs fmt::fmt)

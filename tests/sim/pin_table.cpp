@@ -11,8 +11,8 @@ std::uint32_t pin_table::pin(const xdr::bytes& memory, detail::local_use use) {
     require(arena != nullptr, "pinned memory that lies in no arena");
 
     if (const auto known = keys_.find(arena); known != keys_.end()) {
-        require(!device_.exposes_read_sinks || pins_.at(known->second).use == use,
-                "pinned one arena for messages and as a Read sink, which the peer can write to");
+        require(!device_.exposes_read_sinks || use == detail::local_use::message || pins_.at(known->second).use == use,
+                "pinned an arena for messages and then as a Read sink, which the peer can write to");
         return known->second;
     }
     const std::uint32_t key = network_.fresh_key();
@@ -31,8 +31,8 @@ void pin_table::check(const detail::local_piece& piece, detail::local_use use) c
     require(arena != nullptr, "left the device with the local key {:#x} of an arena that has died", piece.key);
     require(arena->contains(piece.data, piece.length), "posted a piece outside the arena of its local key {:#x}",
             piece.key);
-    require(!device_.exposes_read_sinks || found->second.use == use, "used an arena that is not pinned {}",
-            use == detail::local_use::read_sink ? "as a Read sink for a Read" : "for messages for a message");
+    require(!device_.exposes_read_sinks || use == detail::local_use::message || found->second.use == use,
+            "used an arena that is not pinned as a Read sink for a Read");
 }
 
 }  // namespace rpcrdma::sim

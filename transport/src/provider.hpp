@@ -36,7 +36,8 @@ struct abilities {
     std::uint32_t max_completions = 0;
     /// Local memory must lie in an arena and have a key from pin(). Otherwise any memory will do, with any key.
     bool pins_memory = true;
-    /// The peer can write to any arena that is pinned as a Read sink, so that arena must serve nothing else.
+    /// The peer can write to any arena that is pinned as a Read sink, so that arena must hold nothing but
+    /// what it has sent. That may be sent on from there.
     bool exposes_read_sinks = false;
     /// An exposure opens by a posted `bind`, and closes by a posted `invalidate` or the peer's Send With Invalidate.
     /// Only then is it released. Otherwise expose() opens it and release() closes it.

@@ -1,0 +1,98 @@
+#pragma once
+/// What the templates of a face need to start a call and to finish it. Not for applications.
+
+#include <rpcrdma/call_options.hpp>
+#include <rpcrdma/error.hpp>
+#include <rpcrdma/reply.hpp>
+#include <rpcrdma/xdr/codec.hpp>
+
+#include <new>
+#include <utility>
+
+namespace rpcrdma::detail {
+
+class requester;
+struct call_slot;
+
+struct call_outcome {
+    std::error_code error;
+    reply_header header;
+    xdr::message results;
+};
+
+/// Lives in its call's slot.
+class call_completion {
+public:
+    virtual ~call_completion() = default;
+    /// Destroys this object before it tells anyone, because the slot is free already.
+    virtual void complete(call_outcome& outcome) = 0;
+};
+
+/// A call that is being put together. Unless it is started, destroying it frees its slot.
+class call_draft {
+public:
+    call_draft(requester& calls, std::uint32_t procedure, const call_options& options);
+    call_draft(const call_draft&) = delete;
+    call_draft& operator=(const call_draft&) = delete;
+    ~call_draft();
+
+    [[nodiscard]] xdr::encoder& arguments() const noexcept;
+    /// Memory for the completion, which later calls use again.
+    [[nodiscard]] void* room(std::size_t size) const;
+    void start(const reply_bound& bound, call_completion& completion) noexcept;
+
+private:
+    requester& calls_;
+    call_slot* slot_;
+};
+
+/// Sets `outcome.error` if the results do not decode.
+template <class Results>
+reply<Results> decode_reply(call_outcome& outcome) {
+    if (!outcome.error) {
+        try {
+            xdr::decoder in{outcome.results};
+            auto results = in.get<Results>();
+            if (!in.finish()) { return {std::move(outcome.header), std::move(outcome.results), std::move(results)}; }
+        } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the call has run, as bad_results says.
+        }
+        outcome.error = errc::bad_results;
+    }
+    return {std::move(outcome.header), {}, {}};
+}
+
+/// `Receiver` takes a std::error_code and a reply<Results>.
+template <class Results, class Receiver>
+class typed_completion final : public call_completion {
+public:
+    explicit typed_completion(Receiver receiver) : receiver_{std::move(receiver)} {}
+
+    void complete(call_outcome& outcome) override {
+        Receiver receiver = std::move(receiver_);
+        this->~typed_completion();
+        reply<Results> decoded = decode_reply<Results>(outcome);
+        receiver(outcome.error, std::move(decoded));
+    }
+
+private:
+    Receiver receiver_;
+};
+
+template <class Arguments, class Results, class Receiver>
+void start_call(requester& calls, const procedure<Arguments, Results>& called, const Arguments& arguments,
+                const call_options& options, Receiver receiver) {
+    using typed = typed_completion<Results, Receiver>;
+    static_assert(alignof(typed) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__);
+
+    reply_bound bound{.other_bytes = called.max_reply_bytes};
+    if (options.bound) {
+        bound = *options.bound;
+    } else if (called.bound != nullptr) {
+        bound = called.bound(arguments);
+    }
+    call_draft draft{calls, called.number, options};
+    draft.arguments().put(arguments);
+    draft.start(bound, *new (draft.room(sizeof(typed))) typed{std::move(receiver)});
+}
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <rpcrdma/auth.hpp>
+#include <rpcrdma/connection_info.hpp>
+#include <rpcrdma/error.hpp>
+#include <rpcrdma/xdr/codec.hpp>
+
+#include <functional>
+#include <optional>
+#include <utility>
+
+namespace rpcrdma {
+
+namespace detail {
+class incoming_call;
+}
+
+/// A call that awaits its answer. Answer it once, now or later and from any thread, even after its connection or
+/// its server has gone. It is empty afterwards, and using it then throws std::logic_error.
+/// One that is destroyed unanswered sends SYSTEM_ERR.
+class request {
+public:
+    request() noexcept = default;
+    /// For the library.
+    explicit request(detail::incoming_call* owned) noexcept : call_{owned} {}
+    request(request&& other) noexcept : call_{std::exchange(other.call_, nullptr)} {}
+    request& operator=(request other) noexcept {
+        std::swap(call_, other.call_);
+        return *this;
+    }
+    ~request() {
+        if (call_ != nullptr) { give_up(); }
+    }
+
+    explicit operator bool() const noexcept { return call_ != nullptr; }
+
+    [[nodiscard]] std::uint32_t xid() const;
+    [[nodiscard]] std::uint32_t program() const;
+    [[nodiscard]] std::uint32_t version() const;
+    [[nodiscard]] std::uint32_t procedure() const;
+    [[nodiscard]] const opaque_auth& credential() const;
+    [[nodiscard]] const opaque_auth& verifier() const;
+    [[nodiscard]] const connection_info& connection() const;
+
+    /// Views in the result last until the request is answered; `xdr::bytes` last as long as they are kept.
+    template <class Arguments>
+    [[nodiscard]] result<Arguments> decode() const {
+        return xdr::decode<Arguments>(arguments());
+    }
+    /// Undecoded. Whoever reads them must refuse a Read chunk that holds no eligible item (RFC 8166, section 6.1).
+    [[nodiscard]] const xdr::message& arguments() const;
+
+    /// The most encoded results that can go back, not counting eligible items that have a Write chunk.
+    [[nodiscard]] std::size_t max_results_bytes() const;
+    /// The room for that eligible result, if the client offered a Write chunk for it.
+    [[nodiscard]] std::optional<std::size_t> write_chunk_bytes(std::size_t index) const;
+
+    /// The verifier of the reply, in place of AUTH_NONE.
+    void set_verifier(opaque_auth verifier);
+    /// Encodes before it returns. Large `xdr::bytes` are not copied, and must not change until they are released.
+    /// Raw results are an `xdr::buffer`. Results that do not encode become SYSTEM_ERR.
+    template <class Results = xdr::none>
+    void reply(const Results& results = {}) {
+        reply_with([&](xdr::encoder& out) { out.put(results); });
+    }
+    /// The same, with `encode(xdr::encoder&)` writing the results.
+    template <class Encode>
+    void reply_with(Encode&& encode) {
+        std::forward<Encode>(encode)(start_results());
+        send();
+    }
+    /// Sends errc::program_unavailable, procedure_unavailable or garbage_arguments. An error from decode() counts as
+    /// the last, and any other as SYSTEM_ERR.
+    void fail(std::error_code cause);
+    /// Refuses the credentials.
+    void deny(auth_status reason);
+    /// Closes the connection, which is the only way not to answer (RFC 7530, section 3.1.1).
+    void drop();
+
+private:
+    [[nodiscard]] detail::incoming_call& call() const;
+    [[nodiscard]] xdr::encoder& start_results();
+    void send();
+    void give_up() noexcept;
+
+    detail::incoming_call* call_ = nullptr;
+};
+
+/// Serves one version of one program. An exception from it is logged, and costs only its call.
+using request_handler = std::function<void(request)>;
+
+/// A Read chunk that is about to be fetched.
+struct chunk_arrival {
+    std::uint32_t program = 0;
+    std::uint32_t version = 0;
+    std::uint32_t procedure = 0;
+    /// The arguments that come before it, the last of them its length word.
+    std::span<const std::byte> arguments = {};
+    std::size_t size = 0;
+};
+
+/// Chooses where a chunk lands: in at least that many bytes, which nothing else uses until they come back. Given
+/// fewer, or memory that the device cannot safely fill, the library uses its own. It must not throw.
+using chunk_placer = std::function<xdr::bytes(const chunk_arrival&)>;
+
+}  // namespace rpcrdma

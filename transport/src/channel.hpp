@@ -1,0 +1,119 @@
+#pragma once
+/// The seam between RPC and one connection: whole messages in both directions. The requester and the responder see
+/// nothing else, so they serve any transport. A channel lives on one loop.
+
+#include "rpcrdma/src/chunk_encoder.hpp"
+#include "rpcrdma/src/rpc_message.hpp"
+
+#include <rpcrdma/connection_info.hpp>
+#include <rpcrdma/detail/call.hpp>
+
+#include <boost/intrusive/slist.hpp>
+
+#include <memory>
+
+namespace rpcrdma::detail {
+
+class mailbox;
+
+/// A requester's call. It and all that it refers to must live until the channel has ended it or it is abandoned.
+struct outgoing_call {
+    call_shape shape;
+    /// The channel's own record of it.
+    void* transit = nullptr;
+};
+
+/// The half that carries calls out and their replies in.
+class call_channel {
+public:
+    class caller {
+    public:
+        /// The peer can no longer reach the call's memory. Without an error, `outcome.results` is the whole RPC reply.
+        virtual void on_ended(outgoing_call& call, call_outcome& outcome) noexcept = 0;
+        /// A credit is free, although no call has ended.
+        virtual void on_room() noexcept = 0;
+
+    protected:
+        ~caller() = default;
+    };
+
+    /// Before the first call. Neither callback comes from inside a function below.
+    virtual void attach(caller& user) noexcept = 0;
+    [[nodiscard]] virtual bool has_room() const noexcept = 0;
+    /// The calls that may be in flight now.
+    [[nodiscard]] virtual std::uint32_t window() const noexcept = 0;
+    /// Only when there is room. After an error the peer has not seen the call.
+    [[nodiscard]] virtual std::error_code send(outgoing_call& call) noexcept = 0;
+    /// Takes back a call and its memory at once, which may cost the connection.
+    virtual void abandon(outgoing_call& call) noexcept = 0;
+
+protected:
+    ~call_channel() = default;
+};
+
+/// A call that has arrived whole. The channel makes it, and gets it back with the reply inside.
+class incoming_call : public boost::intrusive::slist_base_hook<> {
+public:
+    explicit incoming_call(xdr::pool scratch) noexcept : reply{std::move(scratch), xdr::borrowed_memory::copy} {}
+    virtual ~incoming_call() = default;
+
+    /// The most that the reply's stream can hold.
+    [[nodiscard]] virtual std::size_t max_reply_bytes() const noexcept = 0;
+    [[nodiscard]] virtual std::optional<std::size_t> write_chunk_bytes(std::size_t index) const noexcept = 0;
+
+    /// The RPC call, and only its arguments once `header` has been taken off.
+    xdr::message message;
+    call_header header;
+    opaque_auth reply_verifier;
+    xdr::encoder reply;
+    /// If set, there is no reply, and the connection closes for this reason.
+    std::error_code dropped;
+    /// Its way back to the channel.
+    std::shared_ptr<mailbox> home;
+};
+
+/// The half that carries calls in and their replies out.
+class reply_channel {
+public:
+    class callee {
+    public:
+        virtual void on_call(std::unique_ptr<incoming_call> call) = 0;
+
+    protected:
+        ~callee() = default;
+    };
+
+    /// From inside channel::observer::on_open().
+    virtual void attach(callee& user) noexcept = 0;
+    virtual void answer(std::unique_ptr<incoming_call> call) noexcept = 0;
+
+protected:
+    ~reply_channel() = default;
+};
+
+class channel {
+public:
+    class observer {
+    public:
+        virtual void on_open() = 0;
+        /// Comes once, opened or not, after every call has ended, and never from inside a function of the channel.
+        /// The observer may destroy the channel here.
+        virtual void on_closed(std::error_code cause) noexcept = 0;
+
+    protected:
+        ~observer() = default;
+    };
+
+    /// Stops the device and tells nobody.
+    virtual ~channel() = default;
+
+    /// These three from on_open() on.
+    [[nodiscard]] virtual const connection_info& info() const noexcept = 0;
+    [[nodiscard]] virtual call_channel& calls() noexcept = 0;
+    [[nodiscard]] virtual reply_channel& replies() noexcept = 0;
+
+    /// Stops the device at once, and ends the calls at the end of the turn. Only the first cause counts.
+    virtual void close(std::error_code cause) noexcept = 0;
+};
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,128 @@
+#include "transport/src/chunk_fetcher.hpp"
+
+#include "xdr/src/region.hpp"
+
+#include <rpcrdma/error.hpp>
+
+#include <algorithm>
+
+namespace rpcrdma::detail {
+namespace {
+
+std::size_t bytes_to_fetch(const rdma_call& call) noexcept {
+    std::size_t total = 0;
+    for (const read_chunk& chunk : call.read_chunks) { total += chunk.length; }
+    return total;
+}
+
+}  // namespace
+
+std::size_t rdma_call::max_reply_bytes() const noexcept {
+    const std::size_t header_bytes = lists.header_bytes() - lists.reads.size() * read_segment_bytes;
+    return std::max<std::size_t>(reply_threshold_ - std::min<std::size_t>(header_bytes, reply_threshold_),
+                                 total_length(lists.reply));
+}
+
+std::optional<std::size_t> rdma_call::write_chunk_bytes(std::size_t index) const noexcept {
+    if (index >= lists.write_chunks() || lists.write_chunk(index).empty()) { return std::nullopt; }
+    return total_length(lists.write_chunk(index));
+}
+
+chunk_fetcher::chunk_fetcher(rdma_link& link, receiver on_done)
+    : link_{link},
+      on_done_{std::move(on_done)},
+      peer_can_rewrite_{link.device().device().exposes_read_sinks},
+      memory_{peer_can_rewrite_ ? xdr::pool{{.max_bytes = link.context().options.max_pool_bytes}}
+                                : link.context().memory} {}
+
+void chunk_fetcher::add(std::unique_ptr<rdma_call> call) {
+    waiting_.push(std::move(call));
+    start_waiting();
+}
+
+/// Reads complete in order, so this is about the oldest call.
+void chunk_fetcher::on_retired() {
+    std::unique_ptr<rdma_call> call = fetching_.pop();
+    fetching_bytes_ -= bytes_to_fetch(*call);
+    if (peer_can_rewrite_ && call->fixed.type == message_type::nomsg) {
+        // What is parsed must not change meanwhile.
+        call->message.stream = xdr::bytes::copy_of(call->message.stream.span());
+        link_.context().tally.copied_bytes += call->message.stream.size();
+    }
+    on_done_(std::move(call), {});
+    start_waiting();
+}
+
+void chunk_fetcher::start_waiting() {
+    while (!waiting_.empty() && link_.is_open()) {
+        const std::size_t size = bytes_to_fetch(*waiting_.front());
+        if (!fetching_.empty() && fetching_bytes_ + size > link_.context().max_fetch_bytes) { return; }
+        const std::error_code error = choose_sinks(*waiting_.front());
+        if (!error) { post_reads(*waiting_.front()); }
+        sinks_.clear();
+        if (error && !fetching_.empty()) { return; }  // One of those may give memory back.
+
+        if (error || size == 0) {
+            on_done_(waiting_.pop(), error);
+        } else {
+            fetching_bytes_ += size;
+            fetching_.push(waiting_.pop());
+        }
+    }
+}
+
+std::error_code chunk_fetcher::choose_sinks(const rdma_call& call) {
+    queue_pair& device = link_.device();
+    for (const read_chunk& chunk : call.read_chunks) {
+        sink& next = sinks_.emplace_back();
+        if (chunk.length == 0) { continue; }
+        next.memory = ask_application(call, chunk);
+        auto key = next.memory.empty() ? errc::out_of_memory : device.pin(next.memory, local_use::read_sink);
+        if (!key) {
+            next.memory = memory_.try_take(chunk.length).value_or(xdr::bytes{});
+            key = next.memory.empty() ? errc::out_of_memory : device.pin(next.memory, local_use::read_sink);
+        }
+        if (!key) { return key.error(); }
+        next.key = *key;
+    }
+    return {};
+}
+
+/// Empty unless the application names memory that will do.
+xdr::bytes chunk_fetcher::ask_application(const rdma_call& call, const read_chunk& chunk) const {
+    const chunk_placer& place = link_.context().place_chunk;
+    if (!place || peer_can_rewrite_ || call.fixed.type != message_type::msg) { return {}; }
+    xdr::message before{.stream = call.message.stream.first(chunk.offset)};
+    call_header header;
+    if (take_call_header(before, header) != call_fault::none) { return {}; }
+
+    const auto [program, version, procedure] = header.target;
+    const xdr::bytes chosen = place({program, version, procedure, before.stream.span(), chunk.length});
+    const bool reachable = !link_.device().device().pins_memory || region_of(chosen) != nullptr;
+    return reachable && chosen.size() >= chunk.length ? chosen.first(chunk.length) : xdr::bytes{};
+}
+
+void chunk_fetcher::post_reads(rdma_call& call) {
+    std::size_t left = bytes_to_fetch(call);
+    for (std::size_t index = 0; index < call.read_chunks.size(); ++index) {
+        const read_chunk& chunk = call.read_chunks[index];
+        sink& target = sinks_[index];
+        std::byte* next = target.memory.data();
+        if (chunk.position == 0) {
+            call.message.stream = std::move(target.memory);
+        } else {
+            call.message.items.push_back(
+                {std::move(target.memory), xdr::placed_item::route::read_chunk, chunk.offset, chunk.position});
+        }
+        for (const auto& [position, source] : chunk.segments) {
+            if (source.length == 0) { continue; }
+            left -= source.length;
+            link_.ring().add_read({next, source.length, target.key}, source.handle, source.offset,
+                                  left == 0 ? this : nullptr);
+            next += source.length;
+        }
+    }
+    link_.post_soon();
+}
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,226 @@
+#include "transport/src/rdma_calls.hpp"
+
+#include "rpcrdma/src/reassembly.hpp"
+#include "transport/src/log.hpp"
+
+#include <rpcrdma/error.hpp>
+
+#include <bit>
+
+namespace rpcrdma::detail {
+
+rdma_calls::rdma_calls(rdma_link& link)
+    : link_{link},
+      tally_{link.context().tally},
+      window_{link.info().credits},
+      buckets_(std::bit_ceil(link.info().credits)),
+      by_xid_{{buckets_.data(), buckets_.size()}} {}
+
+rdma_calls::~rdma_calls() {
+    for (exchange& each : exchanges_) { release(each); }
+    static_cast<void>(pad_.release(link_.device()));
+}
+
+std::error_code rdma_calls::start() {
+    const channel_context& context = link_.context();
+    encoder_settings settings{.call_threshold = link_.info().inline_send_bytes,
+                              .reply_threshold = link_.info().inline_receive_bytes,
+                              .all_forms = context.all_chunk_forms};
+    if (context.write_pad) {
+        pad_memory_ = link_.memory().take(xdr::word_bytes);
+        const auto error = pad_.expose(link_.device(), cursor{pad_memory_}, remote_access::write, 0,
+                                       [&](const segment& made) { settings.write_pad = made; });
+        if (error) { return error; }
+        if (link_.info().windows) { link_.ring().add(opcode::bind).key = pad_.exposures().front().token; }
+    }
+    encoder_.emplace(link_.device(), link_.memory(), settings);
+    return {};
+}
+
+std::error_code rdma_calls::send(outgoing_call& call) noexcept {
+    assert(has_room());
+    if (by_xid_.find(call.shape.xid) != by_xid_.end()) { return errc::xid_in_use; }
+    std::error_code error;
+    try {
+        if (free_.empty()) {
+            free_.reserve(2 * exchanges_.size() + 1);
+            free_.push_back(&exchanges_.emplace_back(*this));
+        }
+        error = offer_chunks(call.shape, *free_.back());
+    } catch (const std::bad_alloc&) { error = errc::out_of_memory; }
+
+    if (!error) {
+        try {
+            error = post(call, *free_.back());
+        } catch (const std::bad_alloc&) { error = errc::out_of_memory; }
+        // Some of its work may have been added, and only closing takes that back.
+        if (error) { link_.close(error); }
+    }
+    if (error && !free_.empty()) { release(*free_.back()); }
+    return error;
+}
+
+void rdma_calls::abandon(outgoing_call& call) noexcept {
+    exchange& sent = *static_cast<exchange*>(call.transit);
+    sent.call = nullptr;
+    if (sent.open_work > 0 || (!sent.offer.registrations.empty() && !link_.device().device().revokes_at_once)) {
+        link_.close(errc::chunks_abandoned);
+    }
+    release(sent);
+    sent.outcome = {};
+    // The responder may still be at work on it, so it keeps its credit and its XID.
+    if (!sent.answered) { ++abandoned_; }
+    check_abandoned();
+}
+
+void rdma_calls::on_message(const parsed_header& header, const chunk_lists& lists, xdr::bytes payload,
+                            std::optional<std::uint32_t> invalidated) {
+    exchange* sent = match(header, payload);
+    if (invalidated &&
+        (sent == nullptr || !link_.offered_invalidation() || !sent->offer.registrations.holds(*invalidated))) {
+        return link_.close(errc::peer_invalidated_wrong_key);
+    }
+    if (sent == nullptr) {
+        ++tally_.bad_messages;
+        log(link_.context().options.log, log_level::debug, "dropped a message with XID {:#x} that answers no call",
+            header.fixed.xid);
+        link_.expect(direction::reply, window_.in_flight());
+        return;
+    }
+
+    if (sent->call != nullptr) { take_reply(*sent, header, lists, std::move(payload)); }
+    by_xid_.erase(by_xid_.iterator_to(*sent));
+    sent->answered = true;
+    window_.on_reply(sent->outcome.error == errc::bad_reply ? window_.limit() : header.fixed.credits);
+    if (sent->call == nullptr) {
+        --abandoned_;
+        free_.push_back(sent);
+    } else {
+        fence(*sent, invalidated);
+    }
+    check_abandoned();
+    if (sent->call != nullptr && sent->open_work == 0) { return finish(*sent); }
+    caller_->on_room();
+}
+
+void rdma_calls::end_all(std::error_code cause) noexcept {
+    for (exchange& each : exchanges_) {
+        if (each.call == nullptr) { continue; }
+        // Closing has fenced a call that had its reply.
+        if (!each.answered) { each.outcome = {.error = cause, .header = {}, .results = {}}; }
+        finish(each);
+    }
+}
+
+void rdma_calls::exchange::on_retired() {
+    if (--open_work == 0 && answered && call != nullptr) { owner.finish(*this); }
+}
+
+std::error_code rdma_calls::offer_chunks(const call_shape& call, exchange& sent) {
+    // The reply's Receive is posted before the call's Send.
+    const std::uint32_t replies = window_.in_flight() + 1;
+    if (link_.expect(direction::reply, replies) < replies) { return link_.shortage(); }
+    if (const auto error = encoder_->encode(call, sent.offer)) { return error; }
+    return sent.offer.lists.entries() <= max_header_entries ? std::error_code{} : errc::too_many_segments;
+}
+
+std::error_code rdma_calls::post(outgoing_call& call, exchange& sent) {
+    const offered_call& offer = sent.offer;
+    if (link_.info().windows) {
+        for (const exposure& each : offer.registrations.exposures()) {
+            link_.ring().add(opcode::bind).key = each.token;
+        }
+    }
+    const fixed_header fixed{.xid = call.shape.xid, .credits = window_.requested(), .type = offer.type};
+    const auto use = link_.out().send(fixed, offer.lists, offer.payload);
+    if (!use) { return use.error(); }
+    const bool gathered = *use == payload_use::gathered;
+    if (gathered) { link_.ring().tell_after_last(sent); }
+    link_.post_soon();
+
+    free_.pop_back();
+    sent.xid = call.shape.xid;
+    sent.call = &call;
+    sent.open_work = gathered ? 1 : 0;
+    sent.answered = false;
+    call.transit = &sent;
+    by_xid_.insert(sent);
+    window_.on_call();
+    count_call(offer);
+    return {};
+}
+
+void rdma_calls::count_call(const offered_call& offer) const noexcept {
+    if (offer.type == message_type::nomsg) {
+        ++tally_.long_calls;
+    } else {
+        ++(offer.sources.empty() ? tally_.inline_calls : tally_.read_chunk_calls);
+    }
+    tally_.registrations += offer.registrations.exposures().size();
+    for (const offered_call::source& each : offer.sources) { tally_.copied_bytes += each.copy.size(); }
+}
+
+rdma_calls::exchange* rdma_calls::match(const parsed_header& header, const xdr::bytes& payload) noexcept {
+    if (header.fault != header_fault::none) { return nullptr; }
+    if (header.fixed.type == message_type::msg) {
+        // A call from the server may have the XID of one of ours (RFC 8167, section 2.4.1).
+        const auto start = peek_start(payload.span());
+        if (!start || start->way != direction::reply || start->xid != header.fixed.xid) { return nullptr; }
+    }
+    const auto found = by_xid_.find(header.fixed.xid);
+    return found != by_xid_.end() ? &*found : nullptr;
+}
+
+void rdma_calls::take_reply(exchange& sent, const parsed_header& header, const chunk_lists& lists,
+                            xdr::bytes payload) const {
+    call_outcome& outcome = sent.outcome;
+    if (header.fixed.type == message_type::error) {
+        outcome.error = header.error == error_type::version ? errc::wrong_transport_version : errc::chunk_error;
+        outcome.header.versions = header.versions;
+    } else if (!assemble_reply(sent.offer, sent.call->shape.into, header.fixed.type, lists, std::move(payload),
+                               outcome.results)) {
+        ++tally_.bad_messages;
+        outcome.error = errc::bad_reply;
+    } else if (header.fixed.type == message_type::nomsg) {
+        ++tally_.long_replies;
+    } else {
+        ++(total_length(lists.write_segments) == 0 ? tally_.inline_replies : tally_.write_chunk_replies);
+    }
+}
+
+/// Closes the windows that the reply has not.
+void rdma_calls::fence(exchange& sent, std::optional<std::uint32_t> invalidated) {
+    if (invalidated) { ++tally_.remote_invalidations; }
+    if (!link_.info().windows) { return; }
+    bool posted = false;
+    for (const exposure& each : sent.offer.registrations.exposures()) {
+        if (each.handle == invalidated) { continue; }
+        link_.ring().add(opcode::invalidate).key = each.token;
+        posted = true;
+    }
+    if (!posted) { return; }
+    link_.ring().tell_after_last(sent);
+    ++sent.open_work;
+}
+
+void rdma_calls::finish(exchange& sent) noexcept {
+    release(sent);
+    outgoing_call& call = *std::exchange(sent.call, nullptr);
+    call_outcome outcome = std::exchange(sent.outcome, {});
+    free_.push_back(&sent);
+    caller_->on_ended(call, outcome);
+}
+
+void rdma_calls::release(exchange& sent) noexcept {
+    if (!sent.offer.registrations.empty()) {
+        if (const auto error = sent.offer.registrations.release(link_.device())) { link_.close(error); }
+    }
+    sent.offer.clear();
+}
+
+/// Only a new connection brings back the credits of calls that are never answered.
+void rdma_calls::check_abandoned() noexcept {
+    if (abandoned_ == window_.in_flight() && !window_.has_room()) { link_.close(errc::window_abandoned); }
+}
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,86 @@
+#pragma once
+
+#include "transport/src/credit_window.hpp"
+#include "transport/src/rdma_link.hpp"
+
+#include <boost/intrusive/unordered_set.hpp>
+
+#include <deque>
+
+namespace rpcrdma::detail {
+
+/// A requester's half of RPC-over-RDMA: credits, the chunks of each call, and the fence that comes between a reply
+/// and its caller (RFC 8166, section 4.4.1).
+class rdma_calls final : public call_channel {
+public:
+    /// Once the link is open.
+    explicit rdma_calls(rdma_link& link);
+    rdma_calls(const rdma_calls&) = delete;
+    rdma_calls& operator=(const rdma_calls&) = delete;
+    /// Once the link has stopped.
+    ~rdma_calls();
+
+    /// Exposes the write pad.
+    [[nodiscard]] std::error_code start();
+
+    void attach(caller& user) noexcept override { caller_ = &user; }
+    [[nodiscard]] bool has_room() const noexcept override { return link_.is_open() && window_.has_room(); }
+    [[nodiscard]] std::uint32_t window() const noexcept override { return window_.limit(); }
+    [[nodiscard]] std::error_code send(outgoing_call& call) noexcept override;
+    void abandon(outgoing_call& call) noexcept override;
+
+    /// `payload` is what follows the header.
+    void on_message(const parsed_header& header, const chunk_lists& lists, xdr::bytes payload,
+                    std::optional<std::uint32_t> invalidated);
+    /// Ends every call, once the link has closed.
+    void end_all(std::error_code cause) noexcept;
+
+private:
+    /// A call from its Send to its fence. It is in the table for as long as it holds a credit.
+    struct exchange final : boost::intrusive::unordered_set_base_hook<>, send_ring::waiter {
+        explicit exchange(rdma_calls& half) noexcept : owner{half} {}
+        void on_retired() override;
+
+        rdma_calls& owner;
+        std::uint32_t xid = 0;
+        /// Null once it has been abandoned.
+        outgoing_call* call = nullptr;
+        /// Posted work that must retire before the caller has its memory back.
+        std::uint32_t open_work = 0;
+        bool answered = false;
+        offered_call offer;
+        call_outcome outcome;
+    };
+
+    struct xid_of {
+        using type = std::uint32_t;
+        type operator()(const exchange& each) const noexcept { return each.xid; }
+    };
+    using xid_table = boost::intrusive::unordered_set<exchange, boost::intrusive::key_of_value<xid_of>,
+                                                      boost::intrusive::power_2_buckets<true>>;
+
+    [[nodiscard]] std::error_code offer_chunks(const call_shape& call, exchange& sent);
+    [[nodiscard]] std::error_code post(outgoing_call& call, exchange& sent);
+    void count_call(const offered_call& offer) const noexcept;
+    [[nodiscard]] exchange* match(const parsed_header& header, const xdr::bytes& payload) noexcept;
+    void take_reply(exchange& sent, const parsed_header& header, const chunk_lists& lists, xdr::bytes payload) const;
+    void fence(exchange& sent, std::optional<std::uint32_t> invalidated);
+    void finish(exchange& sent) noexcept;
+    void release(exchange& sent) noexcept;
+    void check_abandoned() noexcept;
+
+    rdma_link& link_;
+    counters& tally_;
+    caller* caller_ = nullptr;
+    credit_window window_;
+    std::uint32_t abandoned_ = 0;
+    xdr::bytes pad_memory_;
+    registration_set pad_;
+    std::optional<chunk_encoder> encoder_;
+    std::deque<exchange> exchanges_;
+    std::vector<exchange*> free_;
+    std::vector<xid_table::bucket_type> buckets_;
+    xid_table by_xid_;
+};
+
+}  // namespace rpcrdma::detail

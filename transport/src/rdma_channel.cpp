@@ -1,0 +1,73 @@
+#include "transport/src/rdma_channel.hpp"
+
+#include "transport/src/rdma_calls.hpp"
+#include "transport/src/rdma_replies.hpp"
+
+#include <rpcrdma/error.hpp>
+
+namespace rpcrdma::detail {
+namespace {
+
+/// A link and the half of the protocol that its role needs.
+class rdma_channel final : public channel, rdma_link::user {
+public:
+    rdma_channel(channel_context& context, observer& events, link_role role, transport kind,
+                 const rdma_link::opener& open)
+        : events_{events}, link_{context, *this, role, kind, open} {}
+    rdma_channel(const rdma_channel&) = delete;
+    rdma_channel& operator=(const rdma_channel&) = delete;
+    ~rdma_channel() override { link_.stop(); }
+
+    [[nodiscard]] const connection_info& info() const noexcept override { return link_.info(); }
+    [[nodiscard]] call_channel& calls() noexcept override { return *calls_; }
+    [[nodiscard]] reply_channel& replies() noexcept override { return *replies_; }
+    void close(std::error_code cause) noexcept override { link_.close(cause); }
+
+private:
+    void on_open() override {
+        if (link_.role() == link_role::server) {
+            replies_.emplace(link_);
+        } else if (const auto error = calls_.emplace(link_).start()) {
+            return link_.close(error);
+        }
+        events_.on_open();
+    }
+
+    void on_message(xdr::bytes message, std::optional<std::uint32_t> invalidated) override {
+        const parsed_header header = parse_header(message.span(), lists_);
+        message.remove_prefix(header.size);
+        if (calls_) {
+            calls_->on_message(header, lists_, std::move(message), invalidated);
+        } else {
+            replies_->on_message(header, lists_, std::move(message));
+        }
+    }
+
+    void on_closed(std::error_code cause) noexcept override {
+        if (calls_) { calls_->end_all(cause == errc::closed ? errc::closed : errc::connection_lost); }
+        events_.on_closed(cause);
+    }
+
+    observer& events_;
+    rdma_link link_;
+    chunk_lists lists_;
+    std::optional<rdma_calls> calls_;
+    std::optional<rdma_replies> replies_;
+};
+
+}  // namespace
+
+std::unique_ptr<channel> connect_rdma(channel_context& context, channel::observer& events, transport kind,
+                                      provider& device, const socket_address& server) {
+    return std::make_unique<rdma_channel>(context, events, link_role::client, kind, [&](queue_pair::observer& link) {
+        return device.connect(context.home, server, link);
+    });
+}
+
+std::unique_ptr<channel> accept_rdma(channel_context& context, channel::observer& events, transport kind,
+                                     offer& client) {
+    return std::make_unique<rdma_channel>(context, events, link_role::server, kind,
+                                          [&](queue_pair::observer& link) { return client.adopt(context.home, link); });
+}
+
+}  // namespace rpcrdma::detail

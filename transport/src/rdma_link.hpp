@@ -1,0 +1,109 @@
+#pragma once
+
+#include "rpcrdma/src/private_data.hpp"
+#include "transport/src/rdma_channel.hpp"
+#include "transport/src/receive_queue.hpp"
+#include "transport/src/sender.hpp"
+
+#include <optional>
+
+namespace rpcrdma::detail {
+
+enum class link_role : std::uint8_t { client, server };
+
+/// A queue pair from its first step to its last: sizing, negotiation, polling, one post for each turn, and closing.
+///
+/// Closing has two steps. close() stops the device, after which nothing touches memory and nothing is awaited, so it
+/// cannot hang. At the end of the turn, when no caller is left on the stack, the user hears of it.
+class rdma_link final : queue_pair::observer {
+public:
+    class user {
+    public:
+        virtual void on_open() = 0;
+        virtual void on_message(xdr::bytes message, std::optional<std::uint32_t> invalidated) = 0;
+        /// It may destroy the link.
+        virtual void on_closed(std::error_code cause) noexcept = 0;
+
+    protected:
+        ~user() = default;
+    };
+
+    using opener = std::function<std::unique_ptr<queue_pair>(queue_pair::observer&)>;
+
+    rdma_link(channel_context& context, user& events, link_role role, transport kind, const opener& open);
+    rdma_link(const rdma_link&) = delete;
+    rdma_link& operator=(const rdma_link&) = delete;
+    ~rdma_link() { stop(); }
+
+    [[nodiscard]] bool is_open() const noexcept { return stage_ == stage::open; }
+    [[nodiscard]] link_role role() const noexcept { return role_; }
+    [[nodiscard]] channel_context& context() const noexcept { return context_; }
+    [[nodiscard]] const connection_info& info() const noexcept { return info_; }
+    /// Whether we told the peer that it may invalidate our keys, which is all that Linux looks at.
+    [[nodiscard]] bool offered_invalidation() const noexcept { return ours_.remote_invalidation; }
+    [[nodiscard]] queue_pair& device() const noexcept { return *device_; }
+    /// This connection's alone.
+    [[nodiscard]] const xdr::pool& memory() const noexcept { return memory_; }
+
+    /// What is added through these is posted at the end of the turn, after the Receives.
+    [[nodiscard]] sender& out() noexcept { return *sender_; }
+    [[nodiscard]] send_ring& ring() noexcept { return *ring_; }
+    void post_soon() { context_.home.defer(settle_); }
+
+    /// Keeps Receives for that many messages of that direction, besides those of the other.
+    /// Returns for how many it can.
+    std::uint32_t expect(direction way, std::uint32_t messages);
+    /// Why expect() last fell short.
+    [[nodiscard]] std::error_code shortage() const noexcept { return shortage_; }
+
+    void close(std::error_code cause) noexcept;
+    /// Stops the device, and tells nobody.
+    void stop() noexcept;
+
+private:
+    enum class stage : std::uint8_t { resolving, establishing, open, failed, closed };
+
+    void on_resolved() override { guarded(&rdma_link::establish); }
+    void on_established() override { guarded(&rdma_link::open); }
+    void on_ready() override { guarded(&rdma_link::poll); }
+    void on_failed(std::error_code cause) override;
+
+    void guarded(void (rdma_link::*step)()) noexcept;
+    void on_connect_timeout() noexcept;
+    void establish();
+    [[nodiscard]] result<queue_sizes> create_queues(queue_sizes wanted);
+    void open();
+    void poll();
+    std::size_t deliver_batch();
+    void drain();
+    void settle();
+    void finish_closing() noexcept;
+
+    channel_context& context_;
+    user& events_;
+    link_role role_;
+    stage stage_ = stage::resolving;
+    /// Whether more has come than one batch, or may come soon enough to be worth polling for.
+    bool poll_again_ = false;
+    bool armed_ = false;
+    bool active_ = false;
+    time_point last_active_;
+    std::array<std::uint32_t, 2> expected_{};  // By direction.
+    std::error_code shortage_;
+    std::error_code cause_;
+    private_data ours_;
+    connection_info info_;
+    xdr::pool memory_;
+
+    std::unique_ptr<queue_pair> device_;
+    std::optional<receive_queue> receives_;
+    std::optional<send_ring> ring_;
+    std::optional<sender> sender_;
+    std::array<completion, 64> batch_;
+    std::unique_ptr<timer> connect_timer_;
+    task poll_{[this] { guarded(&rdma_link::poll); }};
+    task settle_{[this] { guarded(&rdma_link::settle); }};
+    task finish_closing_{[this] { finish_closing(); }};
+};
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,191 @@
+#include "transport/src/rdma_replies.hpp"
+
+#include "transport/src/log.hpp"
+
+#include <rpcrdma/error.hpp>
+
+#include <algorithm>
+
+namespace rpcrdma::detail {
+namespace {
+
+/// What gets no answer at all (RFC 8166, sections 4.2.4, 4.5 and 4.6.2), and replies, for we make no calls.
+bool is_ignored(const parsed_header& header, const xdr::bytes& payload) noexcept {
+    const message_type type = header.fixed.type;
+    if (header.fault == header_fault::too_short || type == message_type::error) { return true; }
+    if (header.fault == header_fault::wrong_version) { return false; }
+    const auto start =
+        header.fault == header_fault::none && type == message_type::msg ? peek_start(payload.span()) : std::nullopt;
+    return type == message_type::done || (start && start->way == direction::reply);
+}
+
+bool has_own_xid(const rdma_call& call) noexcept {
+    const xdr::bytes& stream = call.message.stream;
+    return stream.size() >= xdr::word_bytes && xdr::load<std::uint32_t>(stream.data()) == call.fixed.xid;
+}
+
+void encode_system_error(rdma_call& call) {
+    call.reply.reset();
+    encode_accepted(call.reply, call.fixed.xid, {}, accept_status::system_error);
+}
+
+}  // namespace
+
+rdma_replies::rdma_replies(rdma_link& link)
+    : link_{link},
+      tally_{link.context().tally},
+      fetcher_{link,
+               [this](std::unique_ptr<rdma_call> call, std::error_code error) { on_whole(std::move(call), error); }} {
+    free_.reserve(link.info().credits + spare_receives);
+}
+
+void rdma_replies::on_message(const parsed_header& header, chunk_lists& lists, xdr::bytes payload) {
+    if (!link_.is_open()) { return; }
+    if (is_ignored(header, payload)) {
+        ++tally_.bad_messages;
+        link_.expect(direction::call, promised_ - std::min(promised_, active_));
+        return;
+    }
+    // A reply that has not been posted cannot have given the client its credit back.
+    if (active_ + link_.ring().waiting_sends() >= link_.info().credits + spare_receives) {
+        return link_.close(errc::peer_overran_credits);
+    }
+    if (header.fault == header_fault::wrong_version) {
+        return send_error(header.fixed, error_type::version, "it is of another version");
+    }
+    if (header.fault != header_fault::none) {
+        return send_error(header.fixed, error_type::chunk, "its header is malformed");
+    }
+
+    std::unique_ptr<rdma_call> call = take_call();
+    call->fixed = header.fixed;
+    if (!lists.empty()) { std::swap(call->lists, lists); }
+    call->message.stream = std::move(payload);
+    if (!plan_reads(header.fixed.type, call->lists.reads, call->message.stream.size(),
+                    link_.context().options.max_message_bytes, call->read_chunks)) {
+        return refuse(std::move(call), "its Read list makes no message, or one above max_message_bytes");
+    }
+    if (call->read_chunks.empty()) { return on_whole(std::move(call), {}); }
+
+    if (link_.device().link().read_depth == 0) {
+        return refuse(std::move(call), "it has a Read list, but its client takes no Reads");
+    }
+    if (header.fixed.type == message_type::msg && !has_own_xid(*call)) {
+        return refuse(std::move(call), "its two XIDs differ");
+    }
+    fetcher_.add(std::move(call));
+}
+
+void rdma_replies::answer(std::unique_ptr<incoming_call> call) noexcept {
+    std::unique_ptr<rdma_call> ours{static_cast<rdma_call*>(call.release())};
+    --active_;
+    std::error_code error = ours->dropped;
+    try {
+        if (!error && link_.is_open()) { error = send_reply(*ours); }
+    } catch (const std::bad_alloc&) { error = errc::out_of_memory; }
+    // A call that can get neither reply nor error costs the connection (RFC 8166, section 4.5.4).
+    if (error) { link_.close(error); }
+    layout_.clear();
+    recycle(std::move(ours));
+}
+
+std::unique_ptr<rdma_call> rdma_replies::take_call() {
+    if (free_.empty()) {
+        free_.push_back(std::make_unique<rdma_call>(link_.context().memory, link_.info().inline_send_bytes));
+    }
+    std::unique_ptr<rdma_call> call = std::move(free_.back());
+    free_.pop_back();
+    ++active_;
+    return call;
+}
+
+void rdma_replies::on_whole(std::unique_ptr<rdma_call> call, std::error_code shortage) {
+    if (!link_.is_open()) { return; }
+    if (shortage) {
+        // Not ERR_CHUNK, which would blame the call.
+        log(link_.context().options.log, log_level::error, "cannot fetch the call {:#x}: {}", call->fixed.xid,
+            shortage);
+        encode_system_error(*call);
+        return answer(std::move(call));
+    }
+    if (!has_own_xid(*call)) { return refuse(std::move(call), "its two XIDs differ"); }
+    if (call->fixed.type == message_type::nomsg) {
+        ++tally_.long_calls;
+    } else {
+        ++(call->read_chunks.empty() ? tally_.inline_calls : tally_.read_chunk_calls);
+    }
+    callee_->on_call(std::move(call));
+}
+
+void rdma_replies::refuse(std::unique_ptr<rdma_call> call, std::string_view reason) {
+    --active_;
+    send_error(call->fixed, error_type::chunk, reason);
+    recycle(std::move(call));
+}
+
+void rdma_replies::send_error(const fixed_header& call, error_type error, std::string_view reason) {
+    ++tally_.bad_messages;
+    log(link_.context().options.log, log_level::warning, "refused the call {:#x} from {}: {}", call.xid,
+        link_.info().remote.host, reason);
+    if (const auto failure = link_.out().send_error(call, grant(), error)) { return link_.close(failure); }
+    link_.post_soon();
+}
+
+std::error_code rdma_replies::send_reply(rdma_call& call) {
+    const auto invalidate =
+        link_.info().remote_invalidation && !call.lists.empty() ? sole_handle(call.lists) : std::nullopt;
+    const std::uint32_t threshold = link_.info().inline_send_bytes;
+    const xdr::buffer& reply = call.reply.finish();
+    bool fits = reply.size() <= xdr::unbounded && layout_.plan(reply, call.lists, threshold);
+    if (const auto error = fits ? post_writes() : std::error_code{}) {
+        log(link_.context().options.log, log_level::error, "cannot send the results of {:#x}: {}", call.fixed.xid,
+            error);
+        layout_.clear();
+        encode_system_error(call);
+        fits = layout_.plan(call.reply.finish(), call.lists, threshold) && layout_.writes().empty();
+    }
+    if (!fits) {
+        send_error(call.fixed, error_type::chunk, "its reply fits neither inline nor in the chunks that it offered");
+        return {};
+    }
+
+    if (layout_.type() == message_type::nomsg) {
+        ++tally_.long_replies;
+    } else {
+        ++(layout_.writes().empty() ? tally_.inline_replies : tally_.write_chunk_replies);
+    }
+    if (invalidate) { ++tally_.remote_invalidations; }
+    const fixed_header fixed{.xid = call.fixed.xid, .credits = grant(), .type = layout_.type()};
+    if (!link_.is_open()) { return {}; }
+    link_.post_soon();
+    return link_.out().send(fixed, call.lists, layout_.payload(), invalidate).error();
+}
+
+std::error_code rdma_replies::post_writes() {
+    for (const auto& [target, data] : layout_.writes()) {
+        if (const auto error = link_.out().write(target, data)) { return error; }
+    }
+    return {};
+}
+
+/// Only what Receives back, which are posted before the message that says so (RFC 8166, section 3.3.1).
+std::uint32_t rdma_replies::grant() {
+    const std::uint32_t credits = link_.info().credits;
+    const std::uint32_t busy = std::min(active_, credits);
+    const std::uint32_t granted = busy + link_.expect(direction::call, credits - busy);
+    if (granted == 0) { link_.close(link_.shortage()); }
+    promised_ = std::max(promised_, granted);
+    return granted;
+}
+
+void rdma_replies::recycle(std::unique_ptr<rdma_call> call) noexcept {
+    call->message.clear();
+    call->header = {};
+    call->reply_verifier = {};
+    call->reply.reset();
+    call->dropped.clear();
+    call->lists.clear();
+    free_.push_back(std::move(call));
+}
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,79 @@
+#include "transport/src/receive_queue.hpp"
+
+#include <rpcrdma/error.hpp>
+
+#include <algorithm>
+#include <bit>
+
+namespace rpcrdma::detail {
+namespace {
+
+/// One queue of buffers that are posted, and one of buffers that are kept.
+constexpr std::size_t max_queues_lent = 2;
+
+}  // namespace
+
+receive_queue::receive_queue(queue_pair& device, const queue_plan& plan, std::uint32_t buffer_bytes,
+                             std::size_t max_pool_bytes, counters& tally)
+    : device_{device},
+      tally_{tally},
+      memory_{{.max_bytes = max_pool_bytes, .max_idle_bytes = std::size_t{plan.sizes.receive_depth} * buffer_bytes}},
+      buffer_bytes_{buffer_bytes},
+      depth_{plan.sizes.receive_depth},
+      batch_{plan.receive_batch} {
+    // One more than the depth: that of the message being dealt with.
+    free_.reserve(depth_ + 1);
+    staged_.reserve(depth_);
+}
+
+std::error_code receive_queue::flush() {
+    if (staged_.empty()) { return {}; }
+    ++tally_.receive_posts;
+    const std::error_code error = device_.post_receives(staged_);
+    staged_.clear();
+    return error;
+}
+
+xdr::bytes receive_queue::take(const completion& done) {
+    --available_;
+    const xdr::bytes& buffer = slots_[done.id].buffer;
+    if (copies_out_) [[unlikely]] {
+        copies_out_ = too_many_kept();
+        tally_.copied_bytes += done.length;
+        return xdr::bytes::copy_of(buffer.span().first(done.length));
+    }
+    return buffer.first(done.length);
+}
+
+std::error_code receive_queue::refill(std::uint32_t count) {
+    for (const std::uint32_t target = std::min(count + batch_ - 1, depth_); available_ < target; ++available_) {
+        if (free_.empty()) {
+            slots_.emplace_back();
+            free_.push_back(static_cast<std::uint32_t>(slots_.size() - 1));
+        }
+        slot& next = slots_[free_.back()];
+        if (!next.buffer.unique()) {
+            if (const auto error = renew(next)) { return available_ >= count ? std::error_code{} : error; }
+        }
+        staged_.push_back({free_.back(), {next.buffer.data(), buffer_bytes_, next.key}});
+        free_.pop_back();
+    }
+    return {};
+}
+
+std::error_code receive_queue::renew(slot& spent) {
+    const bool was_kept = !std::exchange(spent.buffer, {}).empty();
+    copies_out_ = copies_out_ || (was_kept && too_many_kept());
+    auto buffer = memory_.try_take(buffer_bytes_);
+    if (!buffer) { return errc::out_of_memory; }
+    const auto key = device_.pin(*buffer, local_use::message);
+    if (!key) { return key.error(); }
+    spent = {std::move(*buffer), *key};
+    return {};
+}
+
+bool receive_queue::too_many_kept() const noexcept {
+    return memory_.lent_bytes() > max_queues_lent * depth_ * std::bit_ceil(buffer_bytes_);
+}
+
+}  // namespace rpcrdma::detail

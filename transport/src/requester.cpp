@@ -1,0 +1,254 @@
+#include "transport/src/requester.hpp"
+
+#include "transport/src/option_checks.hpp"
+
+#include <algorithm>
+#include <exception>
+
+namespace rpcrdma::detail {
+namespace {
+
+using state = call_slot::state;
+using deadline_hook = boost::intrusive::set_base_hook<>;
+
+/// A burst of calls does not keep its slots for ever.
+constexpr std::size_t max_free_slots = max_credits;
+
+/// A call that fails like this may succeed once another has ended.
+bool is_shortage(std::error_code error) noexcept {
+    return error == errc::memlock_exhausted || error == errc::pin_budget_exhausted || error == errc::out_of_memory ||
+           error == errc::registration_failed;
+}
+
+}  // namespace
+
+call_draft::call_draft(requester& calls, std::uint32_t procedure, const call_options& options)
+    : calls_{calls}, slot_{&calls.take_slot()} {
+    try {
+        calls.draft(*slot_, procedure, options);
+    } catch (...) {
+        calls.free(*slot_);
+        throw;
+    }
+}
+
+call_draft::~call_draft() {
+    if (slot_ != nullptr) { calls_.free(*slot_); }
+}
+
+xdr::encoder& call_draft::arguments() const noexcept { return slot_->encoder; }
+
+void* call_draft::room(std::size_t size) const {
+    if (slot_->completion_room.size() < size) { slot_->completion_room.resize(size); }
+    return slot_->completion_room.data();
+}
+
+void call_draft::start(const reply_bound& bound, call_completion& completion) noexcept {
+    slot_->completion = &completion;
+    calls_.start(*std::exchange(slot_, nullptr), bound);
+}
+
+requester::requester(loop& home, xdr::pool scratch, requester_settings settings, std::function<void()> on_need)
+    : home_{home},
+      scratch_{std::move(scratch)},
+      settings_{std::move(settings)},
+      on_need_{std::move(on_need)},
+      next_xid_{settings_.first_xid},
+      timer_{home.make_timer([this] { on_timer(); })} {}
+
+requester::~requester() {
+    discard();
+    list(state::free).clear_and_dispose(std::default_delete<call_slot>{});
+}
+
+void requester::attach(call_channel& open) noexcept {
+    channel_ = &open;
+    open.attach(*this);
+    send_waiting();
+}
+
+void requester::detach() noexcept {
+    channel_ = nullptr;
+    rest_timer();
+}
+
+void requester::refuse_waiting(std::error_code cause) noexcept {
+    while (has_waiting()) { refuse(list(state::waiting).front(), cause); }
+}
+
+void requester::close() noexcept {
+    closed_ = true;
+    refuse_waiting(errc::closed_unsent);
+}
+
+void requester::discard() noexcept {
+    channel_ = nullptr;
+    closed_ = true;
+    for (const state each : {state::waiting, state::sent, state::refused}) {
+        while (!list(each).empty()) {
+            call_completion* completion = list(each).front().completion;
+            free(list(each).front());
+            std::destroy_at(completion);
+        }
+    }
+    complete_refused_.cancel();
+}
+
+call_slot& requester::take_slot() {
+    slot_list& spare = list(state::free);
+    if (spare.empty()) { spare.push_back(*new call_slot{scratch_}); }
+    call_slot& call = spare.back();
+    move(call, state::drafted);
+    return call;
+}
+
+void requester::draft(call_slot& call, std::uint32_t procedure, const call_options& options) const {
+    static const opaque_auth no_verifier;
+    const opaque_auth& credential = options.credential != nullptr ? *options.credential : settings_.credential;
+    const call_target target{options.program.value_or(settings_.program), options.version.value_or(settings_.version),
+                             procedure};
+    call.xid_word = encode_call_header(call.encoder, target, credential,
+                                       options.verifier != nullptr ? *options.verifier : no_verifier);
+    call.reply_header_bytes = max_reply_header_bytes(credential.flavor);
+    call.own_xid = options.xid.has_value();
+    call.shape.xid = options.xid.value_or(0);
+    call.shape.placement = options.placement;
+    if (!options.into.empty()) { call.into.assign(options.into.begin(), options.into.end()); }
+    call.deadline = home_.now() + std::clamp(options.timeout.value_or(settings_.timeout), {}, max_timeout);
+}
+
+void requester::start(call_slot& call, const reply_bound& bound) noexcept {
+    if (closed_) { return refuse(call, errc::closed_unsent); }
+    if (deadlines_.size() >= settings_.max_calls) { return refuse(call, errc::backlog_full); }
+    try {
+        if (const auto error = shape(call, bound)) { return refuse(call, error); }
+        watch_deadline(call);
+    } catch (const std::bad_alloc&) { return refuse(call, errc::out_of_memory); }
+
+    move(call, state::waiting);
+    if (channel_ == nullptr) { return on_need_(); }
+    send_waiting();
+}
+
+std::error_code requester::shape(call_slot& call, const reply_bound& bound) const {
+    call_shape& made = call.shape;
+    made.message = &call.encoder.finish();
+    if (const auto error = call.encoder.error()) { return error; }
+    made.into = {call.into.data(), call.into.size()};
+
+    std::uint64_t reply_bytes =
+        std::uint64_t{call.reply_header_bytes} + std::max(bound.other_bytes, max_error_detail_bytes);
+    made.reply.other_bytes = static_cast<std::uint32_t>(reply_bytes);
+    for (std::size_t index = 0; index < max_eligible_results; ++index) {
+        std::size_t size = bound.eligible_bytes[index];
+        if (const std::size_t lent = index < made.into.size() ? made.into[index].size() : 0; lent > 0) {
+            size = size > 0 ? std::min(size, lent) : lent;
+        }
+        made.reply.eligible_bytes[index] = static_cast<std::uint32_t>(size);
+        reply_bytes += size;
+    }
+    return std::max<std::uint64_t>(made.message->size(), reply_bytes) <= settings_.max_message_bytes
+               ? std::error_code{}
+               : errc::call_too_large;
+}
+
+void requester::watch_deadline(call_slot& call) {
+    if (!timer_due_ || call.deadline < *timer_due_) {
+        timer_->set(call.deadline);
+        timer_due_ = call.deadline;
+    }
+    deadlines_.insert(deadlines_.end(), call);  // Most often that is its place.
+}
+
+void requester::on_ended(outgoing_call& call, call_outcome& outcome) noexcept {
+    outcome.header.xid = call.shape.xid;
+    if (!outcome.error) { outcome.error = take_reply_header(outcome.results, outcome.header); }
+    complete(static_cast<call_slot&>(call), outcome);
+}
+
+void requester::send_waiting() noexcept {
+    while (has_waiting() && channel_ != nullptr && channel_->has_room()) {
+        call_slot& call = list(state::waiting).front();
+        if (!call.own_xid) { call.shape.xid = next_xid_++; }
+        call.xid_word->set(call.shape.xid);
+
+        const std::error_code error = channel_->send(call);
+        if (!error) {
+            move(call, state::sent);
+        } else if (is_shortage(error) && !list(state::sent).empty()) {
+            return;
+        } else if (error != errc::xid_in_use || call.own_xid) {
+            refuse(call, error);
+        }
+    }
+}
+
+void requester::on_timer() {
+    timer_due_.reset();
+    // All are taken out first, or the credit of one might go to another whose time is up too.
+    for (const time_point now = home_.now(); !deadlines_.empty() && deadlines_.begin()->deadline <= now;) {
+        call_slot& call = *deadlines_.begin();
+        const bool sent = call.now == state::sent;
+        if (sent) { channel_->abandon(call); }
+        refuse(call, sent ? errc::timed_out : errc::timed_out_unsent);
+    }
+    if (!deadlines_.empty()) {
+        timer_due_ = deadlines_.begin()->deadline;
+        timer_->set(*timer_due_);
+    }
+    send_waiting();
+}
+
+/// Completes it in a later turn, so that a caller who tries again at once cannot keep the loop to itself.
+void requester::refuse(call_slot& call, std::error_code cause) noexcept {
+    if (call.deadline_hook::is_linked()) { deadlines_.erase(deadlines_.iterator_to(call)); }
+    call.refusal = cause;
+    move(call, state::refused);
+    home_.yield_to(complete_refused_);
+    rest_timer();
+}
+
+void requester::complete_refused() noexcept {
+    for (std::size_t count = list(state::refused).size(); count > 0; --count) {
+        call_slot& call = list(state::refused).front();
+        call_outcome outcome{.error = call.refusal, .header = {.xid = call.shape.xid}, .results = {}};
+        complete(call, outcome);
+    }
+}
+
+void requester::complete(call_slot& call, call_outcome& outcome) noexcept {
+    call_completion& completion = *call.completion;
+    free(call);
+    send_waiting();
+    try {
+        completion.complete(outcome);
+    } catch (...) {
+        // It comes out of the loop as from any handler, but not through the middle of a connection's work.
+        home_.post([thrown = std::current_exception()] { std::rethrow_exception(thrown); });
+    }
+}
+
+void requester::free(call_slot& call) noexcept {
+    if (call.deadline_hook::is_linked()) { deadlines_.erase(deadlines_.iterator_to(call)); }
+    call.encoder.reset();
+    call.into.clear();
+    call.completion = nullptr;
+    move(call, state::free);
+    if (list(state::free).size() > max_free_slots) {
+        list(state::free).pop_front_and_dispose(std::default_delete<call_slot>{});
+    }
+}
+
+/// With no connection and no call, nothing of ours may keep the loop running.
+void requester::rest_timer() noexcept {
+    if (channel_ != nullptr || !deadlines_.empty()) { return; }
+    timer_->cancel();
+    timer_due_.reset();
+}
+
+void requester::move(call_slot& call, state to) noexcept {
+    list(to).splice(list(to).end(), list(call.now), slot_list::s_iterator_to(call));
+    call.now = to;
+}
+
+}  // namespace rpcrdma::detail

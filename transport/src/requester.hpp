@@ -1,0 +1,108 @@
+#pragma once
+
+#include "transport/src/channel.hpp"
+#include "transport/src/loop.hpp"
+
+#include <boost/intrusive/list.hpp>
+#include <boost/intrusive/set.hpp>
+
+namespace rpcrdma::detail {
+
+/// All that one call needs from its start to its completion. It is used again, so a warm call allocates nothing.
+struct call_slot : outgoing_call, boost::intrusive::list_base_hook<>, boost::intrusive::set_base_hook<> {
+    /// Each is also the list that it is in.
+    enum class state : std::uint8_t { free, drafted, waiting, sent, refused };
+
+    explicit call_slot(xdr::pool scratch) noexcept : encoder{std::move(scratch), xdr::borrowed_memory::refer} {}
+    friend bool operator<(const call_slot& left, const call_slot& right) noexcept {
+        return left.deadline < right.deadline;
+    }
+
+    state now = state::free;
+    bool own_xid = false;
+    std::uint32_t reply_header_bytes = 0;
+    std::error_code refusal;
+    time_point deadline;
+    xdr::encoder encoder;
+    std::optional<xdr::encoder::placeholder> xid_word;
+    boost::container::small_vector<xdr::bytes, 1> into;
+    call_completion* completion = nullptr;
+    std::vector<std::byte> completion_room;
+};
+
+struct requester_settings {
+    std::uint32_t program = 0;
+    std::uint32_t version = 0;
+    opaque_auth credential;
+    std::chrono::milliseconds timeout{};
+    std::size_t max_calls = 0;
+    std::size_t max_message_bytes = 0;
+    std::uint32_t first_xid = 0;
+};
+
+/// The caller's side of RPC: slots, the backlog, XIDs and deadlines. It outlives the channels that it sends on.
+/// Whatever frees a credit sends the first waiting call before it does anything else, so no wake-up can be lost.
+/// Every call that has started completes exactly once, and never inside the function that starts it.
+class requester final : call_channel::caller {
+public:
+    /// `on_need` hears that a call is waiting and there is no channel.
+    requester(loop& home, xdr::pool scratch, requester_settings settings, std::function<void()> on_need);
+    requester(const requester&) = delete;
+    requester& operator=(const requester&) = delete;
+    ~requester();
+
+    void attach(call_channel& open) noexcept;
+    /// Once the channel has ended its calls.
+    void detach() noexcept;
+    [[nodiscard]] bool has_waiting() const noexcept { return !list(call_slot::state::waiting).empty(); }
+    /// Whether every call has completed.
+    [[nodiscard]] bool idle() const noexcept { return deadlines_.empty() && list(call_slot::state::refused).empty(); }
+    /// Ends the calls that are waiting now, in a later turn.
+    void refuse_waiting(std::error_code cause) noexcept;
+    /// The same, also for every later call.
+    void close() noexcept;
+    /// Destroys the completions without a word, for a loop that will never run again. There is no channel.
+    void discard() noexcept;
+
+private:
+    friend class call_draft;
+    using slot_list = boost::intrusive::list<call_slot>;
+
+    [[nodiscard]] call_slot& take_slot();
+    void draft(call_slot& call, std::uint32_t procedure, const call_options& options) const;
+    void start(call_slot& call, const reply_bound& bound) noexcept;
+    [[nodiscard]] std::error_code shape(call_slot& call, const reply_bound& bound) const;
+    void watch_deadline(call_slot& call);
+
+    void on_ended(outgoing_call& call, call_outcome& outcome) noexcept override;
+    void on_room() noexcept override { send_waiting(); }
+    void send_waiting() noexcept;
+    void on_timer();
+    void refuse(call_slot& call, std::error_code cause) noexcept;
+    void complete_refused() noexcept;
+    void complete(call_slot& call, call_outcome& outcome) noexcept;
+    void free(call_slot& call) noexcept;
+    void rest_timer() noexcept;
+
+    [[nodiscard]] slot_list& list(call_slot::state of) noexcept { return lists_[static_cast<std::size_t>(of)]; }
+    [[nodiscard]] const slot_list& list(call_slot::state of) const noexcept {
+        return lists_[static_cast<std::size_t>(of)];
+    }
+    void move(call_slot& call, call_slot::state to) noexcept;
+
+    loop& home_;
+    xdr::pool scratch_;
+    requester_settings settings_;
+    std::function<void()> on_need_;
+    call_channel* channel_ = nullptr;
+    bool closed_ = false;
+    std::uint32_t next_xid_;
+    std::array<slot_list, 5> lists_;
+    boost::intrusive::multiset<call_slot> deadlines_;
+    /// The timer is not moved when a call ends, so it often fires for nothing.
+    std::optional<time_point> timer_due_;
+    std::unique_ptr<timer> timer_;
+    task complete_refused_{[this] { complete_refused(); }};
+};
+
+}  // namespace rpcrdma::detail

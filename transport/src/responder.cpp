@@ -1,0 +1,90 @@
+#include "transport/src/responder.hpp"
+
+#include "transport/src/log.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace rpcrdma::detail {
+
+void service_table::add(std::uint32_t program, std::uint32_t version, request_handler handler) {
+    if (!handler) { throw std::invalid_argument{"rpcrdma: the handler is empty"}; }
+    if (find(program, version) != nullptr) {
+        throw std::invalid_argument{
+            fmt::format("rpcrdma: version {} of program {} is served already", version, program)};
+    }
+    services_.push_back({program, version, std::move(handler)});
+}
+
+const request_handler* service_table::find(std::uint32_t program, std::uint32_t version) const noexcept {
+    for (const service& each : services_) {
+        if (each.program == program && each.version == version) { return &each.handler; }
+    }
+    return nullptr;
+}
+
+std::optional<version_range> service_table::versions_of(std::uint32_t program) const noexcept {
+    std::optional<version_range> range;
+    for (const service& each : services_) {
+        if (each.program != program) { continue; }
+        const version_range so_far = range.value_or(version_range{each.version, each.version});
+        range = {std::min(so_far.low, each.version), std::max(so_far.high, each.version)};
+    }
+    return range;
+}
+
+responder::responder(loop& home, channel& open, const service_table& services, const log_sink& log)
+    : replies_{open.replies()},
+      services_{services},
+      log_{log},
+      mailbox_{std::make_shared<mailbox>(home, replies_, open.info(), log)} {
+    replies_.attach(*this);
+}
+
+void responder::on_call(std::unique_ptr<incoming_call> call) {
+    const call_fault fault = take_call_header(call->message, call->header);
+    const call_target& target = call->header.target;
+    const request_handler* handler =
+        fault == call_fault::none ? services_.find(target.program, target.version) : nullptr;
+    if (services_.withdrawn()) {
+        call->dropped = errc::closed;
+    } else if (handler != nullptr) {
+        return run(*handler, std::move(call));
+    } else {
+        encode_refusal(*call, fault);
+    }
+    replies_.answer(std::move(call));
+}
+
+void responder::encode_refusal(incoming_call& call, call_fault fault) const {
+    const std::uint32_t xid = call.header.xid;
+    switch (fault) {
+    case call_fault::wrong_rpc_version: return encode_rpc_mismatch(call.reply, xid);
+    case call_fault::bad_credential: return encode_auth_error(call.reply, xid, auth_status::bad_credential);
+    case call_fault::bad_verifier: return encode_auth_error(call.reply, xid, auth_status::bad_verifier);
+    case call_fault::garbage: return encode_accepted(call.reply, xid, {}, accept_status::garbage_arguments);
+    case call_fault::none: break;
+    }
+    if (const auto served = services_.versions_of(call.header.target.program)) {
+        return encode_program_mismatch(call.reply, xid, *served);
+    }
+    encode_accepted(call.reply, xid, {}, accept_status::program_unavailable);
+}
+
+void responder::run(const request_handler& handler, std::unique_ptr<incoming_call> call) {
+    if (!call->home) { call->home = mailbox_; }
+    const call_target target = call->header.target;
+    const auto report = [&](std::string_view what) {
+        log(log_, log_level::error, "the handler of program {} threw in procedure {}: {}", target.program,
+            target.procedure, what);
+    };
+    mailbox_->enter_handler();
+    try {
+        handler(request{call.release()});
+    } catch (const std::exception& thrown) { report(thrown.what()); } catch (...) {
+        report("not a std::exception");
+    }
+    mailbox_->leave_handler();
+}
+
+}  // namespace rpcrdma::detail

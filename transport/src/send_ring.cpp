@@ -1,0 +1,74 @@
+#include "transport/src/send_ring.hpp"
+
+#include <algorithm>
+
+namespace rpcrdma::detail {
+namespace {
+
+constexpr std::uint32_t max_signal_interval = 64;
+
+}  // namespace
+
+send_ring::send_ring(queue_pair& device, std::uint32_t depth, counters& tally) noexcept
+    : device_{device}, tally_{tally}, depth_{depth}, signal_interval_{std::clamp(depth / 4, 1U, max_signal_interval)} {}
+
+void send_ring::add_read(local_piece sink, std::uint32_t key, std::uint64_t offset, waiter* then) {
+    waiting_reads_.push({sink, key, offset, then});
+}
+
+void send_ring::tell_after_last(waiter& then) {
+    waiting_.back().signaled = true;
+    claims_.push({.ticket = waiting_.back().ticket, .then = &then});
+}
+
+std::error_code send_ring::flush() {
+    admit_reads();
+    const std::size_t room = depth_ - (posted_ - retired_);
+    const auto chain = std::span{waiting_}.first(std::min(room, waiting_.size()));
+    if (chain.empty()) { return {}; }
+
+    if (chain.size() == room) { chain.back().signaled = true; }
+    for (work_request& work : chain) {
+        if (work.signaled || ++unsignaled_ == signal_interval_) {
+            work.signaled = true;
+            unsignaled_ = 0;
+            ++tally_.signaled_requests;
+        }
+        if (work.operation == opcode::send || work.operation == opcode::send_with_invalidate) { --waiting_sends_; }
+    }
+    ++tally_.send_posts;
+    const std::error_code error = device_.post(chain);
+    posted_ += chain.size();
+    waiting_.erase(waiting_.begin(), waiting_.begin() + std::ssize(chain));
+    return error;
+}
+
+void send_ring::retire_through(std::uint64_t ticket) {
+    assert(ticket >= retired_ && ticket < posted_);
+    retired_ = ticket + 1;
+    while (!claims_.empty() && claims_.front().ticket < retired_) {
+        const claim done = claims_.pop();
+        if (done.is_read) { --open_reads_; }
+        if (done.then != nullptr) { done.then->on_retired(); }
+    }
+}
+
+void send_ring::clear() noexcept {
+    waiting_.clear();
+    waiting_reads_.clear();
+    claims_.clear();
+}
+
+void send_ring::admit_reads() {
+    for (; !waiting_reads_.empty() && open_reads_ < device_.link().read_depth; ++open_reads_) {
+        const waiting_read next = waiting_reads_.pop();
+        work_request& work = add(opcode::read);
+        work.signaled = true;
+        work.key = next.key;
+        work.remote_offset = next.offset;
+        work.pieces[work.piece_count++] = next.sink;
+        claims_.push({.ticket = work.ticket, .then = next.then, .is_read = true});
+    }
+}
+
+}  // namespace rpcrdma::detail

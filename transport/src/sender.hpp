@@ -1,0 +1,57 @@
+#pragma once
+
+#include "rpcrdma/src/header.hpp"
+#include "transport/src/send_ring.hpp"
+
+#include <rpcrdma/xdr/pool.hpp>
+
+#include <optional>
+
+namespace rpcrdma::detail {
+
+enum class payload_use : std::uint8_t {
+    copied,
+    gathered,  ///< The device reads it until the Send retires.
+};
+
+/// Turns messages into Sends and Writes: small pieces are copied together, and large ones go from where they lie if
+/// the device can reach them there. After an error nothing of a Send has been added, but some of a Write may have.
+class sender {
+public:
+    sender(queue_pair& device, send_ring& ring, const queue_sizes& granted, xdr::pool memory, counters& tally) noexcept;
+
+    [[nodiscard]] result<payload_use> send(const fixed_header& fixed, const chunk_lists& lists, cursor payload,
+                                           std::optional<std::uint32_t> invalidate = {});
+    [[nodiscard]] std::error_code send_error(const fixed_header& call, std::uint32_t credits, error_type error);
+    /// A Send must follow.
+    [[nodiscard]] std::error_code write(const segment& target, cursor data);
+
+private:
+    using piece_list = boost::container::small_vector<local_piece, max_gather_depth>;
+
+    [[nodiscard]] std::error_code make_room(std::size_t size) {
+        return size <= static_cast<std::size_t>(block_.end() - next_) ? std::error_code{} : take_block(size);
+    }
+    [[nodiscard]] std::error_code take_block(std::size_t size);
+    [[nodiscard]] bool gather(cursor payload, std::byte*& end, piece_list& pieces);
+    void add_staged(std::byte* end, piece_list& pieces);
+    void add_send(const piece_list& pieces, std::size_t size, std::optional<std::uint32_t> invalidate);
+    [[nodiscard]] std::optional<std::uint32_t> key_of(const xdr::bytes& piece);
+    void hold(xdr::bytes memory);
+
+    queue_pair& device_;
+    send_ring& ring_;
+    counters& tally_;
+    xdr::pool memory_;
+    std::uint32_t gather_depth_;
+    std::uint32_t inline_bytes_;
+    bool pins_memory_;
+    /// Memory is held that only a completion gives back, so the next Send is signaled.
+    bool holding_ = false;
+    /// Headers and copies fill a block from the front. A full one goes back when its last Send has retired.
+    xdr::bytes block_;
+    std::uint32_t block_key_ = 0;
+    std::byte* next_ = nullptr;
+};
+
+}  // namespace rpcrdma::detail
