@@ -47,6 +47,11 @@ add_subdirectory(transport)
 add_subdirectory(client)
 add_subdirectory(server)
 
+# What applications link.
+add_library(rpcrdma INTERFACE)
+target_link_libraries(rpcrdma INTERFACE rpcrdma_client rpcrdma_server)
+add_library(rpcrdma::rpcrdma ALIAS rpcrdma)
+
 if(RPCRDMA_BUILD_TOOLS)
     add_subdirectory(tools)
 endif()

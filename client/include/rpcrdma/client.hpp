@@ -1,0 +1,94 @@
+#pragma once
+
+#include <rpcrdma/client_options.hpp>
+#include <rpcrdma/connection_info.hpp>
+#include <rpcrdma/detail/asio_receiver.hpp>
+#include <rpcrdma/detail/call.hpp>
+
+#include <boost/asio/any_io_executor.hpp>
+#include <boost/asio/async_result.hpp>
+
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <type_traits>
+
+namespace rpcrdma {
+
+namespace detail {
+class client_core;
+}
+
+/// Calls one program on one server. It connects when a call needs it, and again after a connection is lost.
+///
+/// Its executor is single-threaded or a strand, and all its functions, the destructor too, run there or while the
+/// executor is not running. An open connection counts as the executor's work, so `io_context::run()` returns only
+/// once the client is closed or destroyed.
+class client {
+public:
+    using executor_type = boost::asio::any_io_executor;
+
+    /// Throws std::system_error for a malformed address, or an option that is out of range.
+    client(executor_type executor, std::string_view url, std::uint32_t program, std::uint32_t version,
+           const client_options& options = {});
+    client(executor_type executor, const address& server, std::uint32_t program, std::uint32_t version,
+           const client_options& options = {});
+    client(client&&) noexcept = default;
+    client& operator=(client&& other) noexcept;
+    /// Closes it, and does not block. The executor's context must still exist.
+    ~client();
+
+    [[nodiscard]] executor_type get_executor() const noexcept { return executor_; }
+
+    /// Completes with `void(boost::system::error_code, reply<Results>)`, once, and never inside this function.
+    /// Borrowed memory in the arguments, and the buffers of `options.into`, must last until then. The server can
+    /// reach none of it afterwards, however the call ended. may_have_run() tells whether it is safe to call again.
+    template <class Arguments, class Results,
+              boost::asio::completion_token_for<void(boost::system::error_code, reply<Results>)> Token>
+    auto async_call(const procedure<Arguments, Results>& called, std::type_identity_t<Arguments> arguments,
+                    const call_options& options, Token&& token) {
+        return boost::asio::async_initiate<Token, void(boost::system::error_code, reply<Results>)>(
+            [this](auto handler, const procedure<Arguments, Results>& what, const Arguments& with,
+                   const call_options& how) {
+                detail::start_call(*calls_, what, with, how, detail::asio_receiver{std::move(handler), executor_});
+            },
+            token, called, std::move(arguments), options);
+    }
+    template <class Arguments, class Results,
+              boost::asio::completion_token_for<void(boost::system::error_code, reply<Results>)> Token>
+    auto async_call(const procedure<Arguments, Results>& called, std::type_identity_t<Arguments> arguments,
+                    Token&& token) {
+        return async_call(called, std::move(arguments), call_options{}, std::forward<Token>(token));
+    }
+
+    /// Connects now, to learn of a failure before the first call. Completes with `void(boost::system::error_code)`.
+    template <boost::asio::completion_token_for<void(boost::system::error_code)> Token>
+    auto async_connect(Token&& token) {
+        return boost::asio::async_initiate<Token, void(boost::system::error_code)>(
+            [this]<class Handler>(Handler handler) {
+                auto receiver = std::make_shared<detail::asio_receiver<Handler>>(std::move(handler), executor_);
+                connect([receiver](std::error_code error) { (*receiver)(error); });
+            },
+            token);
+    }
+
+    /// Ends every call, and refuses later ones: with errc::closed if it was sent, and else with errc::closed_unsent.
+    void close() noexcept;
+
+    /// Empty while there is no open connection.
+    [[nodiscard]] std::optional<connection_info> connection() const;
+    /// How many calls the server lets us have in flight now. 0 while there is no open connection.
+    [[nodiscard]] std::uint32_t granted_credits() const noexcept;
+    /// Why the last connection ended or could not be made. It is what lies behind errc::connection_lost.
+    [[nodiscard]] std::error_code last_failure() const noexcept;
+    [[nodiscard]] counters statistics() const noexcept;
+
+private:
+    void connect(std::function<void(std::error_code)> on_done);
+
+    executor_type executor_;
+    std::shared_ptr<detail::client_core> core_;
+    detail::requester* calls_;
+};
+
+}  // namespace rpcrdma

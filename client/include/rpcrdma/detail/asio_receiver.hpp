@@ -1,0 +1,65 @@
+#pragma once
+/// Not for applications.
+
+#include <boost/asio/any_io_executor.hpp>
+#include <boost/asio/append.hpp>
+#include <boost/asio/associated_executor.hpp>
+#include <boost/asio/dispatch.hpp>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/system_executor.hpp>
+#include <boost/system/error_code.hpp>
+
+#include <concepts>
+#include <optional>
+#include <system_error>
+
+namespace rpcrdma::detail {
+
+/// A handler that takes whichever executor it is offered has none of its own.
+template <class Handler>
+concept without_executor = std::same_as<boost::asio::associated_executor_t<Handler, boost::asio::system_executor>,
+                                        boost::asio::system_executor> &&
+                           std::same_as<boost::asio::associated_executor_t<Handler, boost::asio::any_io_executor>,
+                                        boost::asio::any_io_executor>;
+
+inline boost::system::error_code to_boost(std::error_code error) noexcept {
+    return error ? boost::system::error_code{error} : boost::system::error_code{};
+}
+
+/// Passes a result, which arises on `home`, to a completion handler on its own executor. Where that is `home`,
+/// which is the rule, it costs a plain call.
+template <class Handler>
+class asio_receiver {
+public:
+    asio_receiver(Handler handler, const boost::asio::any_io_executor& home) : handler_{std::move(handler)} {
+        if constexpr (!without_executor<Handler>) {
+            const auto& own = boost::asio::get_associated_executor(handler_, home);
+            if constexpr (std::same_as<executor, boost::asio::any_io_executor>) {
+                if (own == home) { return; }
+            }
+            elsewhere_.emplace(own);
+        }
+    }
+
+    template <class... Results>
+    void operator()(std::error_code error, Results&&... results) {
+        if constexpr (!without_executor<Handler>) {
+            if (elsewhere_) {
+                return boost::asio::dispatch(
+                    elsewhere_->get_executor(),
+                    boost::asio::append(std::move(handler_), to_boost(error), std::forward<Results>(results)...));
+            }
+        }
+        std::move(handler_)(to_boost(error), std::forward<Results>(results)...);
+    }
+
+private:
+    using executor = boost::asio::associated_executor_t<Handler, boost::asio::any_io_executor>;
+    struct nowhere {};
+
+    Handler handler_;
+    [[no_unique_address]] std::conditional_t<without_executor<Handler>, nowhere,
+                                             std::optional<boost::asio::executor_work_guard<executor>>> elsewhere_;
+};
+
+}  // namespace rpcrdma::detail

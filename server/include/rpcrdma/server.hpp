@@ -1,0 +1,52 @@
+#pragma once
+
+#include <rpcrdma/address.hpp>
+#include <rpcrdma/request.hpp>
+#include <rpcrdma/server_options.hpp>
+
+#include <boost/asio/any_io_executor.hpp>
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+namespace rpcrdma {
+
+namespace detail {
+class server_core;
+}
+
+/// Serves programs on any number of addresses. Connections are dealt among its executors in turn, and each stays on
+/// its own for life, so with several executors handlers run at the same time. Each executor is single-threaded or a
+/// strand. The server's own functions may run on any thread, one at a time.
+class server {
+public:
+    using executor_type = boost::asio::any_io_executor;
+
+    /// Throws std::system_error for an option that is out of range.
+    explicit server(executor_type executor, const server_options& options = {});
+    explicit server(const std::vector<executor_type>& executors, const server_options& options = {});
+    server(server&&) noexcept;
+    server& operator=(server&&) noexcept;
+    /// Closes it. The executors' contexts must still exist.
+    ~server();
+
+    /// Before the first listen(); after it this throws std::logic_error. Other programs get PROG_UNAVAIL, and other
+    /// versions PROG_MISMATCH. Procedure 0 reaches the handler like any other.
+    void serve(std::uint32_t program, std::uint32_t version, request_handler handler);
+
+    /// Binds at once, and returns what it bound. `rdma://` with a wildcard address binds `verbs` if there is a device,
+    /// and `iwarp` too if the port is still free. `[::]` takes IPv4 as well. A host name is looked up here, which
+    /// blocks. Throws std::system_error.
+    std::vector<address> listen(std::string_view url);
+    [[nodiscard]] result<std::vector<address>> try_listen(const address& local);
+
+    /// Starts no more handlers, and does not block. Each executor then drops its listeners and connections, after
+    /// which the server is no work for it. Requests that are still held may be answered, to no effect.
+    void close() noexcept;
+
+private:
+    std::unique_ptr<detail::server_core> core_;
+};
+
+}  // namespace rpcrdma

@@ -1,0 +1,75 @@
+#include "server/src/server_core.hpp"
+
+#include "transport/src/option_checks.hpp"
+
+#include <stdexcept>
+
+namespace rpcrdma::detail {
+
+server_core::server_core(const std::vector<std::shared_ptr<loop>>& loops, providers devices,
+                         const server_options& options)
+    : devices_{std::move(devices)} {
+    check_options(options.connection);
+    check_limit(!loops.empty(), "executors");
+    check_limit(options.max_connections > 0, "max_connections");
+    check_limit(options.max_fetch_bytes > 0, "max_fetch_bytes");
+    state_ = std::make_shared<server_state>(options);
+    for (const auto& home : loops) { shards_.push_back(std::make_shared<shard>(home, state_)); }
+}
+
+void server_core::serve(std::uint32_t program, std::uint32_t version, request_handler handler) {
+    if (listening_) { throw std::logic_error{"rpcrdma::server: call serve() before listen()"}; }
+    state_->services.add(program, version, std::move(handler));
+}
+
+result<std::vector<address>> server_core::listen(const address& local) {
+    if (shards_.empty()) { return errc::closed; }
+    const auto candidates = socket_address::resolve(local.host, local.port);
+    if (!candidates) { return candidates.error(); }
+    result<std::vector<address>> bound = errc::host_not_found;
+    for (const socket_address& each : *candidates) {
+        bound = listen_at(local.scheme, each);
+        // Another of the name's addresses might be free, but clients would try the first and meet a stranger.
+        if (bound || bound.error() == errc::address_in_use) { break; }
+    }
+    return bound;
+}
+
+void server_core::close() noexcept {
+    state_->services.withdraw();
+    for (auto& each : std::exchange(shards_, {})) { shard::close(std::move(each)); }
+}
+
+result<std::vector<address>> server_core::listen_at(transport scheme, const socket_address& local) {
+    auto first = bind(scheme == transport::rdma ? transport::verbs : scheme, local);
+    if (scheme == transport::rdma && calls_for_iwarp(first.error())) { first = bind(transport::iwarp, local); }
+    if (!first) { return first.error(); }
+
+    std::vector<address> bound{*first};
+    // A wildcard also covers interfaces that have no device. siw has taken the TCP port, on its own.
+    if (scheme == transport::rdma && first->scheme == transport::verbs && local.is_wildcard()) {
+        if (const auto second = bind(transport::iwarp, local.with_port(first->port))) { bound.push_back(*second); }
+    }
+    return bound;
+}
+
+result<address> server_core::bind(transport kind, const socket_address& local) {
+    auto made = devices_.of(kind).listen(local);
+    if (!made) { return made.error(); }
+    address bound = (*made)->bound().as(kind);
+    listening_ = true;
+    shards_.front()->listen(kind, std::move(*made), make_dealer());
+    return bound;
+}
+
+shard::dealer server_core::make_dealer() const {
+    return [state = state_, shards = std::vector<std::weak_ptr<shard>>(shards_.begin(), shards_.end())](
+               transport kind, std::unique_ptr<offer> client) {
+        if (state->services.withdrawn()) { return; }
+        if (const auto chosen = shards[state->clients_dealt++ % shards.size()].lock()) {
+            chosen->adopt(kind, std::move(client));
+        }
+    };
+}
+
+}  // namespace rpcrdma::detail

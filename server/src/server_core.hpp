@@ -1,0 +1,37 @@
+#pragma once
+
+#include "server/src/shard.hpp"
+#include "transport/src/providers.hpp"
+
+namespace rpcrdma::detail {
+
+/// A server on any loops: binds addresses, and deals their clients among the loops. The first loop does the listening.
+class server_core {
+public:
+    /// Throws std::system_error for an option that is out of range.
+    server_core(const std::vector<std::shared_ptr<loop>>& loops, providers devices, const server_options& options);
+    server_core(const server_core&) = delete;
+    server_core& operator=(const server_core&) = delete;
+    ~server_core() { close(); }
+
+    void serve(std::uint32_t program, std::uint32_t version, request_handler handler);
+    [[nodiscard]] result<std::vector<address>> listen(const address& local);
+    void close() noexcept;
+
+    /// On that loop only, and before close().
+    [[nodiscard]] const counters& statistics(std::size_t loop_index) const noexcept {
+        return shards_[loop_index]->statistics();
+    }
+
+private:
+    [[nodiscard]] result<std::vector<address>> listen_at(transport scheme, const socket_address& local);
+    [[nodiscard]] result<address> bind(transport kind, const socket_address& local);
+    [[nodiscard]] shard::dealer make_dealer() const;
+
+    providers devices_;
+    std::shared_ptr<server_state> state_;
+    std::vector<std::shared_ptr<shard>> shards_;
+    bool listening_ = false;
+};
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,104 @@
+#include "server/src/shard.hpp"
+
+#include "transport/src/log.hpp"
+
+namespace rpcrdma::detail {
+namespace {
+
+/// A client on its way to its loop.
+struct arrival {
+    arrival(std::shared_ptr<server_state> server, std::unique_ptr<offer> knocking) noexcept
+        : place{std::move(server)}, client{std::move(knocking)} {}
+
+    connection_place place;
+    std::unique_ptr<offer> client;
+};
+
+}  // namespace
+
+class shard::connection final : channel::observer {
+public:
+    connection(shard& owner, transport kind, std::shared_ptr<arrival> arrived)
+        : owner_{owner},
+          arrived_{std::move(arrived)},
+          channel_{accept_rdma(owner.context_, *this, kind, *arrived_->client)} {}
+
+    std::list<connection>::iterator position;
+
+private:
+    void on_open() override {
+        const log_sink& sink = owner_.context_.options.log;
+        responder_.emplace(*owner_.home_, *channel_, owner_.server_->services, sink);
+        log(sink, log_level::info, "accepted {} on {}", channel_->info().remote, channel_->info().device);
+    }
+
+    void on_closed(std::error_code cause) noexcept override {
+        const log_sink& sink = owner_.context_.options.log;
+        if (responder_) {
+            log(sink, cause == errc::peer_closed ? log_level::info : log_level::warning, "closed {}: {}",
+                channel_->info().remote, cause);
+        } else if (cause == errc::not_iwarp || cause == errc::connect_timed_out) {
+            log(sink, log_level::warning,
+                "turned away a client that sent no iWARP greeting; it may expect plain TCP RPC");
+        } else {
+            log(sink, log_level::warning, "could not accept a client: {}", cause);
+        }
+        owner_.connections_.erase(position);
+    }
+
+    shard& owner_;
+    std::shared_ptr<arrival> arrived_;
+    std::unique_ptr<channel> channel_;
+    std::optional<responder> responder_;
+};
+
+shard::shard(std::shared_ptr<loop> home, std::shared_ptr<server_state> server)
+    : home_{std::move(home)},
+      server_{std::move(server)},
+      context_{.home = *home_,
+               .options = server_->options.connection,
+               .memory = server_->memory,
+               .max_fetch_bytes = server_->options.max_fetch_bytes,
+               .place_chunk = server_->options.place_chunk} {}
+
+shard::~shard() = default;
+
+void shard::listen(transport kind, std::unique_ptr<listener> bound, dealer deal) {
+    home_->post([self = shared_from_this(), kind, taken = std::shared_ptr{std::move(bound)}, deal = std::move(deal)] {
+        self->listeners_.push_back(taken);
+        taken->start(*self->home_, std::bind_front(deal, kind),
+                     [&sink = self->context_.options.log](std::error_code error) {
+                         log(sink, log_level::error, "cannot take connections: {}", error);
+                     });
+    });
+}
+
+void shard::adopt(transport kind, std::unique_ptr<offer> client) {
+    auto arrived = std::make_shared<arrival>(server_, std::move(client));
+    if (!arrived->place.granted()) {
+        return log(context_.options.log, log_level::warning,
+                   "rejected a client: there are {} connections, which is max_connections",
+                   server_->options.max_connections);
+    }
+    home_->post([self = shared_from_this(), kind, arrived = std::move(arrived)] {
+        if (self->server_->services.withdrawn()) { return; }
+        try {
+            self->connections_.emplace_front(*self, kind, arrived);
+            self->connections_.front().position = self->connections_.begin();
+        } catch (const std::bad_alloc&) {
+            log(self->context_.options.log, log_level::error, "could not accept a client: {}",
+                make_error_code(errc::out_of_memory));
+        }
+    });
+}
+
+void shard::close(std::shared_ptr<shard> self) {
+    const std::shared_ptr<loop> home = self->home_;
+    // In a turn of its own no function of a connection is on the stack, so each can simply be destroyed.
+    home->post([closing = std::move(self)] {
+        closing->listeners_.clear();
+        closing->connections_.clear();
+    });
+}
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "transport/src/rdma_channel.hpp"
+#include "transport/src/responder.hpp"
+
+#include <rpcrdma/server_options.hpp>
+
+#include <list>
+
+namespace rpcrdma::detail {
+
+/// What all loops of a server share.
+struct server_state {
+    explicit server_state(const server_options& chosen)
+        : options{chosen}, memory{{.max_bytes = chosen.connection.max_pool_bytes}} {}
+
+    server_options options;
+    xdr::pool memory;
+    service_table services;
+    std::atomic<std::size_t> connections = 0;
+    std::size_t clients_dealt = 0;  ///< By the first loop.
+};
+
+/// One of the places that max_connections allows, for as long as this lives.
+class connection_place {
+public:
+    explicit connection_place(std::shared_ptr<server_state> server) noexcept
+        : server_{std::move(server)}, granted_{server_->connections++ < server_->options.max_connections} {}
+    connection_place(const connection_place&) = delete;
+    connection_place& operator=(const connection_place&) = delete;
+    ~connection_place() { --server_->connections; }
+
+    [[nodiscard]] bool granted() const noexcept { return granted_; }
+
+private:
+    std::shared_ptr<server_state> server_;
+    bool granted_;
+};
+
+/// The listeners and connections of a server that live on one loop. Owned by shared pointer. Its functions are safe
+/// from any thread, and do their work on the loop.
+class shard : public std::enable_shared_from_this<shard> {
+public:
+    using dealer = std::function<void(transport, std::unique_ptr<offer>)>;
+
+    shard(std::shared_ptr<loop> home, std::shared_ptr<server_state> server);
+    shard(const shard&) = delete;
+    shard& operator=(const shard&) = delete;
+    ~shard();
+
+    void listen(transport kind, std::unique_ptr<listener> bound, dealer deal);
+    void adopt(transport kind, std::unique_ptr<offer> client);
+    /// The owner may let go at once.
+    static void close(std::shared_ptr<shard> self);
+
+    /// On the loop only.
+    [[nodiscard]] const counters& statistics() const noexcept { return context_.tally; }
+
+private:
+    class connection;
+
+    std::shared_ptr<loop> home_;
+    std::shared_ptr<server_state> server_;
+    channel_context context_;
+    std::vector<std::shared_ptr<listener>> listeners_;
+    std::list<connection> connections_;
+};
+
+}  // namespace rpcrdma::detail
