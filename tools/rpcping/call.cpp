@@ -1,0 +1,90 @@
+/// The calling command: a thread for each worker, while the main thread shows progress and waits for signals.
+
+#include "worker.hpp"
+
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <fmt/core.h>
+
+#include <unistd.h>
+
+#include <csignal>
+#include <deque>
+#include <thread>
+
+namespace rpcping {
+namespace {
+
+namespace asio = boost::asio;
+
+constexpr std::chrono::milliseconds progress_interval{250};
+constexpr std::string_view clear_line = "\r\x1b[K";
+
+class crew {
+public:
+    explicit crew(const call_settings& settings) : settings_{settings} {
+        for (std::uint32_t index = 0; index < settings.threads; ++index) { workers_.emplace_back(settings); }
+    }
+
+    outcome run() {
+        signals_.async_wait([this](boost::system::error_code, int) {
+            for (worker& each : workers_) { each.stop(); }
+        });
+        if (::isatty(STDERR_FILENO) != 0) { show_progress_later(0); }
+        std::vector<std::jthread> threads;
+        for (worker& each : workers_) {
+            threads.emplace_back([this, &each] { asio::post(io_, [this, seen = each.run()] { on_finished(seen); }); });
+        }
+        io_.run();
+        if (progress_shown_) { fmt::print(stderr, "{}", clear_line); }
+        return std::move(total_);
+    }
+
+private:
+    void on_finished(const outcome& seen) {
+        total_.add(seen);
+        if (++finished_ == workers_.size()) { io_.stop(); }
+    }
+
+    void show_progress_later(std::uint64_t calls_before) {
+        ticker_.expires_after(progress_interval);
+        ticker_.async_wait([this, calls_before, since = std::chrono::steady_clock::now()](boost::system::error_code) {
+            std::uint64_t calls = 0;
+            for (const worker& each : workers_) { calls += each.calls_answered(); }
+            const std::chrono::duration<double> span = std::chrono::steady_clock::now() - since;
+            fmt::print(stderr, "{}{} calls, now {}", clear_line, calls,
+                       describe_rate(settings_, calls - calls_before, span.count()));
+            progress_shown_ = true;
+            show_progress_later(calls);
+        });
+    }
+
+    const call_settings& settings_;
+    asio::io_context io_;
+    asio::executor_work_guard<asio::io_context::executor_type> until_finished_{io_.get_executor()};
+    asio::signal_set signals_{io_, SIGINT, SIGTERM};
+    asio::steady_timer ticker_{io_};
+    std::deque<worker> workers_;
+    std::size_t finished_ = 0;
+    bool progress_shown_ = false;
+    outcome total_;
+};
+
+}  // namespace
+
+int run_calls(const call_settings& settings) {
+    outcome seen = crew{settings}.run();
+    if (!seen.first_failure && seen.latencies.size() == 0) {
+        seen.first_failure = {"call", "interrupted before any reply came"};
+    }
+
+    fmt::print("{}", settings.json ? as_json(settings, seen) : as_text(settings, seen));
+    if (std::fflush(stdout) != 0) { throw std::system_error{errno, std::system_category(), "cannot write the report"}; }
+    if (!seen.first_failure) { return 0; }
+    fmt::print(stderr, "rpcping: {}: {}: {}\n", to_string(settings.server), seen.first_failure->stage,
+               seen.first_failure->message);
+    return exit_failed;
+}
+
+}  // namespace rpcping

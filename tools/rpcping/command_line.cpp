@@ -1,0 +1,182 @@
+#include "command_line.hpp"
+
+#include "input.hpp"
+#include "ping_program.hpp"
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace rpcping {
+namespace {
+
+constexpr std::uint64_t max_threads = 256;
+constexpr std::uint64_t max_depth = 65536;
+constexpr std::uint64_t max_count = 1'000'000'000'000;
+/// With its headers it stays within a server's default limit.
+constexpr std::uint64_t max_size = 15 << 20;
+constexpr std::chrono::milliseconds poll_time{20};
+
+/// Binds flags to settings through our own parsers, and names the flag in their complaints.
+class parser : public CLI::App {
+public:
+    using CLI::App::App;
+
+    CLI::Option* value(const std::string& names, const std::string& kind, const std::string& help,
+                       const std::function<void(const std::string&)>& take) {
+        const auto named = [take, flag = names.substr(names.find("--"))](const std::string& text) {
+            try {
+                take(text);
+            } catch (const std::invalid_argument& wrong) { throw std::invalid_argument{flag + ": " + wrong.what()}; }
+        };
+        return add_option_function<std::string>(names, named, help)->type_name(kind);
+    }
+
+    template <class Integer>
+    CLI::Option* integer(const std::string& names, Integer& to, decltype(&parse_size) read, std::uint64_t least,
+                         std::uint64_t most, const std::string& help) {
+        return value(
+            names, read == parse_size ? "SIZE" : "N", fmt::format("{} ({})", help, to),
+            [&to, read, least, most](const std::string& text) { to = static_cast<Integer>(read(text, least, most)); });
+    }
+
+    void add_target(const std::string& name, const std::string& help, std::uint16_t least_port) {
+        add_option("TRANSPORT", transport_,
+                   "verbs (an RDMA device), iwarp (over TCP; needs none), or rdma (whichever works)")
+            ->required()
+            ->type_name("");
+        add_option(name, host_, help)->type_name("");
+        value("-p,--port", "N", "The port (20049)", [this, least_port](const std::string& text) {
+            port_ = static_cast<std::uint16_t>(parse_number(text, least_port, UINT16_MAX));
+        });
+    }
+    [[nodiscard]] rpcrdma::address target() const { return parse_target(transport_, host_, port_); }
+
+    void add_connection(rpcrdma::connection_options& options) {
+        integer("--credits", options.credits, parse_number, 1, rpcrdma::max_credits,
+                "The most calls in flight on a connection");
+        value("--inline", "SIZE", "The inline thresholds, in whole KiB (4k)", [&options](const std::string& text) {
+            const auto size = parse_size(text, rpcrdma::min_inline_threshold, rpcrdma::max_inline_threshold);
+            if (size % 1024 != 0) {
+                throw std::invalid_argument{fmt::format("'{}' is not a whole number of KiB", text)};
+            }
+            options.inline_send_bytes = options.inline_receive_bytes = static_cast<std::uint32_t>(size);
+        });
+        integer("--max-inline-data", options.max_inline_data, parse_size, 0, rpcrdma::max_inline_threshold,
+                "Ask the device to take Sends up to this size inside the request");
+        add_flag_callback(
+            "--poll", [&options] { options.busy_poll = poll_time; }, "Poll instead of sleeping while there is traffic");
+        add_flag("--crc", options.crc, "On iwarp, ask for the MPA CRC");
+    }
+
+private:
+    std::string transport_;
+    std::string host_;
+    std::optional<std::uint16_t> port_;
+};
+
+template <class Enum, std::size_t Size>
+Enum parse_choice(const std::string& text, const std::array<std::string_view, Size>& names) {
+    const auto found = std::ranges::find(names, CLI::detail::to_lower(text));
+    if (found != names.end()) { return static_cast<Enum>(found - names.begin()); }
+    std::string listed;
+    for (const std::string_view name : names) { listed += fmt::format("{}{}", listed.empty() ? "" : ", ", name); }
+    throw std::invalid_argument{fmt::format("'{}' is not one of {}", text, listed)};
+}
+
+void add_load(parser& app, call_settings& settings) {
+    auto* count = app.integer("-c,--count", settings.count, parse_count, 1, max_count, "Calls per thread");
+    app.value("--seconds", "TIME", "Call for this long instead",
+              [&](const std::string& text) { settings.duration = parse_time(text); })
+        ->excludes(count);
+    app.integer("-t,--threads", settings.threads, parse_number, 1, max_threads,
+                "Threads, each with its own connection");
+    app.value("-w,--workers", "N", "Accepted for ntirpc's rpcping; no effect",
+              [](const std::string& text) { parse_number(text, 0, UINT32_MAX); });
+    app.integer("--depth", settings.depth, parse_number, 1, max_depth, "Calls that each thread keeps under way");
+    app.value("--timeout", "TIME", "For connecting, and for each call (10 seconds)", [&](const std::string& text) {
+        settings.connection.connect_timeout = settings.timeout = parse_time(text);
+    });
+}
+
+void add_call(parser& app, call_settings& settings) {
+    app.value("-m,--program", "PROGRAM", "A number, or a name such as nfs or ping (100003)",
+              [&](const std::string& text) { settings.program = parse_program(text); });
+    app.integer("-v,--version", settings.version, parse_number, 0, UINT32_MAX, "The program's version");
+    app.integer("-x,--procedure", settings.procedure, parse_number, 0, UINT32_MAX,
+                "A procedure, called with no arguments");
+    app.value("--op", "OP", "null, echo, read, write or long: a call to `rpcping serve`",
+              [&](const std::string& text) { settings.op = parse_choice<operation>(text, operation_names); });
+    app.integer("--size", settings.size, parse_size, 0, max_size, "The payload of --op");
+    app.add_flag("--verify", settings.verify, "Check every byte of the payload");
+}
+
+void settle_call(const parser& app, call_settings& settings) {
+    const auto given = [&](const char* flag) { return app.count(flag) > 0; };
+    if (given("--size") && !given("--op")) {
+        throw std::invalid_argument{"--size needs --op echo, read, write or long"};
+    }
+    if (given("--procedure") && given("--op")) {
+        throw std::invalid_argument{"--procedure and --op both choose the procedure; give one"};
+    }
+    if (given("--op") && !given("--program")) { settings.program = ping::program; }
+    if (settings.program == ping::program && !given("--version")) { settings.version = ping::version; }
+    if (settings.op == operation::null) { settings.size = 0; }
+    settings.server = app.target();
+    if (settings.server.port == 0) { throw std::invalid_argument{"port 0 is out of range; give 1 to 65535"}; }
+}
+
+/// Returns the exit status if there is nothing to run.
+std::optional<int> parse(parser& app, int argc, const char* const* argv, const std::function<void()>& settle) {
+    std::string complaint;
+    try {
+        app.parse(argc, argv);
+        settle();
+        return std::nullopt;
+    } catch (const CLI::CallForHelp&) {
+        fmt::print("{}", app.help());
+        return 0;
+    } catch (const CLI::ParseError& wrong) { complaint = wrong.what(); } catch (const std::invalid_argument& wrong) {
+        complaint = wrong.what();
+    }
+    fmt::print(stderr, "rpcping: {}\nSee `{} --help`.\n", complaint, app.get_name());
+    return exit_usage;
+}
+
+command read_calls(int argc, const char* const* argv) {
+    call_settings settings;
+    parser app{"Times RPC calls over RDMA.", "rpcping"};
+    app.footer("`rpcping serve TRANSPORT ADDRESS` is the server for --op.");
+    app.add_target("HOST", "A name or an address, perhaps with a port, or a URL", 1);
+    add_call(app, settings);
+    add_load(app, settings);
+    app.add_connection(settings.connection);
+    app.value("--registration", "HOW", "On verbs: auto, per-call or windows (auto)", [&](const std::string& text) {
+        constexpr std::array<std::string_view, 3> names{"auto", "per-call", "windows"};
+        settings.connection.strategy = parse_choice<rpcrdma::registration>(text, names);
+    });
+    app.add_flag("--json", settings.json, "Print one JSON object");
+    if (const auto status = parse(app, argc, argv, [&] { settle_call(app, settings); })) { return *status; }
+    return settings;
+}
+
+command read_serve(int argc, const char* const* argv) {
+    serve_settings settings;
+    parser app{"Serves the ping program, and NULL calls to NFS 3 and 4, until SIGINT or SIGTERM.", "rpcping serve"};
+    app.add_target("ADDRESS", "Where to listen; :: is everywhere, and port 0 is any free one", 0);
+    app.integer("-t,--threads", settings.threads, parse_number, 1, max_threads,
+                "Threads, among which connections are dealt");
+    app.add_connection(settings.connection);
+    if (const auto status = parse(app, argc, argv, [&] { settings.local = app.target(); })) { return *status; }
+    return settings;
+}
+
+}  // namespace
+
+command read_command_line(int argc, const char* const* argv) {
+    const bool serves = argc > 1 && std::string_view{argv[1]} == "serve";
+    return serves ? read_serve(argc - 1, argv + 1) : read_calls(argc, argv);
+}
+
+}  // namespace rpcping

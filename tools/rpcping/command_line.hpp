@@ -1,0 +1,14 @@
+#pragma once
+
+#include "settings.hpp"
+
+#include <variant>
+
+namespace rpcping {
+
+/// What to do or, once help or a complaint has been printed, the exit status.
+using command = std::variant<call_settings, serve_settings, int>;
+
+command read_command_line(int argc, const char* const* argv);
+
+}  // namespace rpcping

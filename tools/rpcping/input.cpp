@@ -1,0 +1,174 @@
+#include "input.hpp"
+
+#include "ping_program.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <span>
+#include <stdexcept>
+
+namespace rpcping {
+namespace {
+
+struct named_value {
+    std::string_view name;
+    std::uint64_t value;
+};
+
+constexpr std::uint64_t kibi = 1024;
+constexpr auto count_units = std::to_array<named_value>({{"", 1}, {"k", 1000}, {"m", 1'000'000}, {"g", 1'000'000'000}});
+constexpr auto size_units = std::to_array<named_value>({{"", 1},
+                                                        {"b", 1},
+                                                        {"k", kibi},
+                                                        {"ki", kibi},
+                                                        {"kib", kibi},
+                                                        {"m", kibi << 10U},
+                                                        {"mi", kibi << 10U},
+                                                        {"mib", kibi << 10U},
+                                                        {"g", kibi << 20U},
+                                                        {"gi", kibi << 20U},
+                                                        {"gib", kibi << 20U}});
+constexpr auto time_units =
+    std::to_array<named_value>({{"", 1000}, {"ms", 1}, {"s", 1000}, {"m", 60'000}, {"min", 60'000}, {"h", 3'600'000}});
+constexpr auto programs = std::to_array<named_value>({{"nfs", 100003},
+                                                      {"mount", 100005},
+                                                      {"mountd", 100005},
+                                                      {"nfs_acl", 100227},
+                                                      {"nlockmgr", 100021},
+                                                      {"status", 100024},
+                                                      {"portmapper", 100000},
+                                                      {"rpcbind", 100000},
+                                                      {"ping", ping::program}});
+
+template <class... Values>
+[[noreturn]] void refuse(fmt::format_string<Values...> text, Values&&... values) {
+    throw std::invalid_argument{fmt::format(text, std::forward<Values>(values)...)};
+}
+
+std::string lower_case(std::string_view text) {
+    std::string lower{text};
+    std::ranges::transform(lower, lower.begin(),
+                           [](unsigned char each) { return static_cast<char>(std::tolower(each)); });
+    return lower;
+}
+
+std::optional<std::uint64_t> look_up(std::span<const named_value> table, std::string_view name) {
+    const auto found = std::ranges::find(table, name, &named_value::name);
+    return found != table.end() ? std::optional{found->value} : std::nullopt;
+}
+
+/// Every limit is far below 2^53, so a double is exact wherever it matters. Empty if `text` is no such quantity.
+std::optional<double> read_quantity(std::string_view text, std::span<const named_value> units) {
+    const std::string lower = lower_case(text);
+    const bool hex = lower.starts_with("0x");
+    const char* const first = lower.data() + (hex ? 2 : 0);
+    const char* const last = lower.data() + lower.size();
+    if (hex ? std::isxdigit(static_cast<unsigned char>(*first)) == 0 : lower.find_first_of("0123456789.-") != 0) {
+        return std::nullopt;
+    }
+
+    double number = 0;
+    const auto [end, error] =
+        std::from_chars(first, last, number, hex ? std::chars_format::hex : std::chars_format::general);
+    if (error != std::errc{} || std::isnan(number)) { return std::nullopt; }
+    const std::string_view unit{end, last};
+    const auto scale = look_up(units, unit.starts_with(' ') ? unit.substr(1) : unit);
+    return scale ? std::optional{number * static_cast<double>(*scale)} : std::nullopt;
+}
+
+std::uint64_t parse_whole(std::string_view text, std::span<const named_value> units, std::string_view expected,
+                          std::uint64_t least, std::uint64_t most) {
+    const auto value = read_quantity(text, units);
+    if (!value) { refuse("'{}' is not {}", text, expected); }
+    if (*value < static_cast<double>(least) || *value > static_cast<double>(most)) {
+        refuse("'{}' is out of range; give {} to {}", text, least, most);
+    }
+    constexpr double rounding = 1e-6;  // As in 1.1k.
+    if (std::abs(*value - std::round(*value)) > rounding) { refuse("'{}' is not a whole number", text); }
+    return static_cast<std::uint64_t>(std::llround(*value));
+}
+
+rpcrdma::transport parse_scheme(std::string_view name) {
+    const auto scheme = rpcrdma::parse_transport(name);
+    if (!scheme) { refuse("the transport '{}' is not rdma, verbs or iwarp", name); }
+    return *scheme;
+}
+
+/// `rdma` leaves the choice open, so it agrees with both of the others.
+rpcrdma::transport reconcile(rpcrdma::transport named, rpcrdma::transport in_url, std::string_view url) {
+    if (named == rpcrdma::transport::rdma) { return in_url; }
+    if (in_url != rpcrdma::transport::rdma && in_url != named) {
+        refuse("the transport is {}, but '{}' names another", to_string(named), url);
+    }
+    return named;
+}
+
+}  // namespace
+
+std::uint64_t parse_number(std::string_view text, std::uint64_t least, std::uint64_t most) {
+    return parse_whole(text, std::span{count_units}.first(1), "a number such as 32 or 0x20", least, most);
+}
+
+std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint64_t most) {
+    return parse_whole(text, count_units, "a count such as 500, 10k or 0x100", least, most);
+}
+
+std::uint64_t parse_size(std::string_view text, std::uint64_t least, std::uint64_t most) {
+    constexpr auto decimal_units = std::to_array<named_value>({{"kb", 1}, {"mb", 1}, {"gb", 1}});
+    if (read_quantity(text, decimal_units)) {
+        refuse("'{}' is ambiguous: it may count in 1000s or in 1024s; write '{}iB', or the number of bytes", text,
+               text.substr(0, text.size() - 1));
+    }
+    return parse_whole(text, size_units, "a size such as 512, 4k, 1MiB or 0x1000", least, most);
+}
+
+std::chrono::milliseconds parse_time(std::string_view text) {
+    constexpr double year_ms = 365.0 * 24 * 3'600'000;
+    const auto time_ms = read_quantity(text, time_units);
+    if (!time_ms) { refuse("'{}' is not a time such as 5, 0.5, 200ms or 2m", text); }
+    if (*time_ms < 1 || *time_ms > year_ms) { refuse("'{}' is out of range; give 1 ms to a year", text); }
+    return std::chrono::milliseconds{std::llround(*time_ms)};
+}
+
+std::uint32_t parse_program(std::string_view text) {
+    const auto named = look_up(programs, lower_case(text));
+    return static_cast<std::uint32_t>(
+        named ? *named
+              : parse_whole(text, std::span{count_units}.first(1),
+                            "a program number, nor one of nfs, nfs_acl, mount, nlockmgr, status, rpcbind and ping", 0,
+                            UINT32_MAX));
+}
+
+rpcrdma::address parse_target(std::string_view transport, std::string_view host, std::optional<std::uint16_t> port) {
+    constexpr std::string_view separator = "://";
+    if (host.empty() && transport.find(separator) != std::string_view::npos) {
+        host = std::exchange(transport, "rdma");
+    }
+    rpcrdma::transport scheme = parse_scheme(transport);
+    if (host.empty()) { refuse("a host or an address must follow '{}'", transport); }
+
+    std::string_view rest = host;
+    if (const auto end = host.find(separator); end != std::string_view::npos) {
+        scheme = reconcile(scheme, parse_scheme(host.substr(0, end)), host);
+        rest.remove_prefix(end + separator.size());
+    }
+    const bool bare_ipv6 = !rest.starts_with('[') && std::ranges::count(rest, ':') > 1;
+    const std::string url = bare_ipv6 ? fmt::format("rdma://[{}]", rest) : fmt::format("rdma://{}", rest);
+    auto target = rpcrdma::parse_address(url);
+    if (!target && bare_ipv6) { refuse("'{}' is not an IPv6 address; with a port, write it as [::1]:20049", host); }
+    if (!target) { refuse("'{}': {}", host, target.error().message()); }
+
+    const std::size_t last_mark = url.find_last_of(":]");
+    const bool has_port = last_mark > url.find(separator) && url[last_mark] == ':';
+    if (port && has_port && *port != target->port) { refuse("--port is {}, but '{}' names another", *port, host); }
+    target->port = port.value_or(target->port);
+    target->scheme = scheme;
+    return *target;
+}
+
+}  // namespace rpcping

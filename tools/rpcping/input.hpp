@@ -1,0 +1,27 @@
+#pragma once
+/// Values as people type them. Each function throws std::invalid_argument, with a message that quotes the value.
+
+#include <rpcrdma/address.hpp>
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace rpcping {
+
+/// Decimal or hex.
+std::uint64_t parse_number(std::string_view text, std::uint64_t least, std::uint64_t most);
+/// Also with k, M or G, which are powers of 1000.
+std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint64_t most);
+/// Also with k, M, G, KiB, MiB or GiB, which are powers of 1024.
+std::uint64_t parse_size(std::string_view text, std::uint64_t least, std::uint64_t most);
+/// Seconds, or with ms, s, m or h. From 1 ms to a year.
+std::chrono::milliseconds parse_time(std::string_view text);
+/// A number, or a name such as nfs.
+std::uint32_t parse_program(std::string_view text);
+
+/// TRANSPORT and HOST, of which either may be a URL, and the value of --port. They must not contradict each other.
+rpcrdma::address parse_target(std::string_view transport, std::string_view host, std::optional<std::uint16_t> port);
+
+}  // namespace rpcping

@@ -1,0 +1,15 @@
+#include "command_line.hpp"
+
+#include <cstdio>
+#include <exception>
+
+int main(int argc, char** argv) try {
+    using namespace rpcping;
+    const command asked = read_command_line(argc, argv);
+    if (const auto* calls = std::get_if<call_settings>(&asked)) { return run_calls(*calls); }
+    if (const auto* server = std::get_if<serve_settings>(&asked)) { return run_server(*server); }
+    return std::get<int>(asked);
+} catch (const std::exception& failure) {
+    std::fprintf(stderr, "rpcping: %s\n", failure.what());
+    return rpcping::exit_failed;
+}

@@ -1,0 +1,61 @@
+#include "ping_service.hpp"
+
+#include <isa-l/crc.h>
+
+#include <algorithm>
+#include <memory>
+
+namespace rpcping {
+namespace {
+
+constexpr std::uint32_t max_delay_ms = 10'000;
+
+template <class Arguments, class Results, class Body>
+void answer(rpcrdma::request& call, const rpcrdma::procedure<Arguments, Results>& /*called*/, Body body) {
+    const auto arguments = call.decode<Arguments>();
+    if (!arguments) { return call.fail(arguments.error()); }
+    call.reply<Results>(body(*arguments));
+}
+
+}  // namespace
+
+pattern::pattern(std::size_t max_bytes)
+    : memory_{rpcrdma::xdr::pool{{.max_bytes = SIZE_MAX}}.take(max_bytes + ping::pattern_period)} {
+    for (std::size_t index = 0; index < memory_.size(); ++index) {
+        memory_.data()[index] = static_cast<std::byte>(index % ping::pattern_period);
+    }
+}
+
+std::uint32_t crc32c(const rpcrdma::xdr::bytes& data) noexcept {
+    return ~::crc32_iscsi(reinterpret_cast<unsigned char*>(data.data()), static_cast<int>(data.size()), ~0U);
+}
+
+void ping_service::operator()(rpcrdma::request call) {
+    switch (call.procedure()) {
+    case ping::null.number: return call.reply();
+    case ping::echo.number: return answer(call, ping::echo, std::identity{});
+    case ping::long_echo.number: return answer(call, ping::long_echo, std::identity{});
+    case ping::pair.number: return answer(call, ping::pair, std::identity{});
+    case ping::read.number:
+        return answer(call, ping::read, [this](const ping::read_arguments& asked) {
+            return pattern_.at(asked.offset, std::min(asked.count, max_read_bytes));
+        });
+    case ping::write.number:
+        return answer(call, ping::write, [](const ping::write_arguments& sent) {
+            return ping::write_result{ping::size_of(sent.data), sent.checksum ? crc32c(sent.data) : 0};
+        });
+    case ping::delay.number: return delay(std::move(call));
+    default: return call.fail(rpcrdma::errc::procedure_unavailable);
+    }
+}
+
+void ping_service::delay(rpcrdma::request call) {
+    const auto wait_ms = call.decode<std::uint32_t>();
+    if (!wait_ms) { return call.fail(wait_ms.error()); }
+    later_(std::chrono::milliseconds{std::min(*wait_ms, max_delay_ms)},
+           [held = std::make_shared<rpcrdma::request>(std::move(call)), count = ++delays_started_] {
+               held->reply(count);
+           });
+}
+
+}  // namespace rpcping

@@ -1,0 +1,229 @@
+#include "report.hpp"
+
+#include "ping_program.hpp"
+
+#include <rpcrdma/error.hpp>
+
+#include <fmt/format.h>
+
+#include <sys/resource.h>
+
+#include <algorithm>
+
+namespace rpcping {
+namespace {
+
+using rpcrdma::counters;
+using rpcrdma::errc;
+
+struct counter_field {
+    std::string_view name;
+    std::uint64_t counters::* member;
+};
+
+constexpr auto counter_fields = std::to_array<counter_field>({
+    {"connections", &counters::connections},
+    {"inline_calls", &counters::inline_calls},
+    {"read_chunk_calls", &counters::read_chunk_calls},
+    {"long_calls", &counters::long_calls},
+    {"inline_replies", &counters::inline_replies},
+    {"write_chunk_replies", &counters::write_chunk_replies},
+    {"long_replies", &counters::long_replies},
+    {"bad_messages", &counters::bad_messages},
+    {"copied_bytes", &counters::copied_bytes},
+    {"registrations", &counters::registrations},
+    {"remote_invalidations", &counters::remote_invalidations},
+    {"send_posts", &counters::send_posts},
+    {"receive_posts", &counters::receive_posts},
+    {"signaled_requests", &counters::signaled_requests},
+    {"inline_data_sends", &counters::inline_data_sends},
+});
+
+std::string_view stage_of(std::error_code error) {
+    if (error.category() != rpcrdma::error_category()) { return "connect"; }
+    switch (static_cast<errc>(error.value())) {
+    case errc::host_not_found: return "address";
+    case errc::no_device:
+    case errc::no_device_for_address:
+    case errc::device_too_small:
+    case errc::windows_unsupported: return "device";
+    case errc::memlock_exhausted:
+    case errc::pin_budget_exhausted:
+    case errc::registration_failed:
+    case errc::out_of_memory: return "memory";
+    case errc::no_route: return "route";
+    case errc::connection_refused:
+    case errc::connection_rejected:
+    case errc::connect_timed_out: return "connect";
+    case errc::not_iwarp:
+    case errc::handshake_timed_out:
+    case errc::handshake_failed: return "handshake";
+    default: return "call";
+    }
+}
+
+std::string detail_of(const call_settings& settings, std::error_code error, const rpcrdma::reply_header& header) {
+    const auto [low, high] = header.versions;
+    const std::string versions =
+        low == high ? fmt::format("version {}", low) : fmt::format("versions {} to {}", low, high);
+    if (error == errc::version_unavailable) {
+        return fmt::format("it serves {} of program {}, so choose with --version", versions, settings.program);
+    }
+    if (error == errc::wrong_transport_version || error == errc::wrong_rpc_version) { return "it speaks " + versions; }
+    if (error == errc::program_unavailable) {
+        return settings.program == ping::program ? "--op needs `rpcping serve`; for an NFS server leave it out"
+                                                 : fmt::format("--program is {}", settings.program);
+    }
+    if (error == errc::procedure_unavailable || error == errc::garbage_arguments) {
+        return "--procedure must name one that takes no arguments";
+    }
+    if (error == errc::timed_out || error == errc::timed_out_unsent || error == errc::connect_timed_out) {
+        return fmt::format("--timeout is {} ms", settings.timeout.count());
+    }
+    if (rlimit limit{}; error == errc::memlock_exhausted && ::getrlimit(RLIMIT_MEMLOCK, &limit) == 0) {
+        return fmt::format("`ulimit -l` is {}",
+                           limit.rlim_cur == RLIM_INFINITY ? "unlimited" : std::to_string(limit.rlim_cur / 1024));
+    }
+    return {};
+}
+
+double per_second(std::uint64_t amount, double seconds) noexcept {
+    return seconds > 0 ? static_cast<double>(amount) / seconds : 0;
+}
+
+double microseconds(const outcome& seen, double percent) noexcept {
+    return std::chrono::duration<double, std::micro>{seen.latencies.percentile(percent)}.count();
+}
+
+std::string_view name_of(operation op) noexcept { return operation_names[static_cast<std::size_t>(op)]; }
+
+std::string forms(std::uint64_t inline_count, std::uint64_t chunk_count, std::string_view chunk,
+                  std::uint64_t long_count, std::string_view long_form) {
+    std::vector<std::string> used;
+    if (inline_count > 0) { used.push_back(fmt::format("{} inline", inline_count)); }
+    if (chunk_count > 0) { used.push_back(fmt::format("{} with a {} chunk", chunk_count, chunk)); }
+    if (long_count > 0) { used.push_back(fmt::format("{} long, in a {} chunk", long_count, long_form)); }
+    return used.empty() ? "none" : fmt::format("{}", fmt::join(used, ", "));
+}
+
+std::string quoted(std::string_view text) {
+    std::string json = "\"";
+    for (const char each : text) {
+        const auto code = static_cast<unsigned char>(each);
+        json += code < ' ' || code > '~' || each == '"' || each == '\\' ? fmt::format("\\u{:04x}", code)
+                                                                        : std::string{each};
+    }
+    return json + '"';
+}
+
+std::string negotiated_json(const outcome& seen) {
+    if (!seen.connection) { return "null"; }
+    const rpcrdma::connection_info& info = *seen.connection;
+    return fmt::format(
+        R"({{"device":{},"inline_send_bytes":{},"inline_receive_bytes":{},"credits":{},"max_inline_data":{},)"
+        R"("windows":{},"remote_invalidation":{},"crc":{}}})",
+        quoted(info.device), info.inline_send_bytes, info.inline_receive_bytes, seen.granted_credits,
+        info.max_inline_data, info.windows, info.remote_invalidation, info.crc);
+}
+
+}  // namespace
+
+failure diagnose(const call_settings& settings, std::error_code error, const rpcrdma::reply_header& header,
+                 std::error_code behind) {
+    const std::string detail =
+        error == errc::connection_lost && behind ? behind.message() : detail_of(settings, error, header);
+    return {std::string{stage_of(error)},
+            detail.empty() ? error.message() : fmt::format("{} ({})", error.message(), detail)};
+}
+
+void outcome::add(const outcome& other) {
+    latencies.add(other.latencies);
+    failures += other.failures;
+    if (!first_failure) { first_failure = other.first_failure; }
+    first_call = std::min(first_call, other.first_call);
+    last_reply = std::max(last_reply, other.last_reply);
+    if (!connection) { connection = other.connection; }
+    granted_credits = std::max(granted_credits, other.granted_credits);
+    for (const counter_field& field : counter_fields) { counters.*field.member += other.counters.*field.member; }
+}
+
+double outcome::seconds() const noexcept {
+    return latencies.size() > 0 ? std::chrono::duration<double>{last_reply - first_call}.count() : 0;
+}
+
+std::string describe_rate(const call_settings& settings, std::uint64_t calls, double seconds) {
+    const double rate = per_second(calls, seconds);
+    std::string text = fmt::format("{:.{}f} calls/s", rate, rate < 100 ? 1 : 0);
+    if (settings.bytes_per_call() > 0) {
+        text += fmt::format(", {:.1f} MB/s", rate * static_cast<double>(settings.bytes_per_call()) / 1e6);
+    }
+    return text;
+}
+
+std::string as_text(const call_settings& settings, const outcome& seen) {
+    if (!seen.connection) { return {}; }
+    const rpcrdma::connection_info& info = *seen.connection;
+    const counters& tally = seen.counters;
+    std::string text;
+    const auto line = [&](std::string_view label, const std::string& value) {
+        text += fmt::format("{:<12}{}\n", label, value);
+    };
+
+    line("server",
+         fmt::format("{}, program {} version {}", to_string(info.remote), settings.program, settings.version));
+    line("provider", fmt::format("{} on {}{}{}{}", to_string(info.remote.scheme), info.device,
+                                 info.windows ? ", memory windows" : "",
+                                 info.remote_invalidation ? ", remote invalidation" : "", info.crc ? ", CRC" : ""));
+    line("negotiated", fmt::format("inline {} out and {} in, credits {}, inline data {}", info.inline_send_bytes,
+                                   info.inline_receive_bytes, seen.granted_credits, info.max_inline_data));
+    const std::string what = settings.op == operation::null
+                                 ? fmt::format("procedure {}", settings.procedure)
+                                 : fmt::format("{} of {} bytes", name_of(settings.op), settings.size);
+    line("result", fmt::format("{}: {} {} in {:.3f} s, {} failed", what, seen.latencies.size(),
+                               settings.verify ? "verified" : "answered", seen.seconds(), seen.failures));
+    if (seen.latencies.size() == 0) { return text; }
+    line("rate", describe_rate(settings, seen.latencies.size(), seen.seconds()));
+    line("latency", fmt::format("min {:.1f}, p50 {:.1f}, p99 {:.1f}, max {:.1f} us", microseconds(seen, 0),
+                                microseconds(seen, 50), microseconds(seen, 99), microseconds(seen, 100)));
+    line("calls", forms(tally.inline_calls, tally.read_chunk_calls, "Read", tally.long_calls, "position-zero"));
+    line("replies", forms(tally.inline_replies, tally.write_chunk_replies, "Write", tally.long_replies, "Reply"));
+    return text;
+}
+
+std::string as_json(const call_settings& settings, const outcome& seen) {
+    const rpcrdma::address& server = seen.connection ? seen.connection->remote : settings.server;
+    const std::uint64_t calls = seen.latencies.size();
+    std::vector<std::string> members;
+    const auto member = [&](std::string_view key, const auto& value) {
+        members.push_back(fmt::format("\"{}\":{}", key, value));
+    };
+
+    for (const counter_field& field : counter_fields) { member(field.name, seen.counters.*field.member); }
+    const std::string tally = fmt::format("{{{}}}", fmt::join(members, ","));
+    members.clear();
+
+    member("transport", quoted(to_string(server.scheme)));
+    member("server", quoted(to_string(server)));
+    member("program", settings.program);
+    member("version", settings.version);
+    member("op", quoted(name_of(settings.op)));
+    member("size", settings.size);
+    member("threads", settings.threads);
+    member("depth", settings.depth);
+    member("calls", calls);
+    member("failures", seen.failures);
+    member("seconds", fmt::format("{:.6f}", seen.seconds()));
+    member("calls_per_second", fmt::format("{:.1f}", per_second(calls, seen.seconds())));
+    member("bytes_per_second", fmt::format("{:.0f}", per_second(calls * settings.bytes_per_call(), seen.seconds())));
+    member("latency_us",
+           fmt::format(R"({{"min":{:.2f},"p50":{:.2f},"p99":{:.2f},"max":{:.2f}}})", microseconds(seen, 0),
+                       microseconds(seen, 50), microseconds(seen, 99), microseconds(seen, 100)));
+    member("negotiated", negotiated_json(seen));
+    member("counters", tally);
+    const auto& error = seen.first_failure;
+    member("error", error ? fmt::format(R"({{"stage":{},"message":{}}})", quoted(error->stage), quoted(error->message))
+                          : "null");
+    return fmt::format("{{{}}}\n", fmt::join(members, ","));
+}
+
+}  // namespace rpcping

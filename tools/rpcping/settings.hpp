@@ -1,0 +1,58 @@
+#pragma once
+
+#include <rpcrdma/address.hpp>
+#include <rpcrdma/options.hpp>
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace rpcping {
+
+enum class operation : std::uint8_t { null, echo, read, write, long_echo };
+
+/// By operation.
+inline constexpr std::array<std::string_view, 5> operation_names{"null", "echo", "read", "write", "long"};
+
+struct call_settings {
+    rpcrdma::address server;
+    rpcrdma::connection_options connection;
+    std::uint32_t program = 100003;
+    std::uint32_t version = 3;
+    /// Of `null`, which sends no arguments and expects no results.
+    std::uint32_t procedure = 0;
+    operation op = operation::null;
+    std::uint32_t size = 4096;
+    /// These two are per thread.
+    std::uint64_t count = 500;
+    std::uint32_t depth = 1;
+    std::uint32_t threads = 1;
+    /// In place of the count.
+    std::optional<std::chrono::milliseconds> duration;
+    std::chrono::milliseconds timeout{10'000};
+    bool verify = false;
+    bool json = false;
+
+    /// The payload of one call and its reply together.
+    [[nodiscard]] std::uint64_t bytes_per_call() const noexcept {
+        if (op == operation::null) { return 0; }
+        return op == operation::read || op == operation::write ? size : 2 * std::uint64_t{size};
+    }
+};
+
+struct serve_settings {
+    rpcrdma::address local;
+    rpcrdma::connection_options connection;
+    std::uint32_t threads = 1;
+};
+
+inline constexpr int exit_failed = 1;
+inline constexpr int exit_usage = 2;
+
+/// Each returns the exit status.
+int run_calls(const call_settings& settings);
+int run_server(const serve_settings& settings);
+
+}  // namespace rpcping
