@@ -52,7 +52,8 @@ add_library(rpcrdma INTERFACE)
 target_link_libraries(rpcrdma INTERFACE rpcrdma_client rpcrdma_server)
 add_library(rpcrdma::rpcrdma ALIAS rpcrdma)
 
-if(RPCRDMA_BUILD_TOOLS)
+# The tests call the ping program.
+if(RPCRDMA_BUILD_TOOLS OR RPCRDMA_BUILD_TESTS)
     add_subdirectory(tools)
 endif()
 

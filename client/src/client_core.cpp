@@ -54,7 +54,8 @@ void client_core::close() noexcept {
         tell_waiters(errc::closed_unsent);
         if (channel_) { channel_->close(errc::closed); }
     }
-    linger();
+    // By that turn the channel has ended its calls, and no function of ours is on the stack.
+    home_->post([self = shared_from_this()] { self->calls_.complete_refused(); });
 }
 
 void client_core::discard() noexcept {
@@ -131,13 +132,6 @@ void client_core::on_closed(std::error_code cause) noexcept {
     last_failure_ = cause;
     log(context_.options.log, log_level::warning, "lost the connection to {}: {}", server_, cause);
     if (calls_.has_waiting()) { start_connecting(); }
-}
-
-/// Keeps the core until the last call has completed, and no function of it is on the stack.
-void client_core::linger() noexcept {
-    home_->post([self = shared_from_this()] {
-        if (self->channel_ || !self->calls_.idle()) { self->linger(); }
-    });
 }
 
 }  // namespace rpcrdma::detail

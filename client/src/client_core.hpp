@@ -38,7 +38,6 @@ private:
     void tell_waiters(std::error_code outcome) noexcept;
     void on_open() override;
     void on_closed(std::error_code cause) noexcept override;
-    void linger() noexcept;
 
     std::shared_ptr<loop> home_;
     providers devices_;

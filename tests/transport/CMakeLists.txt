@@ -1,3 +1,6 @@
-add_subdirectory(io)
 add_subdirectory(iwarp)
-add_subdirectory(verbs)
+
+rpcrdma_test(transport_test
+    SOURCES rdma_calls_test.cpp rdma_link_test.cpp rdma_replies_test.cpp
+    LINK test_endpoints)
+rpcrdma_test(whole_calls_test SOURCES whole_calls_test.cpp LINK test_endpoints)

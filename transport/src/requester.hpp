@@ -55,12 +55,12 @@ public:
     /// Once the channel has ended its calls.
     void detach() noexcept;
     [[nodiscard]] bool has_waiting() const noexcept { return !list(call_slot::state::waiting).empty(); }
-    /// Whether every call has completed.
-    [[nodiscard]] bool idle() const noexcept { return deadlines_.empty() && list(call_slot::state::refused).empty(); }
     /// Ends the calls that are waiting now, in a later turn.
     void refuse_waiting(std::error_code cause) noexcept;
     /// The same, also for every later call.
     void close() noexcept;
+    /// Does now what that later turn would. From a turn of the caller's own.
+    void complete_refused() noexcept;
     /// Destroys the completions without a word, for a loop that will never run again. There is no channel.
     void discard() noexcept;
 
@@ -79,7 +79,6 @@ private:
     void send_waiting() noexcept;
     void on_timer();
     void refuse(call_slot& call, std::error_code cause) noexcept;
-    void complete_refused() noexcept;
     void complete(call_slot& call, call_outcome& outcome) noexcept;
     void free(call_slot& call) noexcept;
     void rest_timer() noexcept;

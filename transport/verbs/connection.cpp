@@ -230,6 +230,8 @@ void connection::connect_on_helper(const rdma_conn_param& parameters, std::span<
             connection* self = objects->owner;
             if (self == nullptr) { return; }
             self->connect_blocks_ = false;
+            // The kernel resolves a loopback address to any siw device, which then cannot connect from it.
+            if (objects->connect_error == EINVAL) { return self->fail(errc::no_device_for_address); }
             if (objects->connect_error != 0) { return self->fail(address_error(objects->connect_error)); }
             self->guarded(&connection::on_cm_readable);
         });

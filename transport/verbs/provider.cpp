@@ -28,28 +28,48 @@ private:
     cm_event request_;
 };
 
+result<cm_endpoint> listen_at(const socket_address& local) {
+    auto endpoint = cm_endpoint::create();
+    if (!endpoint) { return endpoint; }
+    rdma_cm_id* id = endpoint->id.get();
+    int one_family = 1;
+    ::rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &one_family, sizeof one_family);
+    if (::rdma_bind_addr(id, const_cast<sockaddr*>(local.data())) != 0) { return address_error(errno); }
+    // The kernel lets an id bind to a loopback address that no device has.
+    if (id->verbs == nullptr && !local.is_wildcard()) { return errc::no_device_for_address; }
+    if (::rdma_listen(id, backlog) != 0) { return address_error(errno); }
+    return endpoint;
+}
+
 class device_listener final : public listener {
 public:
-    device_listener(std::shared_ptr<shared_state> shared, cm_endpoint endpoint) noexcept
-        : shared_{std::move(shared)}, endpoint_{std::move(endpoint)} {}
+    explicit device_listener(std::shared_ptr<shared_state> shared) noexcept : shared_{std::move(shared)} {}
+
+    [[nodiscard]] std::error_code add(const socket_address& local) {
+        auto endpoint = listen_at(local);
+        if (endpoint) { endpoints_.push_back(std::move(*endpoint)); }
+        return endpoint.error();
+    }
 
     [[nodiscard]] socket_address bound() const override {
-        return socket_address{::rdma_get_local_addr(endpoint_.id.get())};
+        return socket_address{::rdma_get_local_addr(endpoints_.front().id.get())};
     }
 
     void start(loop& home, std::function<void(std::unique_ptr<offer>)> on_offer,
                std::function<void(std::error_code)> on_trouble) override {
         on_offer_ = std::move(on_offer);
-        watch_ = home.make_watch(endpoint_.channel->fd, [this, on_trouble = std::move(on_trouble)](readiness) {
-            if (const auto error = take_event()) { on_trouble(error); }
-        });
-        watch_->wait(readiness::readable);
+        for (std::size_t index = 0; index < endpoints_.size(); ++index) {
+            watches_.push_back(home.make_watch(endpoints_[index].channel->fd, [this, index, on_trouble](readiness) {
+                if (const auto error = take_event(index)) { on_trouble(error); }
+            }));
+            watches_.back()->wait(readiness::readable);
+        }
     }
 
 private:
-    std::error_code take_event() try {
-        watch_->wait(readiness::readable);
-        auto event = endpoint_.next_event();
+    std::error_code take_event(std::size_t index) try {
+        watches_[index]->wait(readiness::readable);
+        auto event = endpoints_[index].next_event();
         if (!event) { return {}; }
         if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL || event->type == RDMA_CM_EVENT_ADDR_CHANGE) {
             return errc::device_removed;
@@ -63,9 +83,9 @@ private:
     } catch (const std::bad_alloc&) { return errc::out_of_memory; }
 
     std::shared_ptr<shared_state> shared_;
-    cm_endpoint endpoint_;
+    std::vector<cm_endpoint> endpoints_;
     std::function<void(std::unique_ptr<offer>)> on_offer_;
-    std::unique_ptr<watch> watch_;
+    std::vector<std::unique_ptr<watch>> watches_;
 };
 
 class device_provider final : public provider {
@@ -78,18 +98,14 @@ public:
     }
 
     [[nodiscard]] result<std::unique_ptr<listener>> listen(const socket_address& local) override {
-        auto endpoint = cm_endpoint::create();
-        if (!endpoint) { return endpoint.error(); }
-        rdma_cm_id* id = endpoint->id.get();
-        int one_family = 0;
-        if (local.family() == AF_INET6) {
-            ::rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &one_family, sizeof one_family);
+        auto made = std::make_unique<device_listener>(shared_);
+        std::error_code error = made->add(local);
+        // siw takes an IPv4 client on an IPv6 id and then drops it, so each family gets its own.
+        if (!error && local.family() == AF_INET6 && local.is_wildcard()) {
+            error = made->add(*socket_address::numeric("0.0.0.0", made->bound().port()));
         }
-        if (::rdma_bind_addr(id, const_cast<sockaddr*>(local.data())) != 0) { return address_error(errno); }
-        // The kernel lets an id bind to a loopback address that no device has.
-        if (id->verbs == nullptr && !local.is_wildcard()) { return errc::no_device_for_address; }
-        if (::rdma_listen(id, backlog) != 0) { return address_error(errno); }
-        return std::make_unique<device_listener>(shared_, std::move(*endpoint));
+        if (error) { return error; }
+        return made;
     }
 
 private:
