@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What guest, prepare and build-kernel share. Lab tests source helpers.sh instead.
+# What the lab's scripts share on the host. helpers.sh is for what they run inside it.
 
 PATH=$PATH:/usr/sbin:/sbin
 

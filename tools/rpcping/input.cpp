@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -99,6 +101,11 @@ rpcrdma::transport parse_scheme(std::string_view name) {
     return *scheme;
 }
 
+bool is_ipv6(std::string_view text) {
+    in6_addr ignored{};
+    return ::inet_pton(AF_INET6, std::string{text.substr(0, text.find('%'))}.c_str(), &ignored) == 1;
+}
+
 /// `rdma` leaves the choice open, so it agrees with both of the others.
 rpcrdma::transport reconcile(rpcrdma::transport named, rpcrdma::transport in_url, std::string_view url) {
     if (named == rpcrdma::transport::rdma) { return in_url; }
@@ -160,7 +167,9 @@ rpcrdma::address parse_target(std::string_view transport, std::string_view host,
     const bool bare_ipv6 = !rest.starts_with('[') && std::ranges::count(rest, ':') > 1;
     const std::string url = bare_ipv6 ? fmt::format("rdma://[{}]", rest) : fmt::format("rdma://{}", rest);
     auto target = rpcrdma::parse_address(url);
-    if (!target && bare_ipv6) { refuse("'{}' is not an IPv6 address; with a port, write it as [::1]:20049", host); }
+    if (bare_ipv6 && !is_ipv6(rest)) {
+        refuse("'{}' is not an IPv6 address; with a port, write it as [::1]:20049", host);
+    }
     if (!target) { refuse("'{}': {}", host, target.error().message()); }
 
     const std::size_t last_mark = url.find_last_of(":]");

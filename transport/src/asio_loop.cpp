@@ -5,12 +5,14 @@
 
 #include "transport/src/helper_thread.hpp"
 
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/core/noncopyable.hpp>
 
 #include <array>
+#include <optional>
 
 namespace rpcrdma::detail {
 namespace {
@@ -47,7 +49,11 @@ public:
     }
 
     void run_blocking(std::function<void()> work, std::function<void()> done) override {
-        helper_.run(std::move(work), std::move(done));
+        helper_.run(std::move(work), [this, done = std::move(done)] {
+            if (--blocking_jobs_ == 0) { awaiting_helper_.reset(); }
+            done();
+        });
+        if (blocking_jobs_++ == 0) { awaiting_helper_.emplace(executor_); }
     }
 
     /// Runs a handler of Asio's as a turn.
@@ -115,6 +121,9 @@ private:
     task_list due_;
     bool in_turn_ = false;
     bool trip_booked_ = false;
+    /// Held here and not by the job, which may outlive the executor's context.
+    std::optional<asio::executor_work_guard<asio::any_io_executor>> awaiting_helper_;
+    std::size_t blocking_jobs_ = 0;
     helper_thread helper_;  // Last, so that it stops posting first.
 };
 
