@@ -59,7 +59,7 @@ connection::connection(loop& home, observer& events, std::shared_ptr<shared_stat
 result<queue_sizes> connection::create_queues(const queue_sizes& wanted) {
     queue_sizes asked = wanted;
     asked.gather_depth = std::clamp(std::min(wanted.gather_depth, facts_.max_gather_depth), 1U, max_gather_depth);
-    auto made = queues::create(*objects_->endpoint.id, pins_->handle(), asked, shared_->next_vector(), kind_.is_siw);
+    auto made = queues::create(*objects_->endpoint.id, pins_->handle(), asked, shared_->next_vector(), kind_);
     if (!made) { return made.error(); }
     objects_->work = std::move(*made);
     completion_watch_ = home_.make_watch(objects_->work->descriptor(),
@@ -230,8 +230,6 @@ void connection::connect_on_helper(const rdma_conn_param& parameters, std::span<
             connection* self = objects->owner;
             if (self == nullptr) { return; }
             self->connect_blocks_ = false;
-            // The kernel resolves a loopback address to any siw device, which then cannot connect from it.
-            if (objects->connect_error == EINVAL) { return self->fail(errc::no_device_for_address); }
             if (objects->connect_error != 0) { return self->fail(address_error(objects->connect_error)); }
             self->guarded(&connection::on_cm_readable);
         });

@@ -19,12 +19,13 @@ constexpr std::array<std::uint32_t, 7> invalidating_vendors{0x02c9, 0x15b3,     
 
 result<device_class> classify(const device_facts& device, role side, registration strategy) {
     const bool is_siw = device.vendor == siw_vendor;
+    const bool is_rxe = device.vendor == rxe_vendor;
     const bool is_client = side == role::client;
     if (is_client && strategy == registration::windows && !device.has_type_2_windows) {
         return errc::windows_unsupported;
     }
     // rxe checks an access against the region under a window, not against the window.
-    const bool has_sound_windows = device.has_type_2_windows && device.vendor != rxe_vendor;
+    const bool has_sound_windows = device.has_type_2_windows && !is_rxe;
     const bool windows =
         is_client && (strategy == registration::windows || (strategy == registration::automatic && has_sound_windows));
 
@@ -42,7 +43,8 @@ result<device_class> classify(const device_facts& device, role side, registratio
         // A client's keys work through every queue pair of their domain. On iWARP a server's do too: cards show the
         // peer the key of a Read sink, and siw lets a peer invalidate any region.
         .shares_domain = !is_client && !device.is_iwarp,
-        .is_siw = is_siw};
+        .is_siw = is_siw,
+        .is_rxe = is_rxe};
 }
 
 }  // namespace rpcrdma::detail::verbs

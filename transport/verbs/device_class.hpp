@@ -27,6 +27,8 @@ struct device_class {
     /// It ignores the address that we choose for a region, sends unsignaled pages by reference, cannot post a Send
     /// With Invalidate inline, and blocks while it connects.
     bool is_siw = false;
+    /// It passes on the kernel's flag for a remote invalidation, which is another bit than rdma-core's.
+    bool is_rxe = false;
 };
 
 /// Fails with errc::windows_unsupported.

@@ -97,6 +97,7 @@ std::error_code last_registration_error() noexcept {
 
 std::error_code address_error(int error_number) noexcept {
     switch (error_number) {
+    case EINVAL:  // For a loopback address, where the only device is siw on another interface.
     case ENODEV:
     case EADDRNOTAVAIL: return errc::no_device_for_address;
     case ECONNRESET: return errc::not_iwarp;  // The port took a TCP connection, and dropped it at the Request.

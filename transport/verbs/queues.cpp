@@ -10,6 +10,9 @@ namespace {
 /// siw hands TCP unsignaled data of a page or more by reference, and may report later work done before TCP is.
 constexpr std::uint64_t siw_reference_bytes = 4096;
 
+/// To rdma-core this bit speaks of IP checksums, which a reliable connection never reports.
+constexpr unsigned kernel_invalidation_flag = 1U << 2U;
+
 ibv_sge piece_of(const local_piece& piece) noexcept {
     return {.addr = reinterpret_cast<std::uintptr_t>(piece.data), .length = piece.length, .lkey = piece.key};
 }
@@ -27,8 +30,8 @@ std::error_code post_error(int status) noexcept {
 }  // namespace
 
 result<std::unique_ptr<queues>> queues::create(rdma_cm_id& id, ibv_pd& domain, const queue_sizes& wanted,
-                                               unsigned vector, bool is_siw) {
-    auto made = std::make_unique<queues>(id, is_siw);
+                                               unsigned vector, const device_class& kind) {
+    auto made = std::make_unique<queues>(id, kind);
     made->channel_.reset(::ibv_create_comp_channel(id.verbs));
     if (!made->channel_ || !make_non_blocking(made->channel_->fd)) { return last_error(); }
     const auto vectors = static_cast<unsigned>(std::max(id.verbs->num_comp_vectors, 1));
@@ -50,6 +53,11 @@ result<std::unique_ptr<queues>> queues::create(rdma_cm_id& id, ibv_pd& domain, c
     made->granted_.inline_bytes = attributes.cap.max_inline_data;
     return made;
 }
+
+queues::queues(rdma_cm_id& id, const device_class& kind) noexcept
+    : id_{id},
+      is_siw_{kind.is_siw},
+      invalidation_flags_{IBV_WC_WITH_INV | (kind.is_rxe ? kernel_invalidation_flag : 0)} {}
 
 queues::~queues() {
     if (id_.qp != nullptr) { ::rdma_destroy_qp(&id_); }
@@ -157,7 +165,7 @@ std::optional<completion> queues::translate(const ibv_wc& done) noexcept {
         return std::nullopt;
     }
     if ((done.opcode & IBV_WC_RECV) != 0) {
-        const bool invalidates = (done.wc_flags & IBV_WC_WITH_INV) != 0;
+        const bool invalidates = (done.wc_flags & invalidation_flags_) != 0;
         // A Write with immediate data uses up a Receive, but leaves nothing in it.
         return completion{.from = completion::queue::receive,
                           .id = done.wr_id,

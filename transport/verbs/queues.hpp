@@ -10,9 +10,9 @@ class queues {
 public:
     /// The queue pair belongs to `id`, which must outlive it.
     static result<std::unique_ptr<queues>> create(rdma_cm_id& id, ibv_pd& domain, const queue_sizes& wanted,
-                                                  unsigned vector, bool is_siw);
+                                                  unsigned vector, const device_class& kind);
 
-    queues(rdma_cm_id& id, bool is_siw) noexcept : id_{id}, is_siw_{is_siw} {}
+    queues(rdma_cm_id& id, const device_class& kind) noexcept;
     queues(const queues&) = delete;
     queues& operator=(const queues&) = delete;
     ~queues();
@@ -41,6 +41,7 @@ private:
 
     rdma_cm_id& id_;
     bool is_siw_;
+    unsigned invalidation_flags_;
     completion_channel_handle channel_;
     completion_queue_handle completions_;
     queue_sizes granted_;
