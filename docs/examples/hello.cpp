@@ -1,0 +1,50 @@
+#include <rpcrdma/client.hpp>
+#include <rpcrdma/server.hpp>
+
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
+#include <algorithm>
+#include <iostream>
+
+namespace asio = boost::asio;
+namespace xdr = rpcrdma::xdr;
+
+struct read_result {
+    bool end_of_file = false;
+    xdr::eligible<> data;  // It may travel by RDMA Write, straight into place.
+};
+
+constexpr std::uint32_t program = 0x20000001;
+constexpr rpcrdma::procedure<std::uint32_t, read_result> read_zeros{
+    .number = 1, .bound = [](const std::uint32_t& count) { return rpcrdma::reply_bound{8, {count}}; }};
+
+void serve(const xdr::pool& memory, rpcrdma::request call) {
+    if (call.procedure() != read_zeros.number) { return call.fail(rpcrdma::errc::procedure_unavailable); }
+    const auto count = call.decode<std::uint32_t>();
+    if (!count) { return call.fail(count.error()); }
+    const xdr::bytes data = memory.take(std::min(*count, 1U << 20U));
+    std::ranges::fill(data, std::byte{0});
+    call.reply(read_result{.data = data});  // Now or later, from any thread.
+}
+
+asio::awaitable<void> fetch(rpcrdma::address server) {
+    rpcrdma::client client{co_await asio::this_coro::executor, server, program, 1};
+    const auto reply = co_await client.async_call(read_zeros, 1U << 20U, asio::use_awaitable);
+    std::cout << "read " << reply->data.size() << " bytes over " << to_string(server.scheme) << '\n';
+}
+
+int main() try {
+    asio::io_context io;
+    rpcrdma::server server{io.get_executor()};
+    server.serve(program, 1, std::bind_front(serve, xdr::pool{}));
+    asio::co_spawn(io, fetch(server.listen("iwarp://127.0.0.1:0").front()), [&](const std::exception_ptr& failure) {
+        server.close();
+        if (failure) { std::rethrow_exception(failure); }
+    });
+    io.run();
+} catch (const std::exception& failure) {
+    std::cerr << failure.what() << '\n';
+    return 1;
+}
