@@ -8,14 +8,14 @@
 namespace rpcrdma::detail {
 namespace {
 
-const client_options& checked(const client_options& options) {
+connection_options checked(const client_options& options) {
     check_options(options.connection);
     check_limit(options.call_timeout.count() > 0, "call_timeout");
     check_limit(options.max_calls > 0, "max_calls");
     if (options.credential.body.size() > max_auth_bytes) {
         throw std::system_error{errc::credentials_too_large, "credential"};
     }
-    return options;
+    return options.connection;
 }
 
 }  // namespace
@@ -26,7 +26,7 @@ client_core::client_core(std::shared_ptr<loop> home, providers devices, address 
       devices_{std::move(devices)},
       server_{std::move(server)},
       context_{.home = *home_,
-               .options = checked(options).connection,
+               .options = checked(options),
                .memory = xdr::pool{{.max_bytes = options.connection.max_pool_bytes}},
                .write_pad = options.write_pad,
                .all_chunk_forms = options.all_chunk_forms},

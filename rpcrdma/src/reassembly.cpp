@@ -8,6 +8,14 @@
 namespace rpcrdma::detail {
 namespace {
 
+/// Stable, and unlike std::stable_sort() it allocates nothing. The list is short, and nearly always sorted.
+void sort_by_position(std::vector<read_segment>& reads) noexcept {
+    for (auto next = std::ranges::is_sorted_until(reads, {}, &read_segment::position); next != reads.end(); ++next) {
+        std::rotate(std::ranges::upper_bound(reads.begin(), next, next->position, {}, &read_segment::position), next,
+                    next + 1);
+    }
+}
+
 /// Takes the segments at the front that share a Position. Empty if they are longer than `limit` together.
 std::optional<read_chunk> take_chunk(std::span<const read_segment>& reads, std::uint32_t limit) noexcept {
     const std::uint32_t position = reads.front().position;
@@ -44,9 +52,7 @@ std::optional<std::size_t> written_to(std::span<const segment> offered, std::spa
 bool plan_reads(message_type type, std::vector<read_segment>& reads, std::size_t inline_bytes,
                 std::uint32_t max_message_bytes, std::vector<read_chunk>& chunks) {
     chunks.clear();
-    if (!std::ranges::is_sorted(reads, {}, &read_segment::position)) {
-        std::ranges::stable_sort(reads, {}, &read_segment::position);
-    }
+    sort_by_position(reads);
     const bool is_long = type == message_type::nomsg;
     if (is_long != (!reads.empty() && reads.front().position == 0)) { return false; }
 

@@ -32,7 +32,7 @@ public:
             for (worker& each : workers_) { each.stop(); }
         });
         if (::isatty(STDERR_FILENO) != 0) { show_progress_later(0); }
-        std::vector<std::jthread> threads;
+        std::deque<std::jthread> threads;
         for (worker& each : workers_) {
             threads.emplace_back([this, &each] { asio::post(io_, [this, seen = each.run()] { on_finished(seen); }); });
         }

@@ -28,7 +28,7 @@ unsigned exposure_table::arena_access() const noexcept {
 
 result<exposure> exposure_table::expose(cursor run, remote_access access, std::uint32_t xid) {
     if (free_tokens_.empty()) {
-        free_tokens_.reserve(entries_.size() + 1);  // So that release() never allocates.
+        free_tokens_.reserve(entries_.size() + 1);
         entries_.emplace_back();
         free_tokens_.push(static_cast<std::uint32_t>(entries_.size() - 1));
     }
@@ -39,6 +39,7 @@ result<exposure> exposure_table::expose(cursor run, remote_access access, std::u
     return exposure{.handle = made.key, .length = run.remaining(), .offset = *offset, .token = free_tokens_.pop()};
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): expose() has made room for the token.
 std::error_code exposure_table::release(std::uint32_t token) noexcept {
     entry& ended = entries_[token];
     if (ended.own_region) {

@@ -139,7 +139,7 @@ void queues::describe(const work_request& work, ibv_send_wr& request, ibv_sge* p
         length += piece.length;
     }
     const bool signaled = work.signaled || (is_siw_ && length >= siw_reference_bytes);
-    const bool inline_data = work.inline_data && !(is_siw_ && work.operation == opcode::send_with_invalidate);
+    const bool inline_data = work.inline_data && (!is_siw_ || work.operation == opcode::send);
     request.send_flags = (signaled ? IBV_SEND_SIGNALED : 0) | (inline_data ? IBV_SEND_INLINE : 0);
 
     switch (work.operation) {
