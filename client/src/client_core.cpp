@@ -2,6 +2,7 @@
 
 #include "transport/src/log.hpp"
 #include "transport/src/option_checks.hpp"
+#include "transport/tcp/tcp_channel.hpp"
 
 #include <random>
 
@@ -92,8 +93,9 @@ void client_core::on_addresses(result<std::vector<socket_address>> found) noexce
 
 void client_core::try_route() noexcept {
     try {
-        channel_ =
-            connect_rdma(context_, *this, routes_->provider(), devices_.of(routes_->provider()), routes_->server());
+        const transport kind = routes_->provider();
+        channel_ = kind == transport::tcp ? connect_tcp(context_, *this, routes_->server())
+                                          : connect_rdma(context_, *this, kind, devices_.of(kind), routes_->server());
     } catch (const std::bad_alloc&) { give_up(errc::out_of_memory); }
 }
 

@@ -10,7 +10,7 @@ constexpr std::string_view describe(errc code) noexcept {
     using enum errc;
     switch (code) {
     case bad_address: return "the address is malformed; write it as rdma://host, rdma://host:port or rdma://[::1]:port";
-    case bad_scheme: return "the address names no known transport; start it with rdma://, verbs:// or iwarp://";
+    case bad_scheme: return "the address names no known transport; start it with rdma://, verbs://, iwarp:// or tcp://";
     case bad_port: return "the address's port is not a number from 0 to 65535";
     case bad_threshold: return "an inline threshold must be from 1 KiB to 256 KiB";
     case bad_credits: return "credits must be from 1 to 16384";
@@ -27,7 +27,8 @@ constexpr std::string_view describe(errc code) noexcept {
         return "the port is in use; stop what listens there or choose another (siw and iwarp share ports)";
     case address_not_local: return "the address to listen on is not one of this host's; see `ip address`";
     case port_needs_privilege: return "a port below 1024 needs CAP_NET_BIND_SERVICE; choose a higher one";
-    case connection_refused: return "the connection was refused; check that a server listens for RDMA on that port";
+    case connection_refused:
+        return "the connection was refused; check that a server listens on that port with that transport";
     case connection_rejected: return "the server rejected the connection; its log may say why";
     case connect_timed_out: return "the host did not answer in time; check the address and any firewall on the way";
     case not_iwarp:
@@ -38,6 +39,9 @@ constexpr std::string_view describe(errc code) noexcept {
     case handshake_failed: return "the peer needs an iWARP feature that is not supported, such as MPA markers";
     case device_too_small: return "the device's queues are too small for even one credit";
     case windows_unsupported: return "the device has no type 2 memory windows; choose per-call registration";
+    case rpcbind_unreachable: return "rpcbind does not answer on that host; start it, or give the port yourself";
+    case rpcbind_refused: return "rpcbind has that program registered for another server; see `rpcinfo`";
+    case not_registered: return "rpcbind knows no port for that program, version and transport; give the port yourself";
 
     case memlock_exhausted:
         return "registering memory hit the locked-memory limit; raise `ulimit -l`, or lower the credits or sizes";
@@ -76,6 +80,8 @@ constexpr std::string_view describe(errc code) noexcept {
     case chunks_abandoned: return "a call was given up, and only closing the connection could take back its memory";
     case window_abandoned: return "every credit was held by a call that had timed out";
     case request_dropped: return "the server dropped a call";
+    case record_too_large: return "the peer sent a record above max_message_bytes, or does not speak plain TCP RPC";
+    case not_admitted: return "the server does not admit clients from that address";
     case device_removed: return "the RDMA device was removed or lost its address";
     }
     return "unknown rpcrdma error";

@@ -19,8 +19,9 @@ server::server(server&&) noexcept = default;
 server& server::operator=(server&&) noexcept = default;
 server::~server() = default;
 
-void server::serve(std::uint32_t program, std::uint32_t version, request_handler handler) {
-    core_->serve(program, version, std::move(handler));
+void server::serve(std::uint32_t program, std::uint32_t version, request_handler handler,
+                   const service_options& options) {
+    core_->serve(program, version, std::move(handler), options);
 }
 
 std::vector<address> server::listen(std::string_view url) {

@@ -2,6 +2,7 @@
 
 #include "transport/src/option_checks.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 
 namespace rpcrdma::detail {
@@ -13,12 +14,23 @@ server_core::server_core(const std::vector<std::shared_ptr<loop>>& loops, provid
     check_limit(!loops.empty(), "executors");
     check_limit(options.max_connections > 0, "max_connections");
     check_limit(options.max_fetch_bytes > 0, "max_fetch_bytes");
+    check_limit(options.reply_cache.lifetime.count() > 0 &&
+                    options.reply_cache.lifetime <= std::chrono::duration_cast<std::chrono::seconds>(max_timeout),
+                "reply_cache.lifetime");
+    cache_ = std::make_shared<reply_cache>(options.reply_cache);
     state_ = std::make_shared<server_state>(options);
     for (const auto& home : loops) { shards_.push_back(std::make_shared<shard>(home, state_)); }
 }
 
-void server_core::serve(std::uint32_t program, std::uint32_t version, request_handler handler) {
+void server_core::serve(std::uint32_t program, std::uint32_t version, request_handler handler,
+                        const service_options& options) {
     if (listening_) { throw std::logic_error{"rpcrdma::server: call serve() before listen()"}; }
+    if (handler && !options.cached_procedures.empty()) {
+        handler = [cache = cache_, cached = options.cached_procedures, run = std::move(handler)](request call) {
+            if (std::ranges::count(cached, call.procedure()) == 0) { return run(std::move(call)); }
+            cache->serve(std::move(call), run);
+        };
+    }
     state_->services.add(program, version, std::move(handler));
 }
 
@@ -54,20 +66,20 @@ result<std::vector<address>> server_core::listen_at(transport scheme, const sock
 }
 
 result<address> server_core::bind(transport kind, const socket_address& local) {
-    auto made = devices_.of(kind).listen(local);
+    auto made = open_entrance(kind, devices_, local);
     if (!made) { return made.error(); }
     address bound = (*made)->bound().as(kind);
     listening_ = true;
-    shards_.front()->listen(kind, std::move(*made), make_dealer());
+    shards_.front()->listen(std::move(*made), make_dealer());
     return bound;
 }
 
-shard::dealer server_core::make_dealer() const {
-    return [state = state_, shards = std::vector<std::weak_ptr<shard>>(shards_.begin(), shards_.end())](
-               transport kind, std::unique_ptr<offer> client) {
+entrance::dealer server_core::make_dealer() const {
+    return [state = state_,
+            shards = std::vector<std::weak_ptr<shard>>(shards_.begin(), shards_.end())](entrance::visitor client) {
         if (state->services.withdrawn()) { return; }
         if (const auto chosen = shards[state->clients_dealt++ % shards.size()].lock()) {
-            chosen->adopt(kind, std::move(client));
+            chosen->adopt(std::move(client));
         }
     };
 }

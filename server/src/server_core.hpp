@@ -1,5 +1,7 @@
 #pragma once
 
+#include "server/src/entrance.hpp"
+#include "server/src/reply_cache.hpp"
 #include "server/src/shard.hpp"
 #include "transport/src/providers.hpp"
 
@@ -14,7 +16,8 @@ public:
     server_core& operator=(const server_core&) = delete;
     ~server_core() { close(); }
 
-    void serve(std::uint32_t program, std::uint32_t version, request_handler handler);
+    void serve(std::uint32_t program, std::uint32_t version, request_handler handler,
+               const service_options& options = {});
     [[nodiscard]] result<std::vector<address>> listen(const address& local);
     void close() noexcept;
 
@@ -26,10 +29,11 @@ public:
 private:
     [[nodiscard]] result<std::vector<address>> listen_at(transport scheme, const socket_address& local);
     [[nodiscard]] result<address> bind(transport kind, const socket_address& local);
-    [[nodiscard]] shard::dealer make_dealer() const;
+    [[nodiscard]] entrance::dealer make_dealer() const;
 
     providers devices_;
     std::shared_ptr<server_state> state_;
+    std::shared_ptr<reply_cache> cache_;
     std::vector<std::shared_ptr<shard>> shards_;
     bool listening_ = false;
 };

@@ -7,34 +7,34 @@ namespace {
 
 /// A client on its way to its loop.
 struct arrival {
-    arrival(std::shared_ptr<server_state> server, std::unique_ptr<offer> knocking) noexcept
+    arrival(std::shared_ptr<server_state> server, entrance::visitor knocking) noexcept
         : place{std::move(server)}, client{std::move(knocking)} {}
 
     connection_place place;
-    std::unique_ptr<offer> client;
+    entrance::visitor client;
 };
 
 }  // namespace
 
 class shard::connection final : channel::observer {
 public:
-    connection(shard& owner, transport kind, std::shared_ptr<arrival> arrived)
-        : owner_{owner},
-          arrived_{std::move(arrived)},
-          channel_{accept_rdma(owner.context_, *this, kind, *arrived_->client)} {}
+    connection(shard& owner, std::shared_ptr<arrival> arrived)
+        : owner_{owner}, arrived_{std::move(arrived)}, channel_{arrived_->client(owner.context_, *this)} {}
 
     std::list<connection>::iterator position;
 
 private:
     void on_open() override {
         const log_sink& sink = owner_.context_.options.log;
+        const auto& admit = owner_.server_->options.admit;
+        if (admit && !admit(channel_->info())) { return channel_->close(errc::not_admitted); }
         responder_.emplace(*owner_.home_, *channel_, owner_.server_->services, sink);
         log(sink, log_level::info, "accepted {} on {}", channel_->info().remote, channel_->info().device);
     }
 
     void on_closed(std::error_code cause) noexcept override {
         const log_sink& sink = owner_.context_.options.log;
-        if (responder_) {
+        if (responder_ || cause == errc::not_admitted) {
             log(sink, cause == errc::peer_closed ? log_level::info : log_level::warning, "closed {}: {}",
                 channel_->info().remote, cause);
         } else if (cause == errc::not_iwarp || cause == errc::connect_timed_out) {
@@ -63,27 +63,26 @@ shard::shard(std::shared_ptr<loop> home, std::shared_ptr<server_state> server)
 
 shard::~shard() = default;
 
-void shard::listen(transport kind, std::unique_ptr<listener> bound, dealer deal) {
-    home_->post([self = shared_from_this(), kind, taken = std::shared_ptr{std::move(bound)}, deal = std::move(deal)] {
+void shard::listen(std::unique_ptr<entrance> bound, entrance::dealer deal) {
+    home_->post([self = shared_from_this(), taken = std::shared_ptr{std::move(bound)}, deal = std::move(deal)] {
         self->listeners_.push_back(taken);
-        taken->start(*self->home_, std::bind_front(deal, kind),
-                     [&sink = self->context_.options.log](std::error_code error) {
-                         log(sink, log_level::error, "cannot take connections: {}", error);
-                     });
+        taken->start(*self->home_, deal, [&sink = self->context_.options.log](std::error_code error) {
+            log(sink, log_level::error, "cannot take connections: {}", error);
+        });
     });
 }
 
-void shard::adopt(transport kind, std::unique_ptr<offer> client) {
+void shard::adopt(entrance::visitor client) {
     auto arrived = std::make_shared<arrival>(server_, std::move(client));
     if (!arrived->place.granted()) {
         return log(context_.options.log, log_level::warning,
                    "rejected a client: there are {} connections, which is max_connections",
                    server_->options.max_connections);
     }
-    home_->post([self = shared_from_this(), kind, arrived = std::move(arrived)] {
+    home_->post([self = shared_from_this(), arrived = std::move(arrived)] {
         if (self->server_->services.withdrawn()) { return; }
         try {
-            self->connections_.emplace_front(*self, kind, arrived);
+            self->connections_.emplace_front(*self, arrived);
             self->connections_.front().position = self->connections_.begin();
         } catch (const std::bad_alloc&) {
             log(self->context_.options.log, log_level::error, "could not accept a client: {}",

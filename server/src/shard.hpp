@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/src/rdma_channel.hpp"
+#include "server/src/entrance.hpp"
 #include "transport/src/responder.hpp"
 
 #include <rpcrdma/server_options.hpp>
@@ -41,15 +41,13 @@ private:
 /// from any thread, and do their work on the loop.
 class shard : public std::enable_shared_from_this<shard> {
 public:
-    using dealer = std::function<void(transport, std::unique_ptr<offer>)>;
-
     shard(std::shared_ptr<loop> home, std::shared_ptr<server_state> server);
     shard(const shard&) = delete;
     shard& operator=(const shard&) = delete;
     ~shard();
 
-    void listen(transport kind, std::unique_ptr<listener> bound, dealer deal);
-    void adopt(transport kind, std::unique_ptr<offer> client);
+    void listen(std::unique_ptr<entrance> bound, entrance::dealer deal);
+    void adopt(entrance::visitor client);
     /// The owner may let go at once.
     static void close(std::shared_ptr<shard> self);
 
@@ -62,7 +60,7 @@ private:
     std::shared_ptr<loop> home_;
     std::shared_ptr<server_state> server_;
     channel_context context_;
-    std::vector<std::shared_ptr<listener>> listeners_;
+    std::vector<std::shared_ptr<entrance>> listeners_;
     std::list<connection> connections_;
 };
 

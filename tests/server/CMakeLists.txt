@@ -1,1 +1,1 @@
-rpcrdma_test(server_test SOURCES server_test.cpp LINK rpcrdma::rpcrdma)
+rpcrdma_test(server_test SOURCES reply_cache_test.cpp server_test.cpp LINK test_endpoints)

@@ -207,6 +207,22 @@ TEST_CASE_METHOD(setting, "a reply copies borrowed memory before it returns", "[
     CHECK(same(call(echo, {}, {.bound = reply_bound{4, {50'000}}})->span(), pattern(50'000)));
 }
 
+TEST_CASE_METHOD(setting, "a client that is not admitted reaches no handler", "[admit]") {
+    bool admits = false;
+    int served = 0;
+    start(
+        [&](request call) {
+            ++served;
+            call.reply();
+        },
+        {.admit = [&](const connection_info& client) { return admits && client.remote.host == "127.0.0.1"; }});
+    call(null);
+    CHECK((error && served == 0));
+    admits = true;
+    call(null);
+    CHECK((!error && served == 1));
+}
+
 TEST_CASE_METHOD(setting, "listening reports what it bound or why it could not", "[listen]") {
     start(serve_echo);
     CHECK((where.scheme == transport::iwarp && where.port != 0));

@@ -12,7 +12,8 @@ test_server::test_server(world& place, const server_options& options, std::uint1
         ++pings_run;
         service_(std::move(call));
     });
-    core_->serve(manual_program, ping::version, [this](request call) { requests.push_back(std::move(call)); });
+    core_->serve(manual_program, ping::version, [this](request call) { requests.push_back(std::move(call)); },
+                 {{cached_procedure}});
     address local = place.local();
     local.port = port;
     bound = core_->listen(local).value().front();

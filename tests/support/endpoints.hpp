@@ -16,6 +16,8 @@ namespace ping = rpcping::ping;
 
 /// A program whose calls are kept for the test to answer.
 inline constexpr std::uint32_t manual_program = 0x20049002;
+/// Of that program, the one in the reply cache.
+inline constexpr std::uint32_t cached_procedure = 100;
 
 class test_server {
 public:

@@ -1,5 +1,6 @@
 /// Whole calls between our client and our server, the same on every provider. It runs on the simulated devices and on
-/// iwarp or, if RPCRDMA_TEST_VERBS names an address of an RDMA device, on that. RPCRDMA_TEST_WINDOWS then adds windows.
+/// iwarp and tcp or, if RPCRDMA_TEST_VERBS names an address of an RDMA device, on that. RPCRDMA_TEST_WINDOWS then adds
+/// windows.
 
 #include "tests/support/endpoints.hpp"
 
@@ -19,6 +20,7 @@ struct setup {
     std::string name;
     std::function<std::unique_ptr<world>()> make;
     connection_options options = {};
+    bool has_chunks = true;
 };
 
 setup simulated(std::string name, const sim::device_profile& profile) {
@@ -26,7 +28,7 @@ setup simulated(std::string name, const sim::device_profile& profile) {
 }
 
 setup real(std::string name, const address& local, const connection_options& options = {}) {
-    return {std::move(name), [local] { return make_real_world(local); }, options};
+    return {std::move(name), [local] { return make_real_world(local); }, options, local.scheme != transport::tcp};
 }
 
 std::vector<setup> setups() {
@@ -49,7 +51,9 @@ std::vector<setup> setups() {
             simulated("a small card with windows", with_windows(small)),
             simulated("an iWARP card", iwarp_card),
             real("iwarp", {transport::iwarp, "127.0.0.1", 0}),
-            real("iwarp with CRC and polling", {transport::iwarp, "127.0.0.1", 0}, {.crc = true, .busy_poll = 20us})};
+            real("iwarp with CRC and polling", {transport::iwarp, "127.0.0.1", 0}, {.crc = true, .busy_poll = 20us}),
+            real("tcp", {transport::tcp, "127.0.0.1", 0}),
+            real("tcp with polling", {transport::tcp, "127.0.0.1", 0}, {.busy_poll = 20us})};
 }
 
 /// From 0 to 5; every word around the thresholds, wherever the headers put the edge; around pages, frames and 1 MiB.
@@ -114,12 +118,13 @@ TEST_CASE("data of every awkward length arrives whole in every form", "[calls][r
     }
 
     const counters& tally = client.tally();
+    CHECK(tally.connections == 1);
+    CHECK(tally.bad_messages + ends.server.tally().bad_messages == 0);
+    if (!chosen.has_chunks) { return; }
     for (const auto count : {tally.inline_calls, tally.read_chunk_calls, tally.long_calls, tally.inline_replies,
                              tally.write_chunk_replies, tally.long_replies}) {
         CHECK(count > 0);
     }
-    CHECK(tally.connections == 1);
-    CHECK(tally.bad_messages + ends.server.tally().bad_messages == 0);
     CHECK(client.info().inline_send_bytes == threshold);
     CHECK(client.info().crc == chosen.options.crc);
     CHECK((tally.remote_invalidations > 0) == client.info().remote_invalidation);
@@ -144,7 +149,7 @@ TEST_CASE("two eligible items travel in any mix of chunks", "[calls][rfc8166-3.4
             check_echo(got->second, two);
         }
     }
-    CHECK((ends.client.tally().long_calls == 0) == all_forms);
+    CHECK((ends.client.tally().long_calls == 0) == (all_forms || !chosen.has_chunks));
 }
 
 TEST_CASE("a result lands in the caller's buffer and nowhere around it", "[calls][rfc8166-3.4.6]") {
@@ -165,8 +170,8 @@ TEST_CASE("a result lands in the caller's buffer and nowhere around it", "[calls
             CHECK(same(std::span{memory}.last(guard), std::span{before}.last(guard)));
         }
     }
-    CHECK(ends.client.tally().write_chunk_replies == 2);
-    CHECK(ends.client.tally().long_replies == 2);
+    CHECK(ends.client.tally().write_chunk_replies == (chosen.has_chunks ? 2 : 0));
+    CHECK(ends.client.tally().long_replies == (chosen.has_chunks ? 2 : 0));
 }
 
 TEST_CASE("memory in many pieces or in read-only pages is sent as it is", "[calls]") {
@@ -210,7 +215,7 @@ TEST_CASE("short results from anywhere in memory come back in any order", "[call
     for (std::size_t index = 0; index < sizes.size(); ++index) {
         calls.push_back(ends.client.start(ping::read, {0, 400000}, {.program = manual_program}));
         held.push_back(ends.server.next_request());
-        CHECK(held.back().write_chunk_bytes(0) == 400000);
+        CHECK(held.back().write_chunk_bytes(0).value_or(0) == (chosen.has_chunks ? 400000 : 0));
     }
 
     for (std::size_t index = sizes.size(); index-- > 0;) {
@@ -255,8 +260,10 @@ TEST_CASE("a refusal costs one call and names its reason", "[calls][rfc5531-9]")
     CHECK(mismatch->got.header().versions == version_range{1, 1});
     CHECK(client.wait(client.start(procedure<>{.number = 99})) == errc::procedure_unavailable);
     CHECK(client.wait(client.start(procedure<>{.number = ping::echo.number})) == errc::garbage_arguments);
-    CHECK(client.wait(client.start(ping::write, {false, on_heap(100'001)})) == errc::chunk_error);
-    CHECK(client.wait(client.start(ping::echo, large, {.bound = reply_bound{12, {49'996}}})) == errc::chunk_error);
+    if (chosen.has_chunks) {
+        CHECK(client.wait(client.start(ping::write, {false, on_heap(100'001)})) == errc::chunk_error);
+        CHECK(client.wait(client.start(ping::echo, large, {.bound = reply_bound{12, {49'996}}})) == errc::chunk_error);
+    }
     CHECK(client.wait(client.start(procedure<xdr::none, std::uint32_t>{})) == errc::bad_results);
 
     const auto forgotten = client.start(ping::echo, large, {.program = manual_program});
@@ -280,10 +287,12 @@ TEST_CASE("a call that timed out gives back its buffer for good", "[calls][rfc81
     CHECK(ends.client.wait(late) == errc::timed_out);
     held.reply(xdr::eligible<>{on_heap(20'000, 2)});
 
-    REQUIRE(ends.place->run_until([&] { return ends.client.core->connection() == nullptr; }));
+    // A late Write costs the connection; a late record is dropped.
+    REQUIRE(ends.place->run_until(
+        [&] { return ends.client.core->connection() == nullptr || ends.client.tally().bad_messages > 0; }));
     ends.client.call(ping::null);
     CHECK(same(into.span(), pattern(20'000, 1)));
-    CHECK(ends.client.tally().connections == 2);
+    CHECK(ends.client.tally().connections == (chosen.has_chunks ? 2 : 1));
 }
 
 TEST_CASE("a lost connection ends its calls and the next call makes a new one", "[calls][rfc8166-4.5.4]") {

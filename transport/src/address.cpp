@@ -44,12 +44,13 @@ std::string_view to_string(transport kind) noexcept {
     case transport::rdma: return "rdma";
     case transport::verbs: return "verbs";
     case transport::iwarp: return "iwarp";
+    case transport::tcp: return "tcp";
     }
     return "unknown";
 }
 
 std::optional<transport> parse_transport(std::string_view name) noexcept {
-    for (const transport kind : {transport::rdma, transport::verbs, transport::iwarp}) {
+    for (const transport kind : {transport::rdma, transport::verbs, transport::iwarp, transport::tcp}) {
         if (std::ranges::equal(name, to_string(kind), {}, to_lower)) { return kind; }
     }
     return std::nullopt;

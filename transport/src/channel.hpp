@@ -14,7 +14,13 @@
 
 namespace rpcrdma::detail {
 
+class incoming_call;
 class mailbox;
+
+/// What the calls in flight end with when their connection closes for that reason.
+inline std::error_code ending_for(std::error_code cause) noexcept {
+    return cause == errc::closed ? errc::closed : errc::connection_lost;
+}
 
 /// A requester's call. It and all that it refers to must live until the channel has ended it or it is abandoned.
 struct outgoing_call {
@@ -51,6 +57,13 @@ protected:
     ~call_channel() = default;
 };
 
+/// Sees a reply on the thread that made it, even if its connection has gone.
+class reply_observer {
+public:
+    virtual ~reply_observer() = default;
+    virtual void on_answered(incoming_call& call) noexcept = 0;
+};
+
 /// A call that has arrived whole. The channel makes it, and gets it back with the reply inside.
 class incoming_call : public boost::intrusive::slist_base_hook<> {
 public:
@@ -61,6 +74,21 @@ public:
     [[nodiscard]] virtual std::size_t max_reply_bytes() const noexcept = 0;
     [[nodiscard]] virtual std::optional<std::size_t> write_chunk_bytes(std::size_t index) const noexcept = 0;
 
+    /// In place of whatever has been encoded.
+    void encode_system_error(std::uint32_t xid) {
+        reply.reset();
+        encode_accepted(reply, xid, reply_verifier, accept_status::system_error);
+    }
+    /// Lets go of the call's memory, so that the object can serve the next.
+    void clear() noexcept {
+        message.clear();
+        header = {};
+        reply_verifier = {};
+        reply.reset();
+        dropped.clear();
+        encoding_error.clear();
+    }
+
     /// The RPC call, and only its arguments once `header` has been taken off.
     xdr::message message;
     call_header header;
@@ -68,6 +96,9 @@ public:
     xdr::encoder reply;
     /// If set, there is no reply, and the connection closes for this reason.
     std::error_code dropped;
+    /// Why the results became SYSTEM_ERR.
+    std::error_code encoding_error;
+    std::unique_ptr<reply_observer> observer;
     /// Its way back to the channel.
     std::shared_ptr<mailbox> home;
 };

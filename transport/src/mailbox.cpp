@@ -4,6 +4,19 @@
 
 namespace rpcrdma::detail {
 
+void mailbox::send_home(std::unique_ptr<incoming_call> call) noexcept {
+    if (const auto error = call->reply.error()) [[unlikely]] {
+        call->encoding_error = error;
+        call->reply_verifier = {};  // It may be what does not encode.
+        try {
+            call->encode_system_error(call->header.xid);
+        } catch (const std::bad_alloc&) { call->dropped = errc::out_of_memory; }
+    }
+    if (call->observer) { std::exchange(call->observer, nullptr)->on_answered(*call); }
+    mailbox& home = *call->home;
+    home.deliver(std::move(call));
+}
+
 void mailbox::deliver(std::unique_ptr<incoming_call> call) noexcept {
     if (handler_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id()) {
         return answer(std::move(call));
@@ -42,13 +55,9 @@ void mailbox::drain() noexcept {
 }
 
 void mailbox::answer(std::unique_ptr<incoming_call> call) const noexcept {
-    if (const auto error = call->reply.error()) [[unlikely]] {
-        try {
-            log(log_, log_level::error, "the results of procedure {} do not encode: {}", call->header.target.procedure,
-                error);
-            call->reply.reset();
-            encode_accepted(call->reply, call->header.xid, {}, accept_status::system_error);
-        } catch (const std::bad_alloc&) { call->dropped = errc::out_of_memory; }
+    if (call->encoding_error) [[unlikely]] {
+        log(log_, log_level::error, "the results of procedure {} do not encode: {}", call->header.target.procedure,
+            call->encoding_error);
     }
     replies_->answer(std::move(call));
 }

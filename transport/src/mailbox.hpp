@@ -4,6 +4,7 @@
 #include "transport/src/loop.hpp"
 
 #include <rpcrdma/options.hpp>
+#include <rpcrdma/request.hpp>
 
 #include <atomic>
 #include <mutex>
@@ -19,8 +20,10 @@ public:
         : home_{home}, replies_{&replies}, log_{log}, info_{std::move(info)} {}
 
     [[nodiscard]] const connection_info& info() const noexcept { return info_; }
-    /// Safe from any thread. It may be the end of the mailbox.
-    void deliver(std::unique_ptr<incoming_call> call) noexcept;
+    /// Inside a handler only.
+    [[nodiscard]] time_point now() const noexcept { return home_.now(); }
+    /// Takes an answered call to its own mailbox, which may end with it. Safe from any thread.
+    static void send_home(std::unique_ptr<incoming_call> call) noexcept;
 
     /// On the loop, around a handler. What that thread answers meanwhile goes to the channel with no lock.
     void enter_handler() noexcept { handler_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed); }
@@ -31,6 +34,7 @@ public:
 private:
     using call_list = boost::intrusive::slist<incoming_call, boost::intrusive::cache_last<true>>;
 
+    void deliver(std::unique_ptr<incoming_call> call) noexcept;
     void drain() noexcept;
     void answer(std::unique_ptr<incoming_call> call) const noexcept;
 
@@ -42,6 +46,14 @@ private:
     std::mutex mutex_;
     call_list answered_;
     bool drain_posted_ = false;
+};
+
+/// The library's way into a request.
+struct request_access {
+    static incoming_call& peek(const request& held) { return held.call(); }
+    static std::unique_ptr<incoming_call> take(request&& held) noexcept {
+        return std::unique_ptr<incoming_call>{std::exchange(held.call_, nullptr)};
+    }
 };
 
 }  // namespace rpcrdma::detail

@@ -9,7 +9,7 @@ struct providers {
     std::shared_ptr<provider> verbs;
     std::shared_ptr<provider> iwarp;
 
-    /// `kind` is not `rdma`.
+    /// `kind` is `verbs` or `iwarp`.
     [[nodiscard]] provider& of(transport kind) const noexcept { return kind == transport::verbs ? *verbs : *iwarp; }
 };
 

@@ -44,7 +44,7 @@ private:
     }
 
     void on_closed(std::error_code cause) noexcept override {
-        if (calls_) { calls_->end_all(cause == errc::closed ? errc::closed : errc::connection_lost); }
+        if (calls_) { calls_->end_all(ending_for(cause)); }
         events_.on_closed(cause);
     }
 

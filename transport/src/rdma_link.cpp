@@ -18,6 +18,7 @@ rdma_link::rdma_link(channel_context& context, user& events, link_role role, tra
     : context_{context},
       events_{events},
       role_{role},
+      busy_{context.home, context.options.busy_poll},
       memory_{{.max_bytes = context.options.max_pool_bytes}},
       connect_timer_{context.home.make_timer([this] { on_connect_timeout(); })} {
     info_.local.scheme = info_.remote.scheme = kind;
@@ -123,7 +124,7 @@ void rdma_link::open() {
     ++context_.tally.connections;
 
     stage_ = stage::open;
-    active_ = true;
+    busy_.note(true);
     post_soon();
     events_.on_open();
 }
@@ -132,7 +133,7 @@ void rdma_link::poll() {
     armed_ = false;
     const std::size_t count = deliver_batch();
     poll_again_ = count == batch_.size();
-    active_ = active_ || count > 0;
+    busy_.note(count > 0);
     if (stage_ == stage::open) { post_soon(); }
 }
 
@@ -158,19 +159,15 @@ void rdma_link::drain() {
 /// Posts what this turn has added, and then sees to it that the next completion is noticed.
 void rdma_link::settle() {
     if (stage_ != stage::open) { return; }
-    active_ = active_ || ring_->has_waiting();
+    busy_.note(ring_->has_waiting());
     std::error_code error = receives_->flush();
     if (!error) { error = ring_->flush(); }
     if (error) { return close(error); }
 
-    if (const duration busy_poll = context_.options.busy_poll; busy_poll != duration::zero()) {
-        const time_point now = context_.home.now();
-        if (std::exchange(active_, false)) { last_active_ = now; }
-        if (now - last_active_ < busy_poll) {
-            device_->disarm();
-            armed_ = false;
-            poll_again_ = true;
-        }
+    if (busy_.keeps_polling()) {
+        device_->disarm();
+        armed_ = false;
+        poll_again_ = true;
     }
     if (std::exchange(poll_again_, false)) {
         context_.home.yield_to(poll_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rpcrdma/src/private_data.hpp"
+#include "transport/src/poll_timer.hpp"
 #include "transport/src/rdma_channel.hpp"
 #include "transport/src/receive_queue.hpp"
 #include "transport/src/sender.hpp"
@@ -8,8 +9,6 @@
 #include <optional>
 
 namespace rpcrdma::detail {
-
-enum class link_role : std::uint8_t { client, server };
 
 /// A queue pair from its first step to its last: sizing, negotiation, polling, one post for each turn, and closing.
 ///
@@ -86,8 +85,7 @@ private:
     /// Whether more has come than one batch, or may come soon enough to be worth polling for.
     bool poll_again_ = false;
     bool armed_ = false;
-    bool active_ = false;
-    time_point last_active_;
+    poll_timer busy_;
     std::array<std::uint32_t, 2> expected_{};  // By direction.
     std::error_code shortage_;
     std::error_code cause_;

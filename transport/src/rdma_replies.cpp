@@ -24,11 +24,6 @@ bool has_own_xid(const rdma_call& call) noexcept {
     return stream.size() >= xdr::word_bytes && xdr::load<std::uint32_t>(stream.data()) == call.fixed.xid;
 }
 
-void encode_system_error(rdma_call& call) {
-    call.reply.reset();
-    encode_accepted(call.reply, call.fixed.xid, {}, accept_status::system_error);
-}
-
 }  // namespace
 
 rdma_replies::rdma_replies(rdma_link& link)
@@ -105,7 +100,7 @@ void rdma_replies::on_whole(std::unique_ptr<rdma_call> call, std::error_code sho
         // Not ERR_CHUNK, which would blame the call.
         log(link_.context().options.log, log_level::error, "cannot fetch the call {:#x}: {}", call->fixed.xid,
             shortage);
-        encode_system_error(*call);
+        call->encode_system_error(call->fixed.xid);
         return answer(std::move(call));
     }
     if (!has_own_xid(*call)) { return refuse(std::move(call), "its two XIDs differ"); }
@@ -141,7 +136,7 @@ std::error_code rdma_replies::send_reply(rdma_call& call) {
         log(link_.context().options.log, log_level::error, "cannot send the results of {:#x}: {}", call.fixed.xid,
             error);
         layout_.clear();
-        encode_system_error(call);
+        call.encode_system_error(call.fixed.xid);
         fits = layout_.plan(call.reply.finish(), call.lists, threshold) && layout_.writes().empty();
     }
     if (!fits) {
@@ -179,11 +174,7 @@ std::uint32_t rdma_replies::grant() {
 }
 
 void rdma_replies::recycle(std::unique_ptr<rdma_call> call) noexcept {
-    call->message.clear();
-    call->header = {};
-    call->reply_verifier = {};
-    call->reply.reset();
-    call->dropped.clear();
+    call->clear();
     call->lists.clear();
     free_.push_back(std::move(call));
 }

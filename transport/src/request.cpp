@@ -74,19 +74,13 @@ xdr::encoder& request::start_results() {
     return out;
 }
 
-void request::send() {
-    detail::mailbox& home = *call().home;
-    home.deliver(std::unique_ptr<detail::incoming_call>{std::exchange(call_, nullptr)});
-}
+void request::send() noexcept { detail::mailbox::send_home(detail::request_access::take(std::move(*this))); }
 
 void request::give_up() noexcept {
-    std::unique_ptr<detail::incoming_call> call{std::exchange(call_, nullptr)};
     try {
-        detail::encode_accepted(start_reply(*call), call->header.xid, call->reply_verifier,
-                                accept_status::system_error);
-    } catch (const std::bad_alloc&) { call->dropped = errc::out_of_memory; }
-    detail::mailbox& home = *call->home;
-    home.deliver(std::move(call));
+        call_->encode_system_error(call_->header.xid);
+    } catch (const std::bad_alloc&) { call_->dropped = errc::out_of_memory; }
+    send();
 }
 
 }  // namespace rpcrdma

@@ -30,6 +30,9 @@ enum class errc {
     handshake_failed,
     device_too_small,
     windows_unsupported,
+    rpcbind_unreachable,
+    rpcbind_refused,
+    not_registered,
 
     // Other failures of a call that was never sent.
     memlock_exhausted = 50,
@@ -70,6 +73,8 @@ enum class errc {
     window_abandoned,
     request_dropped,
     device_removed,
+    record_too_large,
+    not_admitted,
 };
 
 const std::error_category& error_category() noexcept;

@@ -33,7 +33,8 @@ public:
 
     /// Before the first listen(); after it this throws std::logic_error. Other programs get PROG_UNAVAIL, and other
     /// versions PROG_MISMATCH. Procedure 0 reaches the handler like any other.
-    void serve(std::uint32_t program, std::uint32_t version, request_handler handler);
+    void serve(std::uint32_t program, std::uint32_t version, request_handler handler,
+               const service_options& options = {});
 
     /// Binds at once, and returns what it bound. `rdma://` with a wildcard address binds `verbs` if there is a device,
     /// and `iwarp` too if the port is still free. `[::]` takes IPv4 as well. A host name is looked up here, which

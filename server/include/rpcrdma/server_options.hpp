@@ -3,7 +3,23 @@
 #include <rpcrdma/options.hpp>
 #include <rpcrdma/request.hpp>
 
+#include <vector>
+
 namespace rpcrdma {
+
+/// When it is full, the oldest replies go.
+struct reply_cache_options {
+    std::size_t max_replies = 65536;
+    std::size_t max_bytes = 32 << 20;
+    /// From a call's arrival. A client that has restarted may use an XID again.
+    std::chrono::seconds lifetime{300};
+};
+
+struct service_options {
+    /// Procedures that must not run twice. A call to one that comes again from the same host, with the same XID and
+    /// arguments, gets the reply of the first: on any connection or transport, and also while the first still runs.
+    std::vector<std::uint32_t> cached_procedures = {};
+};
 
 struct server_options {
     /// Every accepted connection starts from these.
@@ -14,6 +30,10 @@ struct server_options {
     std::size_t max_fetch_bytes = 16 << 20;
     /// Asked on the connection's executor, for each Read chunk of a call whose RPC header came inline.
     chunk_placer place_chunk = {};
+    reply_cache_options reply_cache = {};
+    /// Asked on the executor of each new connection, which is closed before any call if the answer is no.
+    /// It must not throw.
+    std::function<bool(const connection_info&)> admit = {};
 };
 
 }  // namespace rpcrdma

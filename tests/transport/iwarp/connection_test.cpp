@@ -2,8 +2,8 @@
 
 #include "tests/transport/iwarp/mock_frames.hpp"
 #include "tests/transport/mock_peer.hpp"
+#include "tests/transport/mock_socket.hpp"
 #include "transport/iwarp/fault.hpp"
-#include "transport/src/tcp_socket.hpp"
 
 namespace rpcrdma::test {
 namespace {
@@ -16,25 +16,7 @@ const blob request_key = from_hex("4d504120 49442052 65712046 72616d65");
 const blob reply_key = from_hex("4d504120 49442052 65702046 72616d65");
 const address loopback{transport::iwarp, "127.0.0.1", 0};
 
-struct mock_socket {
-    void write(std::span<const std::byte> bytes) const {
-        REQUIRE(place.run_until([&] {
-            bytes = bytes.subspan(socket.write(bytes).value());
-            return bytes.empty();
-        }));
-    }
-    /// Fewer only if the other end has closed.
-    [[nodiscard]] blob read(std::size_t size) const {
-        blob bytes(size);
-        std::size_t done = 0;
-        REQUIRE(place.run_until([&] {
-            const auto got = done < size ? socket.read(std::span{bytes}.subspan(done)) : 0;
-            done += got ? *got : 0;
-            return !got || done == size;
-        }));
-        bytes.resize(done);
-        return bytes;
-    }
+struct mpa_socket : mock_socket {
     [[nodiscard]] blob read_frame() const {
         const blob length = read(2);
         return length + read((2 + (to_words(length).at(0) >> 16U) + 3) / 4 * 4 + 2);
@@ -46,22 +28,14 @@ struct mock_socket {
         REQUIRE((frame[0] & 0xffffU) == op_send);
         return part(frame, 5, frame.size() - 6);
     }
-
-    world& place;
-    tcp_socket socket;
 };
 
 struct our_server {
     explicit our_server(const server_options& options = {}) : server{*place, options} {}
 
-    [[nodiscard]] mock_socket connect() const {
-        mock_socket peer{*place,
-                         tcp_socket::connect(*detail::socket_address::numeric("127.0.0.1", server.bound.port)).value()};
-        REQUIRE(place->run_until([&] { return peer.socket.remote().size() > 0; }));
-        return peer;
-    }
-    [[nodiscard]] mock_socket greet() const {
-        mock_socket peer = connect();
+    [[nodiscard]] mpa_socket connect() const { return {mock_socket::connect(*place, server.bound)}; }
+    [[nodiscard]] mpa_socket greet() const {
+        mpa_socket peer = connect();
         peer.write(request_key + from_hex("10020004 00800000"));
         REQUIRE(peer.read(32).size() == 32);
         return peer;
@@ -76,15 +50,13 @@ struct our_client {
         : client{*place, listening.local().as(transport::iwarp), options} {}
 
     /// Takes the connection and its Request.
-    mock_socket accept() {
-        mock_socket peer{*place, {}};
-        REQUIRE(place->run_until(
-            [&] { return peer.socket.is_open() || (peer.socket = listening.accept().value()).is_open(); }));
+    mpa_socket accept() {
+        mpa_socket peer{mock_socket::accept(*place, listening)};
         request = peer.read(32);
         return peer;
     }
-    mock_socket greet() {
-        mock_socket peer = accept();
+    mpa_socket greet() {
+        mpa_socket peer = accept();
         peer.write(reply_key + from_hex("10020004 00800080"));
         return peer;
     }
@@ -116,7 +88,7 @@ TEST_CASE("the Reply follows the Request's revision and mode and depths", "[rfc5
         {"10020004 c0010001", "1002000c c0800001"},
     }));
     our_server ours;
-    const mock_socket peer = ours.connect();
+    const mpa_socket peer = ours.connect();
     const bool crc = request[0] == '5';
     for (const std::byte each : request_key + from_hex(request)) { peer.write({&each, 1}); }
     const blob expected = reply_key + from_hex(reply) + from_hex("f6ab0e18 01010303");
@@ -127,7 +99,7 @@ TEST_CASE("the Reply follows the Request's revision and mode and depths", "[rfc5
 
 TEST_CASE("a server that wants CRCs gets them from a client that did not ask", "[rfc5044-4.4]") {
     our_server ours{{.connection = {.crc = true}}};
-    const mock_socket peer = ours.connect();
+    const mpa_socket peer = ours.connect();
     peer.write(request_key + from_hex("00010000") + null_call(1, true) + null_call(2, false));
     CHECK(peer.read(28)[16] == std::byte{0x40});
     CHECK(frames_of(peer.read(1000)).back() == fpdu(op_terminate, {0, 2, 1, 0}, to_bytes({0x20020000}), true));
@@ -135,7 +107,7 @@ TEST_CASE("a server that wants CRCs gets them from a client that did not ask", "
 
 TEST_CASE("a Request that is not one is closed without a word", "[rfc5044-7.1.1]") {
     our_server ours{{.connection = {.connect_timeout = 100ms}}};
-    const mock_socket peer = ours.connect();
+    const mpa_socket peer = ours.connect();
     peer.write(GENERATE(reply_key + from_hex("00010000"), request_key + from_hex("00030000"),
                         request_key + from_hex("00000000"), request_key + from_hex("00010201"),
                         request_key + from_hex("10020003 000000"), from_hex("80000028"),
@@ -145,19 +117,19 @@ TEST_CASE("a Request that is not one is closed without a word", "[rfc5044-7.1.1]
 
 TEST_CASE("a client that wants markers or is one too many is rejected", "[rfc5044-7.1.2]") {
     our_server ours{{.max_connections = 1}};
-    const mock_socket marked = ours.connect();
+    const mpa_socket marked = ours.connect();
     marked.write(request_key + from_hex("80010000"));
     CHECK(marked.read(100) == reply_key + from_hex("20010000"));
 
-    const mock_socket first = ours.greet();
+    const mpa_socket first = ours.greet();
     test_client second{*ours.place, ours.server.bound};
     CHECK(second.wait(second.start(ping::null)) == errc::connection_rejected);
 }
 
 TEST_CASE("a bad frame costs its connection alone", "[rfc5040-6.2.1]") {
     our_server ours;
-    const mock_socket good = ours.greet();
-    const mock_socket bad = ours.greet();
+    const mpa_socket good = ours.greet();
+    const mpa_socket bad = ours.greet();
 
     SECTION("and its Terminate arrives although more input follows") {
         bad.write(tagged_frame(op_write, 0xbad, 0, pattern(4)) + null_call(1) + blob(200'000));
@@ -178,7 +150,7 @@ TEST_CASE("a bad frame costs its connection alone", "[rfc5040-6.2.1]") {
 
 TEST_CASE("a server keeps reading while its client does not", "[rfc5041-7.1]") {
     our_server ours;
-    const mock_socket peer = ours.greet();
+    const mpa_socket peer = ours.greet();
     const words read_call = wire_header{.writes = {{{5, 2 << 20, 0}}}}.encoded() + rpc_call(1, 2) + words{0, 2 << 20};
     for (std::uint32_t sequence = 1; sequence <= 40; ++sequence) {
         peer.write(send_frame(sequence, to_bytes(read_call)));
@@ -194,7 +166,7 @@ TEST_CASE("the client offers peer-to-peer mode and sends the ready message that 
                                                                                  {"00010000", 0x00564143}}));
     our_client ours;
     ours.client.start(ping::null);
-    const mock_socket peer = ours.accept();
+    const mpa_socket peer = ours.accept();
     CHECK(ours.request == request_key + from_hex("1002000c 8080c080 f6ab0e18 01010303"));
     peer.write(reply_key + from_hex(reply));
     CHECK(to_words(peer.read_frame())[0] == first_word);
@@ -205,7 +177,7 @@ TEST_CASE("a Reply that the client cannot live with gets a Terminate", "[rfc6581
         {{"10020004 00800081", fault::read_depth_too_small}, {"10020004 c0800080", fault::no_common_ready}}));
     our_client ours;
     const auto call = ours.client.start(ping::null);
-    const mock_socket peer = ours.accept();
+    const mpa_socket peer = ours.accept();
     peer.write(reply_key + from_hex(reply));
     CHECK(peer.read(1000) == fpdu(op_terminate, {0, 2, 1, 0}, to_bytes({static_cast<std::uint32_t>(cause) << 16U})));
     peer.socket.end_output();
@@ -224,7 +196,7 @@ TEST_CASE("a handshake that fails names its reason", "[rfc5044-7.1.2]") {
     }));
     our_client ours{{.connection = {.connect_timeout = expected == errc::handshake_timed_out ? 300ms : 60s}}};
     const auto call = ours.client.start(ping::null);
-    const mock_socket peer = ours.accept();
+    const mpa_socket peer = ours.accept();
     peer.write(answer);
     if (hangs_up) { peer.socket.end_output(); }
     CHECK(ours.client.wait(call) == expected);
@@ -233,7 +205,7 @@ TEST_CASE("a handshake that fails names its reason", "[rfc5044-7.1.2]") {
 TEST_CASE("a silent responder is nudged with an empty Write", "[siw]") {
     our_client ours;
     ours.client.start(ping::null);
-    const mock_socket peer = ours.greet();
+    const mpa_socket peer = ours.greet();
     CHECK(peer.read_send().size() == 17);
     CHECK(peer.read_frame() == tagged_frame(op_write, 1, 0, {}));
 }
@@ -241,7 +213,7 @@ TEST_CASE("a silent responder is nudged with an empty Write", "[siw]") {
 TEST_CASE("a reply that comes just before the end of the stream still counts", "[rfc5040-5.5]") {
     our_client ours;
     const auto call = ours.client.start(ping::null, {}, {.xid = 1});
-    const mock_socket peer = ours.greet();
+    const mpa_socket peer = ours.greet();
     CHECK(peer.read_send().size() == 17);
     peer.write(null_reply(1));
     peer.socket.end_output();
@@ -253,7 +225,7 @@ TEST_CASE("a buffer that is taken back half way through a Write does not change 
     blob memory(60'000);
     const xdr::bytes into = xdr::bytes::borrow(memory);
     const auto first = ours.client.start(ping::null, {}, {.xid = 1});
-    const mock_socket peer = ours.greet();
+    const mpa_socket peer = ours.greet();
     peer.write(null_reply(1));
     REQUIRE_FALSE(ours.client.wait(first));
     const auto call = ours.client.start(ping::read, {0, 60'000}, {.timeout = 500ms, .into = {&into, 1}});
@@ -275,7 +247,7 @@ TEST_CASE("a buffer that is taken back half way through a Write does not change 
 TEST_CASE("a buffer that is taken back half way through a Read Response is not read again", "[rfc5040-8.1.1]") {
     our_client ours;
     const auto first = ours.client.start(ping::null, {}, {.xid = 1});
-    const mock_socket peer = ours.greet();
+    const mpa_socket peer = ours.greet();
     peer.write(null_reply(1));
     REQUIRE_FALSE(ours.client.wait(first));
     blob memory(15 << 20);

@@ -9,13 +9,15 @@
 
 namespace rpcrdma {
 
-/// The port of NFS over RDMA (RFC 8267, section 9).
+/// The ports of NFS (RFC 8267, section 9).
 inline constexpr std::uint16_t default_rdma_port = 20049;
+inline constexpr std::uint16_t default_tcp_port = 2049;
 
 enum class transport {
     rdma,   ///< `verbs` where an RDMA device reaches the address, and `iwarp` otherwise.
     verbs,  ///< An RDMA device, through rdma-core.
     iwarp,  ///< Standard iWARP over an ordinary TCP socket. It needs no device and no privilege.
+    tcp,    ///< Plain RPC over TCP, with no RDMA at all. Nothing falls back to it.
 };
 
 std::string_view to_string(transport kind) noexcept;
@@ -28,7 +30,7 @@ struct address {
     /// A name, or an IPv4 or IPv6 address without brackets.
     std::string host = {};
     /// To a listener, 0 means any free port.
-    std::uint16_t port = default_rdma_port;
+    std::uint16_t port = scheme == transport::tcp ? default_tcp_port : default_rdma_port;
 
     bool operator==(const address&) const = default;
 };

@@ -12,9 +12,9 @@ struct connection_info {
     /// Their scheme is the provider in use, and never `rdma`.
     address local = {};
     address remote = {};
-    /// Such as "mlx5_0", or "tcp" for `iwarp`.
+    /// Such as "mlx5_0", or "tcp" for `iwarp` and `tcp`.
     std::string device = {};
-    /// The largest Send in each direction.
+    /// The largest Send in each direction. 0 on `tcp`.
     std::uint32_t inline_send_bytes = 0;
     std::uint32_t inline_receive_bytes = 0;
     /// Our own limit, after fitting the device.
@@ -30,7 +30,7 @@ struct connection_info {
 struct counters {
     std::uint64_t connections = 0;
 
-    /// Calls, by how they travelled. A long call is one in a position-zero Read chunk.
+    /// Calls, by how they travelled; on `tcp` all count as inline. A long call is one in a position-zero Read chunk.
     std::uint64_t inline_calls = 0;
     std::uint64_t read_chunk_calls = 0;
     std::uint64_t long_calls = 0;

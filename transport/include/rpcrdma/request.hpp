@@ -13,7 +13,8 @@ namespace rpcrdma {
 
 namespace detail {
 class incoming_call;
-}
+struct request_access;
+}  // namespace detail
 
 /// A call that awaits its answer. Answer it once, now or later and from any thread, even after its connection or
 /// its server has gone. It is empty afterwards, and using it then throws std::logic_error.
@@ -78,9 +79,11 @@ public:
     void drop();
 
 private:
+    friend struct detail::request_access;
+
     [[nodiscard]] detail::incoming_call& call() const;
     [[nodiscard]] xdr::encoder& start_results();
-    void send();
+    void send() noexcept;
     void give_up() noexcept;
 
     detail::incoming_call* call_ = nullptr;

@@ -1,0 +1,42 @@
+#pragma once
+/// rpcbind (RFC 1833), through libtirpc. Everything here blocks, for at most its time limit.
+/// `tcp` has the netids "tcp" and "tcp6", and the other transports "rdma" and "rdma6" (RFC 8166, section 5).
+
+#include <rpcrdma/address.hpp>
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+namespace rpcrdma {
+
+/// Entries in this host's rpcbind, which are withdrawn when this object ends.
+class rpcbind_registration {
+public:
+    rpcbind_registration() = default;
+    rpcbind_registration(const rpcbind_registration&) = delete;
+    rpcbind_registration& operator=(const rpcbind_registration&) = delete;
+    ~rpcbind_registration();
+
+    /// Registers an address that server::listen() returned; `[::]` for IPv4 too. Of several with one netid the first
+    /// counts. Fails with errc::rpcbind_unreachable, or errc::rpcbind_refused, which leaves the other server's entry.
+    [[nodiscard]] std::error_code add(std::uint32_t program, std::uint32_t version, const address& bound);
+
+private:
+    struct entry {
+        std::uint32_t program;
+        std::uint32_t version;
+        std::string netid;
+
+        bool operator==(const entry&) const = default;
+    };
+
+    std::vector<entry> entries_;
+};
+
+/// Asks the rpcbind of `server.host` for the port of that program on `server.scheme`.
+/// Fails with errc::host_not_found, errc::rpcbind_unreachable or errc::not_registered.
+result<std::uint16_t> rpcbind_look_up(const address& server, std::uint32_t program, std::uint32_t version,
+                                      std::chrono::milliseconds timeout = std::chrono::seconds{10});
+
+}  // namespace rpcrdma

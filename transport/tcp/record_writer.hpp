@@ -1,0 +1,50 @@
+#pragma once
+
+#include "transport/src/fifo.hpp"
+
+#include <rpcrdma/xdr/buffer.hpp>
+#include <rpcrdma/xdr/pool.hpp>
+
+#include <sys/uio.h>
+
+#include <vector>
+
+namespace rpcrdma::detail::tcp {
+
+/// Gathers many records for one system call. Small pieces are copied together, and large ones go from where they
+/// lie. It does no I/O itself.
+class record_writer {
+public:
+    explicit record_writer(xdr::pool memory) noexcept : memory_{std::move(memory)} {}
+
+    /// Adds a record of one fragment, which is below 2 GiB. Returns the position in the stream up to which the
+    /// message's own memory is needed. After std::bad_alloc the stream is of no more use.
+    std::uint64_t add(const xdr::buffer& message);
+
+    [[nodiscard]] bool idle() const noexcept { return written_ == added_; }
+    /// The records that have not left whole.
+    [[nodiscard]] std::size_t records() const noexcept { return record_ends_.size(); }
+    [[nodiscard]] std::uint64_t written() const noexcept { return written_; }
+
+    /// What to write next. Empty only if idle.
+    [[nodiscard]] std::span<iovec> batch();
+    void on_written(std::size_t bytes) noexcept;
+    /// Lets go of all memory.
+    void clear() noexcept;
+
+private:
+    void copy(std::span<const std::byte> bytes);
+    void seal();
+
+    xdr::pool memory_;
+    xdr::bytes block_;
+    std::size_t open_ = 0;  // [open_, next_) of the block is filled, but is no piece yet.
+    std::size_t next_ = 0;
+    fifo<xdr::bytes> pieces_;
+    fifo<std::uint64_t> record_ends_;
+    std::uint64_t added_ = 0;
+    std::uint64_t written_ = 0;
+    std::vector<iovec> vectors_;
+};
+
+}  // namespace rpcrdma::detail::tcp

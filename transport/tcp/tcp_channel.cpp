@@ -1,0 +1,189 @@
+#include "transport/tcp/tcp_channel.hpp"
+
+#include "transport/tcp/tcp_link.hpp"
+
+#include <boost/unordered/unordered_flat_map.hpp>
+
+namespace rpcrdma::detail {
+namespace tcp {
+namespace {
+
+class tcp_calls final : public call_channel {
+public:
+    tcp_calls(tcp_link& link, counters& tally) noexcept : link_{link}, tally_{tally} {}
+
+    void attach(caller& user) noexcept override { caller_ = &user; }
+    [[nodiscard]] bool has_room() const noexcept override { return link_.is_open() && sent_.size() < window(); }
+    [[nodiscard]] std::uint32_t window() const noexcept override { return link_.info().credits; }
+
+    [[nodiscard]] std::error_code send(outgoing_call& call) noexcept override {
+        if (sent_.contains(call.shape.xid)) { return errc::xid_in_use; }
+        // Calls that were given up may still be waiting to leave, and must not pile up.
+        if (link_.out().records() >= 2 * std::size_t{window()}) { return fail(errc::window_abandoned); }
+        try {
+            sent_.emplace(call.shape.xid, exchange{&call, link_.send(*call.shape.message)});
+        } catch (const std::bad_alloc&) { return fail(errc::out_of_memory); }
+        ++tally_.inline_calls;
+        return {};
+    }
+
+    void abandon(outgoing_call& call) noexcept override { take(sent_.find(call.shape.xid)); }
+
+    void on_reply(std::uint32_t xid, xdr::bytes record) {
+        const auto found = sent_.find(xid);
+        if (found == sent_.end()) {
+            ++tally_.bad_messages;
+            return;
+        }
+        call_outcome outcome{.error = {}, .header = {}, .results = {.stream = std::move(record)}};
+        for (const xdr::bytes& buffer : found->second.call->shape.into) { outcome.results.items.push_back({buffer}); }
+        ++tally_.inline_replies;
+        caller_->on_ended(take(found), outcome);
+    }
+
+    void end_all(std::error_code cause) noexcept {
+        for (const auto& [xid, each] : std::exchange(sent_, {})) {
+            call_outcome outcome{.error = cause, .header = {}, .results = {}};
+            caller_->on_ended(*each.call, outcome);
+        }
+    }
+
+private:
+    struct exchange {
+        outgoing_call* call;
+        /// The position in the stream up to which the caller's memory is read.
+        std::uint64_t needed_until;
+    };
+    using exchange_map = boost::unordered_flat_map<std::uint32_t, exchange>;
+
+    outgoing_call& take(exchange_map::iterator found) noexcept {
+        // Half a record cannot be taken back.
+        if (found->second.needed_until > link_.out().written()) { link_.close(errc::chunks_abandoned); }
+        outgoing_call& call = *found->second.call;
+        sent_.erase(found);
+        return call;
+    }
+
+    std::error_code fail(std::error_code cause) noexcept {
+        link_.close(cause);
+        return cause == errc::out_of_memory ? cause : errc::backlog_full;
+    }
+
+    tcp_link& link_;
+    counters& tally_;
+    caller* caller_ = nullptr;
+    exchange_map sent_;
+};
+
+class tcp_call final : public incoming_call {
+public:
+    tcp_call(xdr::pool scratch, std::size_t max_message_bytes) noexcept
+        : incoming_call{std::move(scratch)}, max_message_bytes_{max_message_bytes} {}
+
+    [[nodiscard]] std::size_t max_reply_bytes() const noexcept override { return max_message_bytes_; }
+    [[nodiscard]] std::optional<std::size_t> write_chunk_bytes(std::size_t /*index*/) const noexcept override {
+        return std::nullopt;
+    }
+
+private:
+    std::size_t max_message_bytes_;
+};
+
+class tcp_replies final : public reply_channel {
+public:
+    tcp_replies(tcp_link& link, channel_context& context) noexcept : link_{link}, context_{context} {}
+
+    void attach(callee& user) noexcept override { callee_ = &user; }
+    /// The calls whose replies have not left.
+    [[nodiscard]] std::size_t owed() const noexcept { return active_ + link_.out().records(); }
+
+    void on_call(xdr::bytes record) {
+        if (free_.empty()) {
+            free_.reserve(2 * active_ + 1);
+            free_.push_back(std::make_unique<tcp_call>(context_.memory, context_.options.max_message_bytes));
+        }
+        std::unique_ptr<incoming_call> call = std::move(free_.back());
+        free_.pop_back();
+        call->message.stream = std::move(record);
+        ++active_;
+        ++context_.tally.inline_calls;
+        callee_->on_call(std::move(call));
+    }
+
+    void answer(std::unique_ptr<incoming_call> call) noexcept override {
+        --active_;
+        if (call->dropped) { link_.close(call->dropped); }
+        try {
+            if (call->reply.size() >= last_fragment) { call->encode_system_error(call->header.xid); }
+            if (link_.is_open()) { link_.send(call->reply.finish()); }
+            ++context_.tally.inline_replies;
+        } catch (const std::bad_alloc&) { link_.close(errc::out_of_memory); }
+        call->clear();
+        free_.push_back(std::move(call));
+    }
+
+private:
+    tcp_link& link_;
+    channel_context& context_;
+    callee* callee_ = nullptr;
+    std::size_t active_ = 0;
+    std::vector<std::unique_ptr<incoming_call>> free_;
+};
+
+class tcp_channel final : public channel, tcp_link::user {
+public:
+    tcp_channel(channel_context& context, observer& events, link_role role, result<tcp_socket> socket)
+        : events_{events},
+          tally_{context.tally},
+          serves_{role == link_role::server},
+          link_{context, *this, std::move(socket)},
+          calls_{link_, context.tally},
+          replies_{link_, context} {}
+
+    [[nodiscard]] const connection_info& info() const noexcept override { return link_.info(); }
+    [[nodiscard]] call_channel& calls() noexcept override { return calls_; }
+    [[nodiscard]] reply_channel& replies() noexcept override { return replies_; }
+    void close(std::error_code cause) noexcept override { link_.close(cause); }
+
+private:
+    void on_open() override { events_.on_open(); }
+    [[nodiscard]] bool takes_record() const noexcept override { return !serves_ || replies_.owed() < info().credits; }
+    [[nodiscard]] bool owes_records() const noexcept override { return serves_ && replies_.owed() > 0; }
+
+    void on_record(xdr::bytes record) override {
+        const auto start = peek_start(record.span());
+        if (!start || (start->way == direction::reply) == serves_) {
+            ++tally_.bad_messages;
+        } else if (serves_) {
+            replies_.on_call(std::move(record));
+        } else {
+            calls_.on_reply(start->xid, std::move(record));
+        }
+    }
+
+    void on_closed(std::error_code cause) noexcept override {
+        calls_.end_all(ending_for(cause));
+        events_.on_closed(cause);
+    }
+
+    observer& events_;
+    counters& tally_;
+    bool serves_;
+    tcp_link link_;
+    tcp_calls calls_;
+    tcp_replies replies_;
+};
+
+}  // namespace
+}  // namespace tcp
+
+std::unique_ptr<channel> connect_tcp(channel_context& context, channel::observer& events,
+                                     const socket_address& server) {
+    return std::make_unique<tcp::tcp_channel>(context, events, link_role::client, tcp_socket::connect(server));
+}
+
+std::unique_ptr<channel> accept_tcp(channel_context& context, channel::observer& events, tcp_socket client) {
+    return std::make_unique<tcp::tcp_channel>(context, events, link_role::server, std::move(client));
+}
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,15 @@
+#pragma once
+/// RPC over TCP, with record marking (RFC 5531, section 11). `credits` limits the calls in flight here too, but each
+/// side keeps its own limit to itself.
+
+#include "transport/src/channel.hpp"
+#include "transport/src/channel_context.hpp"
+#include "transport/src/tcp_socket.hpp"
+
+namespace rpcrdma::detail {
+
+/// Failures come through `events`.
+std::unique_ptr<channel> connect_tcp(channel_context& context, channel::observer& events, const socket_address& server);
+std::unique_ptr<channel> accept_tcp(channel_context& context, channel::observer& events, tcp_socket client);
+
+}  // namespace rpcrdma::detail

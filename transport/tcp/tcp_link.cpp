@@ -1,0 +1,125 @@
+#include "transport/tcp/tcp_link.hpp"
+
+namespace rpcrdma::detail::tcp {
+namespace {
+
+/// One busy connection must not keep the loop to itself.
+constexpr int max_writes_at_once = 16;
+
+}  // namespace
+
+tcp_link::tcp_link(channel_context& context, user& events, result<tcp_socket> socket)
+    : context_{context},
+      events_{events},
+      busy_{context.home, context.options.busy_poll},
+      in_{context.memory, context.options.max_message_bytes},
+      out_{context.memory} {
+    if (!socket) {
+        close(socket.error());
+        return;
+    }
+    socket_ = std::move(*socket);
+    connect_timer_ = context.home.make_timer([this] { close(errc::connect_timed_out); });
+    connect_timer_->set(context.home.now() + context.options.connect_timeout);
+    watch_ = context.home.make_watch(socket_.descriptor(), [this](readiness) { guarded(&tcp_link::on_ready); });
+    watch_->wait(readiness::writable);
+}
+
+std::uint64_t tcp_link::send(const xdr::buffer& message) {
+    context_.home.defer(settle_);
+    busy_.note(true);
+    return out_.add(message);
+}
+
+void tcp_link::close(std::error_code cause) noexcept {
+    if (stage_ == stage::closed) { return; }
+    stage_ = stage::closed;
+    cause_ = cause;
+    poll_.cancel();
+    settle_.cancel();
+    connect_timer_.reset();
+    watch_.reset();
+    socket_ = {};
+    context_.home.defer(finish_closing_);
+}
+
+void tcp_link::guarded(void (tcp_link::*step)()) noexcept {
+    try {
+        (this->*step)();
+    } catch (const std::bad_alloc&) { close(errc::out_of_memory); }
+}
+
+void tcp_link::on_ready() {
+    context_.home.defer(settle_);
+    if (stage_ == stage::connecting) { return open(); }
+    if (!held_back_ && !input_ended_) { read(); }
+    deliver();
+}
+
+void tcp_link::open() {
+    if (const auto error = socket_.connect_error()) { return close(error); }
+    const socket_address remote = socket_.remote();
+    if (remote.size() == 0) { return close(errc::peer_closed); }
+    connect_timer_.reset();
+    info_ = {.local = socket_.local().as(transport::tcp),
+             .remote = remote.as(transport::tcp),
+             .device = "tcp",
+             .credits = context_.options.credits};
+    ++context_.tally.connections;
+    stage_ = stage::open;
+    events_.on_open();
+}
+
+void tcp_link::read() {
+    const auto got = socket_.read(in_.prepare());
+    if (got) {
+        in_.commit(*got);
+        busy_.note(*got > 0);
+    } else if (got.error() == errc::peer_closed) {
+        input_ended_ = true;
+    } else {
+        close(got.error());
+    }
+}
+
+void tcp_link::deliver() {
+    while (is_open()) {
+        held_back_ = !events_.takes_record();
+        if (held_back_) { return; }
+        auto record = in_.next();
+        if (!record) { return close(record.error()); }
+        if (!*record) { return; }
+        events_.on_record(std::move(**record));
+    }
+}
+
+void tcp_link::write() {
+    for (int writes = 0; writes < max_writes_at_once && !out_.idle() && !output_broken_; ++writes) {
+        const auto sent = socket_.write(out_.batch());
+        // What the peer sent before it left is still to be read, and that will meet the end too.
+        output_broken_ = !sent;
+        if (!sent || *sent == 0) { return; }
+        ++context_.tally.send_posts;
+        out_.on_written(*sent);
+    }
+}
+
+void tcp_link::settle() {
+    if (!is_open()) { return; }
+    write();
+    if (!is_open()) { return; }  // Giving memory back runs the application's code.
+    const bool reads = !input_ended_ && !held_back_;
+    if ((output_broken_ && !reads) || (input_ended_ && !held_back_ && !events_.owes_records())) {
+        return close(errc::peer_closed);
+    }
+
+    if (busy_.keeps_polling()) {
+        watch_->cancel();
+        return context_.home.yield_to(poll_);
+    }
+    if (held_back_ && events_.takes_record()) { return context_.home.yield_to(poll_); }
+    if (reads) { watch_->wait(readiness::readable); }
+    if (!out_.idle() && !output_broken_) { watch_->wait(readiness::writable); }
+}
+
+}  // namespace rpcrdma::detail::tcp

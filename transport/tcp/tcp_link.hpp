@@ -1,0 +1,75 @@
+#pragma once
+
+#include "transport/src/channel_context.hpp"
+#include "transport/src/poll_timer.hpp"
+#include "transport/src/tcp_socket.hpp"
+#include "transport/tcp/record_reader.hpp"
+#include "transport/tcp/record_writer.hpp"
+
+namespace rpcrdma::detail::tcp {
+
+/// Records on a socket: connecting, one write for each turn, and closing in two steps as an RDMA link does.
+class tcp_link {
+public:
+    class user {
+    public:
+        virtual void on_open() = 0;
+        /// While it does not, the socket is left unread, and TCP holds the peer back.
+        [[nodiscard]] virtual bool takes_record() const noexcept = 0;
+        /// A peer that has only ended its output is kept until this is false.
+        [[nodiscard]] virtual bool owes_records() const noexcept = 0;
+        virtual void on_record(xdr::bytes record) = 0;
+        /// It may destroy the link.
+        virtual void on_closed(std::error_code cause) noexcept = 0;
+
+    protected:
+        ~user() = default;
+    };
+
+    /// The socket may be connecting still. An error in its place comes through `events`.
+    tcp_link(channel_context& context, user& events, result<tcp_socket> socket);
+    tcp_link(const tcp_link&) = delete;
+    tcp_link& operator=(const tcp_link&) = delete;
+
+    [[nodiscard]] bool is_open() const noexcept { return stage_ == stage::open; }
+    [[nodiscard]] const connection_info& info() const noexcept { return info_; }
+    [[nodiscard]] const record_writer& out() const noexcept { return out_; }
+    /// As record_writer::add(). It leaves at the end of the turn.
+    std::uint64_t send(const xdr::buffer& message);
+    void close(std::error_code cause) noexcept;
+
+private:
+    enum class stage : std::uint8_t { connecting, open, closed };
+
+    void guarded(void (tcp_link::*step)()) noexcept;
+    void on_ready();
+    void open();
+    void read();
+    void deliver();
+    void write();
+    void settle();
+
+    channel_context& context_;
+    user& events_;
+    stage stage_ = stage::connecting;
+    bool input_ended_ = false;
+    bool output_broken_ = false;
+    /// Whole records may be waiting in the reader.
+    bool held_back_ = false;
+    poll_timer busy_;
+    std::error_code cause_;
+    connection_info info_;
+    record_reader in_;
+    record_writer out_;
+    tcp_socket socket_;
+    std::unique_ptr<watch> watch_;
+    std::unique_ptr<timer> connect_timer_;
+    task poll_{[this] { guarded(&tcp_link::on_ready); }};
+    task settle_{[this] { guarded(&tcp_link::settle); }};
+    task finish_closing_{[this] {
+        out_.clear();
+        events_.on_closed(cause_);
+    }};
+};
+
+}  // namespace rpcrdma::detail::tcp
