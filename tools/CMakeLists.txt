@@ -1,3 +1,7 @@
 add_custom_target(tools)
 
+find_package(CLI11 REQUIRED)
+
+add_subdirectory(common)
+add_subdirectory(nfsd)
 add_subdirectory(rpcping)

@@ -34,3 +34,26 @@ wait_for_line() {
     tail -n 20 "$1" >&2
     return 1
 }
+
+# report_status FILE COMMAND...: runs the command, and leaves its status for the other side.
+report_status() {
+    local status=0
+    "${@:2}" || status=$?
+    echo "$status" >"$1.new"
+    mv "$1.new" "$1"
+}
+
+# expect_status FILE: waits for that, and fails unless it is 0.
+expect_status() {
+    wait_for_file "$1" 400
+    [[ $(<"$1") == 0 ]] || {
+        echo "lab: the other side ended with status $(<"$1")" >&2
+        return 1
+    }
+}
+
+# rdma_counters: over all NFS mounts, the Read, Write and Reply chunks offered, the bad replies, and the connections.
+rdma_counters() {
+    awk '$1 == "xprt:" && $2 == "rdma" { r += $13; w += $14; p += $15; bad += $10 + $21 + $22; n += 1 }
+        END { print r + 0, w + 0, p + 0, bad + 0, n + 0 }' /proc/self/mountstats
+}

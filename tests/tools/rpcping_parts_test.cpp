@@ -1,6 +1,7 @@
 #include "tests/support/catch.hpp"
-#include "tools/rpcping/input.hpp"
+#include "tools/common/input.hpp"
 #include "tools/rpcping/ping_service.hpp"
+#include "tools/rpcping/program_names.hpp"
 #include "tools/rpcping/report.hpp"
 
 #include <rpcrdma/error.hpp>
@@ -9,6 +10,7 @@ namespace rpcping {
 namespace {
 
 using namespace std::chrono_literals;
+using namespace tools;
 using rpcrdma::address;
 using rpcrdma::errc;
 using rpcrdma::transport;
@@ -64,7 +66,7 @@ TEST_CASE("counts and times and programs have units and names of their own", "[i
     CHECK(has(complaint([] { parse_time("0"); }), "out of range"));
     CHECK(parse_program("NFS") == 100003);
     CHECK(parse_program("0x20049001") == parse_program("ping"));
-    CHECK(has(complaint([] { parse_program("0x100000000"); }), "out of range"));
+    CHECK(has(complaint([] { parse_program("0x100000000"); }), "0 to 4294967295"));
 }
 
 TEST_CASE("a target is a name or an address or a URL", "[input]") {
@@ -78,6 +80,9 @@ TEST_CASE("a target is a name or an address or a URL", "[input]") {
 
     CHECK(has(complaint([] { parse_target("iwarp", "filer:20049", 7); }), "--port is 7"));
     CHECK(has(complaint([] { parse_target("iwarp", "verbs://filer", {}); }), "names another"));
+    CHECK(parse_target("tcp", "filer", {}) == address{transport::tcp, "filer", 2049});
+    CHECK(has(complaint([] { parse_target("rdma", "tcp://filer", {}); }), "names another"));
+    CHECK(has(complaint([] { parse_target("tcp", "rdma://filer", {}); }), "names another"));
     CHECK(has(complaint([] { parse_target("udp", "filer", {}); }), "'udp'"));
     CHECK(has(complaint([] { parse_target("rdma", "::1:20049", {}); }), "[::1]:20049"));
     CHECK(has(complaint([] { parse_target("rdma", "", {}); }), "must follow"));

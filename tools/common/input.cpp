@@ -1,6 +1,4 @@
-#include "input.hpp"
-
-#include "ping_program.hpp"
+#include "tools/common/input.hpp"
 
 #include <fmt/core.h>
 
@@ -14,7 +12,7 @@
 #include <span>
 #include <stdexcept>
 
-namespace rpcping {
+namespace tools {
 namespace {
 
 struct named_value {
@@ -37,26 +35,10 @@ constexpr auto size_units = std::to_array<named_value>({{"", 1},
                                                         {"gib", kibi << 20U}});
 constexpr auto time_units =
     std::to_array<named_value>({{"", 1000}, {"ms", 1}, {"s", 1000}, {"m", 60'000}, {"min", 60'000}, {"h", 3'600'000}});
-constexpr auto programs = std::to_array<named_value>({{"nfs", 100003},
-                                                      {"mount", 100005},
-                                                      {"mountd", 100005},
-                                                      {"nfs_acl", 100227},
-                                                      {"nlockmgr", 100021},
-                                                      {"status", 100024},
-                                                      {"portmapper", 100000},
-                                                      {"rpcbind", 100000},
-                                                      {"ping", ping::program}});
 
 template <class... Values>
 [[noreturn]] void refuse(fmt::format_string<Values...> text, Values&&... values) {
     throw std::invalid_argument{fmt::format(text, std::forward<Values>(values)...)};
-}
-
-std::string lower_case(std::string_view text) {
-    std::string lower{text};
-    std::ranges::transform(lower, lower.begin(),
-                           [](unsigned char each) { return static_cast<char>(std::tolower(each)); });
-    return lower;
 }
 
 std::optional<std::uint64_t> look_up(std::span<const named_value> table, std::string_view name) {
@@ -97,7 +79,7 @@ std::uint64_t parse_whole(std::string_view text, std::span<const named_value> un
 
 rpcrdma::transport parse_scheme(std::string_view name) {
     const auto scheme = rpcrdma::parse_transport(name);
-    if (!scheme) { refuse("the transport '{}' is not rdma, verbs or iwarp", name); }
+    if (!scheme) { refuse("the transport '{}' is not rdma, verbs, iwarp or tcp", name); }
     return *scheme;
 }
 
@@ -106,10 +88,11 @@ bool is_ipv6(std::string_view text) {
     return ::inet_pton(AF_INET6, std::string{text.substr(0, text.find('%'))}.c_str(), &ignored) == 1;
 }
 
-/// `rdma` leaves the choice open, so it agrees with both of the others.
+/// `rdma` leaves the choice open between `verbs` and `iwarp`.
 rpcrdma::transport reconcile(rpcrdma::transport named, rpcrdma::transport in_url, std::string_view url) {
-    if (named == rpcrdma::transport::rdma) { return in_url; }
-    if (in_url != rpcrdma::transport::rdma && in_url != named) {
+    using enum rpcrdma::transport;
+    if (named == in_url || (named == rdma && in_url != tcp)) { return in_url; }
+    if (in_url != rdma || named == tcp) {
         refuse("the transport is {}, but '{}' names another", to_string(named), url);
     }
     return named;
@@ -142,19 +125,17 @@ std::chrono::milliseconds parse_time(std::string_view text) {
     return std::chrono::milliseconds{std::llround(*time_ms)};
 }
 
-std::uint32_t parse_program(std::string_view text) {
-    const auto named = look_up(programs, lower_case(text));
-    return static_cast<std::uint32_t>(
-        named ? *named
-              : parse_whole(text, std::span{count_units}.first(1),
-                            "a program number, nor one of nfs, nfs_acl, mount, nlockmgr, status, rpcbind and ping", 0,
-                            UINT32_MAX));
+std::string lower_case(std::string_view text) {
+    std::string lower{text};
+    std::ranges::transform(lower, lower.begin(),
+                           [](unsigned char each) { return static_cast<char>(std::tolower(each)); });
+    return lower;
 }
 
 rpcrdma::address parse_target(std::string_view transport, std::string_view host, std::optional<std::uint16_t> port) {
     constexpr std::string_view separator = "://";
-    if (host.empty() && transport.find(separator) != std::string_view::npos) {
-        host = std::exchange(transport, "rdma");
+    if (const auto end = transport.find(separator); host.empty() && end != std::string_view::npos) {
+        host = std::exchange(transport, transport.substr(0, end));
     }
     rpcrdma::transport scheme = parse_scheme(transport);
     if (host.empty()) { refuse("a host or an address must follow '{}'", transport); }
@@ -165,7 +146,8 @@ rpcrdma::address parse_target(std::string_view transport, std::string_view host,
         rest.remove_prefix(end + separator.size());
     }
     const bool bare_ipv6 = !rest.starts_with('[') && std::ranges::count(rest, ':') > 1;
-    const std::string url = bare_ipv6 ? fmt::format("rdma://[{}]", rest) : fmt::format("rdma://{}", rest);
+    const std::string url =
+        fmt::format("{}://{}{}{}", to_string(scheme), bare_ipv6 ? "[" : "", rest, bare_ipv6 ? "]" : "");
     auto target = rpcrdma::parse_address(url);
     if (bare_ipv6 && !is_ipv6(rest)) {
         refuse("'{}' is not an IPv6 address; with a port, write it as [::1]:20049", host);
@@ -176,8 +158,7 @@ rpcrdma::address parse_target(std::string_view transport, std::string_view host,
     const bool has_port = last_mark > url.find(separator) && url[last_mark] == ':';
     if (port && has_port && *port != target->port) { refuse("--port is {}, but '{}' names another", *port, host); }
     target->port = port.value_or(target->port);
-    target->scheme = scheme;
     return *target;
 }
 
-}  // namespace rpcping
+}  // namespace tools

@@ -8,7 +8,7 @@
 #include <optional>
 #include <string_view>
 
-namespace rpcping {
+namespace tools {
 
 /// Decimal or hex.
 std::uint64_t parse_number(std::string_view text, std::uint64_t least, std::uint64_t most);
@@ -18,10 +18,9 @@ std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint6
 std::uint64_t parse_size(std::string_view text, std::uint64_t least, std::uint64_t most);
 /// Seconds, or with ms, s, m or h. From 1 ms to a year.
 std::chrono::milliseconds parse_time(std::string_view text);
-/// A number, or a name such as nfs.
-std::uint32_t parse_program(std::string_view text);
+std::string lower_case(std::string_view text);
 
 /// TRANSPORT and HOST, of which either may be a URL, and the value of --port. They must not contradict each other.
 rpcrdma::address parse_target(std::string_view transport, std::string_view host, std::optional<std::uint16_t> port);
 
-}  // namespace rpcping
+}  // namespace tools

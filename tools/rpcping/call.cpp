@@ -2,6 +2,8 @@
 
 #include "worker.hpp"
 
+#include <rpcrdma/rpcbind.hpp>
+
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -73,8 +75,18 @@ private:
 
 }  // namespace
 
-int run_calls(const call_settings& settings) {
-    outcome seen = crew{settings}.run();
+int run_calls(call_settings settings) {
+    outcome seen;
+    const auto port = settings.rpcbind ? rpcrdma::rpcbind_look_up(settings.server, settings.program, settings.version,
+                                                                  settings.timeout)
+                                       : settings.server.port;
+    if (port) {
+        settings.server.port = *port;
+        seen = crew{settings}.run();
+    } else {
+        seen.failures = 1;
+        seen.first_failure = diagnose(settings, port.error(), {}, {});
+    }
     if (!seen.first_failure && seen.latencies.size() == 0) {
         seen.first_failure = {"call", "interrupted before any reply came"};
     }

@@ -1,9 +1,8 @@
 #include "command_line.hpp"
 
-#include "input.hpp"
-#include "ping_program.hpp"
+#include "program_names.hpp"
+#include "tools/common/flag_parser.hpp"
 
-#include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -11,47 +10,31 @@
 namespace rpcping {
 namespace {
 
-constexpr std::uint64_t max_threads = 256;
+using tools::parse_count;
+using tools::parse_number;
+using tools::parse_size;
+using tools::parse_time;
+
 constexpr std::uint64_t max_depth = 65536;
 constexpr std::uint64_t max_count = 1'000'000'000'000;
 /// With its headers it stays within a server's default limit.
 constexpr std::uint64_t max_size = 15 << 20;
-constexpr std::chrono::milliseconds poll_time{20};
 
-/// Binds flags to settings through our own parsers, and names the flag in their complaints.
-class parser : public CLI::App {
+class parser : public tools::flag_parser {
 public:
-    using CLI::App::App;
-
-    CLI::Option* value(const std::string& names, const std::string& kind, const std::string& help,
-                       const std::function<void(const std::string&)>& take) {
-        const auto named = [take, flag = names.substr(names.find("--"))](const std::string& text) {
-            try {
-                take(text);
-            } catch (const std::invalid_argument& wrong) { throw std::invalid_argument{flag + ": " + wrong.what()}; }
-        };
-        return add_option_function<std::string>(names, named, help)->type_name(kind);
-    }
-
-    template <class Integer>
-    CLI::Option* integer(const std::string& names, Integer& to, decltype(&parse_size) read, std::uint64_t least,
-                         std::uint64_t most, const std::string& help) {
-        return value(
-            names, read == parse_size ? "SIZE" : "N", fmt::format("{} ({})", help, to),
-            [&to, read, least, most](const std::string& text) { to = static_cast<Integer>(read(text, least, most)); });
-    }
+    using flag_parser::flag_parser;
 
     void add_target(const std::string& name, const std::string& help, std::uint16_t least_port) {
         add_option("TRANSPORT", transport_,
-                   "verbs (an RDMA device), iwarp (over TCP; needs none), or rdma (whichever works)")
+                   "verbs (an RDMA device), iwarp (over TCP; needs none), rdma (whichever works), or tcp (no RDMA)")
             ->required()
             ->type_name("");
         add_option(name, host_, help)->type_name("");
-        value("-p,--port", "N", "The port (20049)", [this, least_port](const std::string& text) {
+        value("-p,--port", "N", "The port (20049, or 2049 on tcp)", [this, least_port](const std::string& text) {
             port_ = static_cast<std::uint16_t>(parse_number(text, least_port, UINT16_MAX));
         });
     }
-    [[nodiscard]] rpcrdma::address target() const { return parse_target(transport_, host_, port_); }
+    [[nodiscard]] rpcrdma::address target() const { return tools::parse_target(transport_, host_, port_); }
 
     void add_connection(rpcrdma::connection_options& options) {
         integer("--credits", options.credits, parse_number, 1, rpcrdma::max_credits,
@@ -65,8 +48,7 @@ public:
         });
         integer("--max-inline-data", options.max_inline_data, parse_size, 0, rpcrdma::max_inline_threshold,
                 "Ask the device to take Sends up to this size inside the request");
-        add_flag_callback(
-            "--poll", [&options] { options.busy_poll = poll_time; }, "Poll instead of sleeping while there is traffic");
+        add_poll(options);
         add_flag("--crc", options.crc, "On iwarp, ask for the MPA CRC");
     }
 
@@ -78,7 +60,7 @@ private:
 
 template <class Enum, std::size_t Size>
 Enum parse_choice(const std::string& text, const std::array<std::string_view, Size>& names) {
-    const auto found = std::ranges::find(names, CLI::detail::to_lower(text));
+    const auto found = std::ranges::find(names, tools::lower_case(text));
     if (found != names.end()) { return static_cast<Enum>(found - names.begin()); }
     std::string listed;
     for (const std::string_view name : names) { listed += fmt::format("{}{}", listed.empty() ? "" : ", ", name); }
@@ -90,7 +72,7 @@ void add_load(parser& app, call_settings& settings) {
     app.value("--seconds", "TIME", "Call for this long instead",
               [&](const std::string& text) { settings.duration = parse_time(text); })
         ->excludes(count);
-    app.integer("-t,--threads", settings.threads, parse_number, 1, max_threads,
+    app.integer("-t,--threads", settings.threads, parse_number, 1, tools::max_threads,
                 "Threads, each with its own connection");
     app.value("-w,--workers", "N", "Accepted for ntirpc's rpcping; no effect",
               [](const std::string& text) { parse_number(text, 0, UINT32_MAX); });
@@ -127,23 +109,6 @@ void settle_call(const parser& app, call_settings& settings) {
     if (settings.server.port == 0) { throw std::invalid_argument{"port 0 is out of range; give 1 to 65535"}; }
 }
 
-/// Returns the exit status if there is nothing to run.
-std::optional<int> parse(parser& app, int argc, const char* const* argv, const std::function<void()>& settle) {
-    std::string complaint;
-    try {
-        app.parse(argc, argv);
-        settle();
-        return std::nullopt;
-    } catch (const CLI::CallForHelp&) {
-        fmt::print("{}", app.help());
-        return 0;
-    } catch (const CLI::ParseError& wrong) { complaint = wrong.what(); } catch (const std::invalid_argument& wrong) {
-        complaint = wrong.what();
-    }
-    fmt::print(stderr, "rpcping: {}\nSee `{} --help`.\n", complaint, app.get_name());
-    return exit_usage;
-}
-
 command read_calls(int argc, const char* const* argv) {
     call_settings settings;
     parser app{"Times RPC calls over RDMA.", "rpcping"};
@@ -156,8 +121,9 @@ command read_calls(int argc, const char* const* argv) {
         constexpr std::array<std::string_view, 3> names{"auto", "per-call", "windows"};
         settings.connection.strategy = parse_choice<rpcrdma::registration>(text, names);
     });
+    app.add_flag("-b,--rpcbind", settings.rpcbind, "Ask the host's rpcbind for the port")->excludes("--port");
     app.add_flag("--json", settings.json, "Print one JSON object");
-    if (const auto status = parse(app, argc, argv, [&] { settle_call(app, settings); })) { return *status; }
+    if (const auto status = app.read(argc, argv, [&] { settle_call(app, settings); })) { return *status; }
     return settings;
 }
 
@@ -165,10 +131,11 @@ command read_serve(int argc, const char* const* argv) {
     serve_settings settings;
     parser app{"Serves the ping program, and NULL calls to NFS 3 and 4, until SIGINT or SIGTERM.", "rpcping serve"};
     app.add_target("ADDRESS", "Where to listen; :: is everywhere, and port 0 is any free one", 0);
-    app.integer("-t,--threads", settings.threads, parse_number, 1, max_threads,
+    app.integer("-t,--threads", settings.threads, parse_number, 1, tools::max_threads,
                 "Threads, among which connections are dealt");
     app.add_connection(settings.connection);
-    if (const auto status = parse(app, argc, argv, [&] { settings.local = app.target(); })) { return *status; }
+    app.add_flag("-b,--rpcbind", settings.rpcbind, "Register the ping program with this host's rpcbind");
+    if (const auto status = app.read(argc, argv, [&] { settings.local = app.target(); })) { return *status; }
     return settings;
 }
 

@@ -43,6 +43,8 @@ std::string_view stage_of(std::error_code error) {
     if (error.category() != rpcrdma::error_category()) { return "connect"; }
     switch (static_cast<errc>(error.value())) {
     case errc::host_not_found: return "address";
+    case errc::rpcbind_unreachable:
+    case errc::not_registered: return "rpcbind";
     case errc::no_device:
     case errc::no_device_for_address:
     case errc::device_too_small:
@@ -174,8 +176,10 @@ std::string as_text(const call_settings& settings, const outcome& seen) {
     line("provider", fmt::format("{} on {}{}{}{}", to_string(info.remote.scheme), info.device,
                                  info.windows ? ", memory windows" : "",
                                  info.remote_invalidation ? ", remote invalidation" : "", info.crc ? ", CRC" : ""));
-    line("negotiated", fmt::format("inline {} out and {} in, credits {}, inline data {}", info.inline_send_bytes,
-                                   info.inline_receive_bytes, seen.granted_credits, info.max_inline_data));
+    if (info.remote.scheme != rpcrdma::transport::tcp) {
+        line("negotiated", fmt::format("inline {} out and {} in, credits {}, inline data {}", info.inline_send_bytes,
+                                       info.inline_receive_bytes, seen.granted_credits, info.max_inline_data));
+    }
     const std::string what = settings.op == operation::null
                                  ? fmt::format("procedure {}", settings.procedure)
                                  : fmt::format("{} of {} bytes", name_of(settings.op), settings.size);

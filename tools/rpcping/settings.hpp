@@ -34,6 +34,7 @@ struct call_settings {
     std::chrono::milliseconds timeout{10'000};
     bool verify = false;
     bool json = false;
+    bool rpcbind = false;
 
     /// The payload of one call and its reply together.
     [[nodiscard]] std::uint64_t bytes_per_call() const noexcept {
@@ -46,13 +47,13 @@ struct serve_settings {
     rpcrdma::address local;
     rpcrdma::connection_options connection;
     std::uint32_t threads = 1;
+    bool rpcbind = false;
 };
 
 inline constexpr int exit_failed = 1;
-inline constexpr int exit_usage = 2;
 
 /// Each returns the exit status.
-int run_calls(const call_settings& settings);
+int run_calls(call_settings settings);
 int run_server(const serve_settings& settings);
 
 }  // namespace rpcping

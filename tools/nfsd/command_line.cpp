@@ -1,0 +1,38 @@
+#include "command_line.hpp"
+
+#include "tools/common/flag_parser.hpp"
+
+namespace nfsd {
+
+std::variant<settings, int> read_command_line(int argc, const char* const* argv) {
+    using tools::parse_number;
+    settings chosen;
+    tools::flag_parser app{"Serves a directory by NFS version 3 over RDMA and TCP, until SIGINT or SIGTERM.",
+                           "rpcrdma-nfsd"};
+    app.add_option("DIR", chosen.directory, "Clients mount it by its absolute path")->required()->type_name("");
+    app.repeatable("--listen", "URL", "Where to serve NFS; may be repeated (rdma://[::]:20049 and tcp://[::]:2049)",
+                   [&](const std::string& url) {
+                       if (url.find("://") == std::string::npos) {
+                           throw std::invalid_argument{"'" + url +
+                                                       "' is not a URL such as rdma://[::]:20049 or tcp://0.0.0.0"};
+                       }
+                       chosen.listen.push_back(tools::parse_target(url, {}, {}));
+                   });
+    app.integer("--mount-port", chosen.mount_port, parse_number, 0, UINT16_MAX, "The TCP port of MOUNT");
+    app.repeatable("--allow", "CIDR", "A network or host to serve; may be repeated (loopback only)",
+                   [&](const std::string& cidr) { chosen.allowed.add(cidr); });
+    app.add_flag("--read-only", chosen.read_only, "Refuse every change");
+    app.add_flag_callback(
+        "--no-root-squash", [&] { chosen.squashes_root = false; }, "Let a client's root be root, not nobody");
+    app.add_flag_callback("--no-rpcbind", [&] { chosen.registers = false; }, "Do not register with rpcbind");
+    app.integer("--threads", chosen.threads, parse_number, 1, tools::max_threads, "Threads for the network");
+    app.integer("--disk-threads", chosen.disk_threads, parse_number, 1, tools::max_threads,
+                "Threads for each of three kinds of disk work");
+    app.integer("--remember", chosen.max_remembered, tools::parse_count, 10'000, 1'000'000'000,
+                "Files whose place is kept in memory");
+    app.add_poll(chosen.connection);
+    if (const auto exit_status = app.read(argc, argv, [] {})) { return *exit_status; }
+    return chosen;
+}
+
+}  // namespace nfsd

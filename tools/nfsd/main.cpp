@@ -1,0 +1,75 @@
+#include "caller.hpp"
+#include "command_line.hpp"
+#include "mount_command.hpp"
+#include "nfs_server.hpp"
+#include "tools/common/trouble_log.hpp"
+
+#include <fmt/format.h>
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <csignal>
+
+namespace nfsd {
+namespace {
+
+/// Before any thread starts, so that all inherit it.
+sigset_t prepare_process() {
+    ::umask(0);  // Clients have applied their own.
+    for (const auto resource : {RLIMIT_NOFILE, RLIMIT_MEMLOCK}) {
+        if (rlimit limit{}; ::getrlimit(resource, &limit) == 0) {
+            limit.rlim_cur = limit.rlim_max;
+            ::setrlimit(resource, &limit);
+        }
+    }
+    std::signal(SIGXFSZ, SIG_IGN);  // A WRITE beyond `ulimit -f` fails instead.
+    std::signal(SIGPIPE, SIG_IGN);
+    sigset_t endings{};
+    ::sigemptyset(&endings);
+    for (const int each : {SIGINT, SIGTERM}) {
+        ::sigaddset(&endings, each);
+        std::signal(each, SIG_DFL);  // A shell starts its background jobs with SIGINT ignored.
+    }
+    ::pthread_sigmask(SIG_BLOCK, &endings, nullptr);
+    return endings;
+}
+
+void announce(const nfs_server& server, const settings& chosen) {
+    std::vector<std::string> urls;
+    std::vector<std::string> commands;
+    for (const rpcrdma::address& each : server.nfs_addresses()) {
+        urls.push_back(to_string(each));
+        std::string command = mount_command(each, server.mount_addresses().front().port, server.path(), chosen.allowed);
+        if (std::ranges::count(commands, command) == 0) { commands.push_back(std::move(command)); }
+    }
+    fmt::print("listening on {}, with MOUNT on port {}\n", fmt::join(urls, " and "),
+               server.mount_addresses().front().port);
+    fmt::print("serving {}{} to {}; mount it with\n", server.path(), chosen.read_only ? " read-only" : "",
+               fmt::join(chosen.allowed.names(), ", "));
+    fmt::print("{}\n", fmt::join(commands, "\n"));
+    std::fflush(stdout);
+}
+
+int serve(settings chosen) {
+    const sigset_t endings = prepare_process();
+    chosen.acts_as_others = can_act_as_others();
+    chosen.connection.log = tools::trouble_log("rpcrdma-nfsd");
+    const nfs_server server{chosen};
+    announce(server, chosen);
+    int received = 0;
+    ::sigwait(&endings, &received);
+    return 0;
+}
+
+}  // namespace
+}  // namespace nfsd
+
+int main(int argc, char** argv) try {
+    const auto asked = nfsd::read_command_line(argc, argv);
+    const auto* chosen = std::get_if<nfsd::settings>(&asked);
+    return chosen != nullptr ? nfsd::serve(*chosen) : std::get<int>(asked);
+} catch (const std::exception& failure) {
+    std::fprintf(stderr, "rpcrdma-nfsd: %s\n", failure.what());
+    return 1;
+}

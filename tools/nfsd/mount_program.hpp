@@ -1,0 +1,40 @@
+#pragma once
+/// MOUNT version 3 (RFC 1813, appendix I). Its status codes are those of NFS.
+
+#include <rpcrdma/nfs3.hpp>
+
+namespace nfsd::mount {
+
+namespace nfs3 = rpcrdma::nfs3;
+namespace xdr = rpcrdma::xdr;
+using rpcrdma::procedure;
+
+inline constexpr std::uint32_t program = 100005;
+inline constexpr std::uint32_t version = 3;
+inline constexpr std::uint32_t max_path_bytes = 1024;
+
+using path = xdr::bounded<std::string, max_path_bytes>;
+
+struct mounted {
+    nfs3::handle root = {};
+    std::vector<std::uint32_t> flavors = {};
+};
+
+struct client_entry {
+    std::string host = {};
+    path directory = {};
+};
+
+struct export_entry {
+    path directory = {};
+    xdr::list<std::string> groups = {};
+};
+
+inline constexpr procedure<> null{0};
+inline constexpr procedure<path, nfs3::outcome<mounted, xdr::none>> mnt{1};
+inline constexpr procedure<xdr::none, xdr::list<client_entry>> dump{2};
+inline constexpr procedure<path> umnt{3};
+inline constexpr procedure<> umntall{4};
+inline constexpr procedure<xdr::none, xdr::list<export_entry>> exports{5, 64 * 1024};
+
+}  // namespace nfsd::mount

@@ -1,0 +1,106 @@
+#include "mount_service.hpp"
+
+#include "mount_program.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+namespace nfsd {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t max_listed_mounts = 1024;
+
+/// Without the empty ones and ".".
+std::vector<std::string> parts_of(const fs::path& path) {
+    std::vector<std::string> parts;
+    for (const fs::path& part : path) {
+        if (!part.empty() && part != ".") { parts.push_back(part); }
+    }
+    return parts;
+}
+
+}  // namespace
+
+mount_service::mount_service(export_tree& tree, const settings& chosen)
+    : tree_{tree}, settings_{chosen}, names_{tree.path(), fs::absolute(chosen.directory)} {
+    if (tree.path().size() > mount::max_path_bytes) {
+        throw std::runtime_error{
+            fmt::format("{}: MOUNT takes paths of at most {} bytes", tree.path(), mount::max_path_bytes)};
+    }
+}
+
+void mount_service::operator()(rpcrdma::request call) {
+    const std::string host = call.connection().remote.host;
+    const bool allowed = settings_.allowed.allows(host);
+    switch (call.procedure()) {
+    case mount::null.number: return call.reply();
+    case mount::mnt.number:
+        if (allowed) { return mount(call); }
+        if (const auto& log = settings_.connection.log) {
+            log(rpcrdma::log_level::warning,
+                fmt::format("refused a mount from {}; to serve it, add --allow {}", host, host));
+        }
+        return call.reply(decltype(mount::mnt)::results_type{status::acces});
+    case mount::dump.number: {
+        rpcrdma::xdr::list<mount::client_entry> all;
+        for (const auto& [client, path] : allowed ? mounts_ : decltype(mounts_){}) { all.push_back({client, path}); }
+        return call.reply(all);
+    }
+    case mount::umnt.number: {
+        const auto path = call.decode<mount::path>();
+        if (!path) { return call.fail(path.error()); }
+        mounts_.erase({host, *path});
+        return call.reply();
+    }
+    case mount::umntall.number:
+        std::erase_if(mounts_, [&](const auto& each) { return each.first == host; });
+        return call.reply();
+    case mount::exports.number: {
+        const std::vector<std::string> groups = settings_.allowed.names();
+        rpcrdma::xdr::list<mount::export_entry> all;
+        if (allowed) { all.push_back({tree_.path(), {groups.begin(), groups.end()}}); }
+        return call.reply(all);
+    }
+    default: return call.fail(rpcrdma::errc::procedure_unavailable);
+    }
+}
+
+void mount_service::mount(rpcrdma::request& call) {
+    using results = decltype(mount::mnt)::results_type;
+    const auto path = call.decode<mount::path>();
+    if (!path) { return call.fail(path.error()); }
+    try {
+        const nfs3::handle root = tree_.handle_of(open(*path));
+        if (mounts_.size() < max_listed_mounts) { mounts_.emplace(call.connection().remote.host, *path); }
+        call.reply(results{status::ok, mount::mounted{root, {static_cast<std::uint32_t>(rpcrdma::auth_flavor::sys)}}});
+    } catch (const failure& ended) {
+        constexpr std::array known{status::perm, status::noent, status::acces, status::notdir, status::nametoolong};
+        call.reply(results{std::ranges::count(known, ended.code) > 0 ? ended.code : status::io});
+    }
+}
+
+node mount_service::open(const std::string& path) {
+    const std::vector<std::string> asked = parts_of(path);
+    for (const std::string& name : names_) {
+        const std::vector<std::string> exported = parts_of(name);
+        const auto [unmatched, below] = std::ranges::mismatch(exported, asked);
+        if (unmatched != exported.end()) { continue; }
+
+        node directory = tree_.root();
+        for (const std::string& part : std::span{below, asked.end()}) {
+            require(part != "..", status::acces);
+            auto child = tree_.look_up(directory, part);
+            if (!child) { throw failure{child.error()}; }
+            require(child->is(nfs3::file_type::directory), status::notdir);
+            directory = std::move(*child);
+        }
+        return directory;
+    }
+    throw failure{status::acces};
+}
+
+}  // namespace nfsd

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "export_tree.hpp"
+#include "settings.hpp"
+
+#include <rpcrdma/request.hpp>
+
+#include <set>
+
+namespace nfsd {
+
+/// Serves MOUNT for the exported directory and for those below it. It blocks on the disk, and is used from one thread.
+class mount_service {
+public:
+    mount_service(export_tree& tree, const settings& chosen);
+
+    void operator()(rpcrdma::request call);
+
+private:
+    void mount(rpcrdma::request& call);
+    [[nodiscard]] node open(const std::string& path);
+
+    export_tree& tree_;
+    const settings& settings_;
+    /// The real path, and the one that was given, which may lead through a symbolic link.
+    std::vector<std::string> names_;
+    /// Hosts and their paths, for `showmount`. Nothing depends on it.
+    std::set<std::pair<std::string, std::string>> mounts_;
+};
+
+}  // namespace nfsd

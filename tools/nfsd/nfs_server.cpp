@@ -1,0 +1,119 @@
+#include "nfs_server.hpp"
+
+#include "mount_program.hpp"
+#include "mount_service.hpp"
+#include "nfs_service.hpp"
+#include "tools/common/loop_threads.hpp"
+
+#include <rpcrdma/rpcbind.hpp>
+#include <rpcrdma/server.hpp>
+
+#include <fmt/core.h>
+
+#include <set>
+
+namespace nfsd {
+namespace {
+
+using rpcrdma::address;
+using rpcrdma::transport;
+
+/// For the RPC header and the other arguments of the largest WRITE.
+constexpr std::uint32_t call_overhead_bytes = 64 * 1024;
+constexpr std::uint32_t max_mount_call_bytes = 4096;
+
+rpcrdma::server_options nfs_options(const settings& chosen) {
+    rpcrdma::server_options options{.connection = chosen.connection,
+                                    .admit = [&chosen](const rpcrdma::connection_info& client) {
+                                        return chosen.allowed.allows(client.remote.host);
+                                    }};
+    options.connection.max_message_bytes = max_transfer_bytes + call_overhead_bytes;
+    return options;
+}
+
+/// Anyone may connect, to be told plainly that they may not mount, so each can use little.
+rpcrdma::server_options mount_options(const settings& chosen) {
+    return {.connection = {.credits = 4, .max_message_bytes = max_mount_call_bytes, .log = chosen.connection.log},
+            .max_connections = 256};
+}
+
+std::vector<address> listen(rpcrdma::server& server, address local, std::string_view flag) {
+    auto bound = server.try_listen(local);
+    if (!bound && local.host == "::" && bound.error() == std::errc::address_family_not_supported) {
+        local.host = "0.0.0.0";
+        bound = server.try_listen(local);
+    }
+    if (!bound) {
+        throw std::runtime_error{
+            fmt::format("cannot listen on {}: {} (see {})", to_string(local), bound.error().message(), flag)};
+    }
+    return std::move(*bound);
+}
+
+}  // namespace
+
+/// They end in the opposite order: the servers close, their loops run dry, and only then do the services go.
+struct nfs_server::parts {
+    explicit parts(settings given) : chosen{std::move(given)} {}
+
+    settings chosen;
+    file_store store{chosen.directory, chosen.max_remembered, chosen.read_only};
+    nfs_service files{store, chosen};
+    mount_service mounts{store.tree, chosen};
+    tools::loop_threads nfs_loops{chosen.threads};
+    tools::loop_threads mount_loop{1};
+    rpcrdma::server nfs{nfs_loops.executors(), nfs_options(chosen)};
+    rpcrdma::server mount{mount_loop.executors(), mount_options(chosen)};
+    rpcrdma::rpcbind_registration registration;
+};
+
+nfs_server::nfs_server(const settings& chosen) : parts_{std::make_unique<parts>(chosen)} {
+    const auto& changing = nfs3::changing_procedures;
+    parts_->nfs.serve(nfs3::program, nfs3::version, std::ref(parts_->files),
+                      {.cached_procedures = {changing.begin(), changing.end()}});
+    parts_->mount.serve(mount::program, mount::version, std::ref(parts_->mounts));
+
+    const std::vector<address> everywhere{{transport::rdma, "::"}, {transport::tcp, "::"}};
+    for (const address& local : chosen.listen.empty() ? everywhere : chosen.listen) {
+        for (address& bound : listen(parts_->nfs, local, "--listen")) { nfs_addresses_.push_back(std::move(bound)); }
+    }
+    listen_for_mounts();
+    if (chosen.registers) { register_all(); }
+}
+
+nfs_server::~nfs_server() = default;
+
+const std::string& nfs_server::path() const noexcept { return parts_->store.tree.path(); }
+
+/// On TCP whatever NFS uses (RFC 8267, section 5.1), and at the same hosts.
+void nfs_server::listen_for_mounts() {
+    std::set<std::string> hosts;
+    for (const address& each : nfs_addresses_) { hosts.insert(each.host); }
+    if (hosts.contains("::")) { hosts = {"::"}; }
+    if (hosts.contains("0.0.0.0")) {
+        std::erase_if(hosts,
+                      [](const std::string& host) { return host != "0.0.0.0" && host.find(':') == std::string::npos; });
+    }
+    std::uint16_t port = parts_->chosen.mount_port;
+    for (const std::string& host : hosts) {
+        mount_addresses_.push_back(listen(parts_->mount, {transport::tcp, host, port}, "--mount-port").front());
+        port = mount_addresses_.back().port;
+    }
+}
+
+void nfs_server::register_all() {
+    std::error_code error;
+    const auto add = [&](std::uint32_t program, std::uint32_t version, const std::vector<address>& addresses) {
+        for (const address& each : addresses) {
+            error = error ? error : parts_->registration.add(program, version, each);
+        }
+    };
+    add(nfs3::program, nfs3::version, nfs_addresses_);
+    add(mount::program, mount::version, mount_addresses_);
+    // The printed mount command names the ports, so rpcbind is not missed where it does not run.
+    if (const auto& log = parts_->chosen.connection.log; log && error == rpcrdma::errc::rpcbind_refused) {
+        log(rpcrdma::log_level::warning, "not registered: " + error.message());
+    }
+}
+
+}  // namespace nfsd

@@ -1,0 +1,84 @@
+#pragma once
+/// The procedures of NFS version 3 (RFC 1813, section 3.3). They block, and end early by throwing a `failure`.
+
+#include "caller.hpp"
+#include "export_tree.hpp"
+
+#include <rpcrdma/request.hpp>
+
+#include <random>
+
+namespace nfsd {
+
+inline constexpr std::uint32_t max_transfer_bytes = 1 << 20;
+
+/// What all calls share.
+struct file_store {
+    file_store(const std::string& directory, std::size_t max_remembered, bool refuses_changes)
+        : tree{directory, max_remembered}, read_only{refuses_changes} {}
+
+    export_tree tree;
+    bool read_only;
+    /// READ fills these buffers, and the device sends from them.
+    rpcrdma::xdr::pool read_buffers;
+    /// When it changes, clients send again all that they have not seen committed.
+    std::atomic<std::uint64_t> write_verifier = std::uint64_t{std::random_device{}()} << 32U | std::random_device{}();
+    /// By inode number. One is held around a change, so that the attributes before and after it show no other of ours.
+    std::array<std::mutex, 251> change_mutexes;
+};
+
+struct job {
+    file_store& store;
+    const caller& who;
+    const rpcrdma::request& call;
+
+    [[nodiscard]] node open(const nfs3::handle& handle) const { return store.tree.open(handle); }
+    /// Fails unless it is a directory in which the caller has those rights.
+    [[nodiscard]] node open_directory(const nfs3::handle& handle, int rights) const;
+    [[nodiscard]] nfs3::attributes attributes_of(const node& file) const noexcept {
+        return store.tree.attributes_of(file);
+    }
+};
+
+template <auto& Procedure>
+using arguments_of = typename std::remove_cvref_t<decltype(Procedure)>::arguments_type;
+template <auto& Procedure>
+using results_of = typename std::remove_cvref_t<decltype(Procedure)>::results_type;
+template <auto& Procedure>
+using implementation = results_of<Procedure>(const job&, const arguments_of<Procedure>&);
+
+// reading.cpp
+implementation<nfs3::getattr> get_attributes;
+implementation<nfs3::lookup> look_up;
+implementation<nfs3::access> check_access;
+implementation<nfs3::readlink> read_link;
+implementation<nfs3::read> read_file;
+implementation<nfs3::fsstat> report_space;
+implementation<nfs3::fsinfo> report_sizes;
+implementation<nfs3::pathconf> report_limits;
+
+// listing.cpp
+implementation<nfs3::readdir> list_names;
+implementation<nfs3::readdirplus> list_files;
+
+// writing.cpp
+implementation<nfs3::setattr> set_attributes;
+implementation<nfs3::write> write_file;
+implementation<nfs3::commit> commit_file;
+
+// naming.cpp
+implementation<nfs3::create> create_file;
+implementation<nfs3::mkdir> create_directory;
+implementation<nfs3::symlink> create_symlink;
+implementation<nfs3::mknod> create_special;
+implementation<nfs3::remove> remove_file;
+implementation<nfs3::rmdir> remove_directory;
+implementation<nfs3::rename> rename_file;
+implementation<nfs3::link> link_file;
+
+/// Only a regular file has data. Opening a device or a pipe could reach outside the export, or block.
+inline void require_regular(const node& file) {
+    require(file.is(nfs3::file_type::regular), file.is(nfs3::file_type::directory) ? status::isdir : status::inval);
+}
+
+}  // namespace nfsd

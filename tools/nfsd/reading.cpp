@@ -1,0 +1,130 @@
+#include "procedures.hpp"
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <climits>
+
+namespace nfsd {
+namespace {
+
+constexpr std::uint32_t page_bytes = 4096;
+constexpr std::uint32_t preferred_readdir_bytes = 64 * 1024;
+
+/// A short READ is legal, and better than one that cannot be sent.
+std::size_t room_for_data(const rpcrdma::request& call) {
+    if (const auto chunk = call.write_chunk_bytes(0)) { return *chunk; }
+    const std::size_t room = call.max_results_bytes();
+    return (room - std::min<std::size_t>(room, nfs3::read_overhead_bytes)) / 4 * 4;
+}
+
+}  // namespace
+
+node job::open_directory(const nfs3::handle& handle, int rights) const {
+    node directory = open(handle);
+    require(directory.is(nfs3::file_type::directory), status::notdir);
+    who.require_rights(directory, rights);
+    return directory;
+}
+
+results_of<nfs3::getattr> get_attributes(const job& task, const nfs3::handle& object) {
+    return {status::ok, task.attributes_of(task.open(object))};
+}
+
+results_of<nfs3::lookup> look_up(const job& task, const nfs3::place& where) {
+    const node directory = task.open_directory(where.directory, X_OK);
+    const auto found = task.store.tree.look_up(directory, where.name);
+    // With the directory's attributes the client can remember that the name is not there.
+    if (!found) { return {found.error(), nfs3::post_attributes{task.attributes_of(directory)}}; }
+    return {status::ok, nfs3::lookup_ok{task.store.tree.handle_of(*found), task.attributes_of(*found),
+                                        task.attributes_of(directory)}};
+}
+
+results_of<nfs3::access> check_access(const job& task, const nfs3::access_args& asked) {
+    const node file = task.open(asked.object);
+    const bool is_directory = file.is(nfs3::file_type::directory);
+    std::uint32_t granted = 0;
+    const auto consider = [&](std::uint32_t bits, int rights) {
+        if ((asked.wanted & bits) != 0 && task.who.may(file, rights)) { granted |= asked.wanted & bits; }
+    };
+    consider(nfs3::may_read, R_OK);
+    consider(is_directory ? nfs3::may_look_up : nfs3::may_execute, X_OK);
+    // Writing to a device or a pipe is the client's own affair, and changes nothing here.
+    if (!task.store.read_only || (!is_directory && !file.is(nfs3::file_type::regular))) {
+        consider(nfs3::may_modify | nfs3::may_extend | (is_directory ? nfs3::may_delete : 0),
+                 is_directory ? W_OK | X_OK : W_OK);
+    }
+    return {status::ok, nfs3::access_ok{task.attributes_of(file), granted}};
+}
+
+results_of<nfs3::readlink> read_link(const job& task, const nfs3::handle& link) {
+    const node file = task.open(link);
+    require(file.is(nfs3::file_type::symlink), status::inval);
+    std::string text(PATH_MAX, '\0');
+    text.resize(static_cast<std::size_t>(checked(::readlinkat(file.get(), "", text.data(), text.size()))));
+    return {status::ok, nfs3::readlink_ok{task.attributes_of(file), std::move(text)}};
+}
+
+results_of<nfs3::read> read_file(const job& task, const nfs3::range_args& asked) {
+    const node file = task.open(asked.file);
+    require_regular(file);
+    // The server cannot tell reading from paging in a program (RFC 1813, section 4.4).
+    require(task.who.owns(file) || task.who.may(file, R_OK) || task.who.may(file, X_OK), status::acces);
+
+    const std::uint64_t left = file.attributes().size - std::min(file.attributes().size, asked.offset);
+    rpcrdma::xdr::bytes data = task.store.read_buffers.take(
+        std::min<std::uint64_t>({asked.count, left, max_transfer_bytes, room_for_data(task.call)}));
+    const descriptor open = file.open(O_RDONLY);
+    std::size_t done = 0;
+    for (ssize_t got = 1; done < data.size() && got > 0; done += static_cast<std::size_t>(got)) {
+        got = checked(
+            ::pread(open.get(), data.data() + done, data.size() - done, static_cast<off_t>(asked.offset + done)));
+    }
+    const bool at_end = done == left || done < data.size();
+    data.truncate(done);
+    return {status::ok,
+            nfs3::read_ok{task.attributes_of(file), static_cast<std::uint32_t>(done), at_end, std::move(data)}};
+}
+
+results_of<nfs3::fsstat> report_space(const job& task, const nfs3::handle& object) {
+    const node file = task.open(object);
+    struct statvfs space{};
+    checked(::fstatvfs(file.get(), &space));
+    return {status::ok, nfs3::fsstat_ok{.of_object = task.attributes_of(file),
+                                        .total_bytes = space.f_blocks * space.f_frsize,
+                                        .free_bytes = space.f_bfree * space.f_frsize,
+                                        .available_bytes = space.f_bavail * space.f_frsize,
+                                        .total_files = space.f_files,
+                                        .free_files = space.f_ffree,
+                                        .available_files = space.f_favail}};
+}
+
+results_of<nfs3::fsinfo> report_sizes(const job& task, const nfs3::handle& object) {
+    constexpr nfs3::transfer_sizes sizes{max_transfer_bytes, max_transfer_bytes, page_bytes};
+    return {status::ok, nfs3::fsinfo_ok{.of_object = task.attributes_of(task.open(object)),
+                                        .read_bytes = sizes,
+                                        .write_bytes = sizes,
+                                        .preferred_readdir_bytes = preferred_readdir_bytes,
+                                        .max_file_bytes = INT64_MAX,
+                                        .time_step = {0, 1},
+                                        .properties = nfs3::has_links | nfs3::has_symlinks | nfs3::is_homogeneous |
+                                                      nfs3::can_set_time}};
+}
+
+results_of<nfs3::pathconf> report_limits(const job& task, const nfs3::handle& object) {
+    const node file = task.open(object);
+    const auto limit = [&](int name, long most) {
+        const long value = ::fpathconf(file.get(), name);
+        return static_cast<std::uint32_t>(value > 0 ? std::min(value, most) : most);
+    };
+    return {status::ok, nfs3::pathconf_ok{.of_object = task.attributes_of(file),
+                                          .max_links = limit(_PC_LINK_MAX, INT32_MAX),
+                                          .max_name_bytes = limit(_PC_NAME_MAX, NAME_MAX),
+                                          .refuses_long_names = true,
+                                          .chown_restricted = true,
+                                          .ignores_case = false,
+                                          .keeps_case = true}};
+}
+
+}  // namespace nfsd

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "tools/common/allow_list.hpp"
+
+#include <rpcrdma/address.hpp>
+#include <rpcrdma/options.hpp>
+
+#include <string>
+#include <vector>
+
+namespace nfsd {
+
+struct settings {
+    std::string directory = {};
+    /// If there are none: RDMA and TCP on every address, at their usual ports.
+    std::vector<rpcrdma::address> listen = {};
+    std::uint16_t mount_port = 20048;
+    tools::allow_list allowed = {};
+    bool read_only = false;
+    bool squashes_root = true;
+    bool registers = true;
+    std::uint32_t threads = 1;
+    /// For each of the three kinds of work.
+    std::uint32_t disk_threads = 8;
+    /// Files whose place is kept in memory.
+    std::uint32_t max_remembered = 1'000'000;
+    rpcrdma::connection_options connection = {};
+    /// See can_act_as_others().
+    bool acts_as_others = false;
+};
+
+}  // namespace nfsd

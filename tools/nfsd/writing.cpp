@@ -1,0 +1,63 @@
+#include "changing.hpp"
+
+#include <unistd.h>
+
+#include <bit>
+
+namespace nfsd {
+namespace {
+
+/// WRITE reads it before it writes and COMMIT after it syncs, so that the two differ if data was lost in between.
+nfs3::verifier verifier_of(const file_store& store) noexcept {
+    return std::bit_cast<nfs3::verifier>(store.write_verifier.load());
+}
+
+void sync(file_store& store, const descriptor& open, nfs3::stability wanted) {
+    if ((wanted == nfs3::stability::data_sync ? ::fdatasync(open.get()) : ::fsync(open.get())) == 0) { return; }
+    // The kernel reports lost data only once, and it may be another client's.
+    ++store.write_verifier;
+    throw failure{status_of(errno)};
+}
+
+/// Other WRITEs run at the same time, so no attributes can be given as those just before this one.
+nfs3::change after_writing(const job& task, node& file) {
+    file.refresh();
+    return {.after = task.attributes_of(file)};
+}
+
+}  // namespace
+
+results_of<nfs3::setattr> set_attributes(const job& task, const nfs3::setattr_args& asked) {
+    node file = task.open(asked.object);
+    change_of change{task, file};
+    require(!asked.if_changed_at || *asked.if_changed_at == file.attributes().changed, status::not_sync);
+    apply(task, file, asked.wanted);
+    return {status::ok, change.commit()[0]};
+}
+
+results_of<nfs3::write> write_file(const job& task, const nfs3::write_args& asked) {
+    require(asked.count == asked.data.size() && asked.stable <= nfs3::stability::file_sync, status::inval);
+    require(asked.offset <= std::uint64_t{INT64_MAX} - asked.count, status::fbig);
+    node file = task.open(asked.file);
+    const descriptor open = open_for_writing(task, file);
+    const nfs3::verifier verifier = verifier_of(task.store);
+
+    std::uint32_t done = 0;
+    for (const caller::in_person present{task.who}; done < asked.count;) {
+        const ssize_t put =
+            ::pwrite(open.get(), asked.data.data() + done, asked.count - done, static_cast<off_t>(asked.offset + done));
+        if (put <= 0 && done > 0) { break; }  // The client learns why when it sends the rest.
+        require(put != 0, status::io);
+        done += static_cast<std::uint32_t>(checked(put));
+    }
+    if (asked.stable != nfs3::stability::unstable) { sync(task.store, open, asked.stable); }
+    return {status::ok, nfs3::write_ok{after_writing(task, file), done, asked.stable, verifier}};
+}
+
+results_of<nfs3::commit> commit_file(const job& task, const nfs3::range_args& asked) {
+    node file = task.open(asked.file);
+    sync(task.store, open_for_writing(task, file), nfs3::stability::file_sync);
+    return {status::ok, nfs3::commit_ok{after_writing(task, file), verifier_of(task.store)}};
+}
+
+}  // namespace nfsd
