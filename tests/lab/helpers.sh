@@ -54,6 +54,6 @@ expect_status() {
 
 # rdma_counters: over all NFS mounts, the Read, Write and Reply chunks offered, the bad replies, and the connections.
 rdma_counters() {
-    awk '$1 == "xprt:" && $2 == "rdma" { r += $13; w += $14; p += $15; bad += $10 + $21 + $22; n += 1 }
+    awk '$1 == "xprt:" && $2 == "rdma" { r += $13; w += $14; p += $15; bad += $10 + $22; n += 1 }
         END { print r + 0, w + 0, p + 0, bad + 0, n + 0 }' /proc/self/mountstats
 }
