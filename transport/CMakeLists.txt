@@ -11,7 +11,7 @@ pkg_check_modules(tirpc REQUIRED IMPORTED_TARGET GLOBAL libtirpc)
 
 # One connection, and RPC's two roles on it.
 rpcrdma_layer(rpcrdma_transport
-    SOURCES src/chunk_fetcher.cpp src/mailbox.cpp src/option_checks.cpp src/providers.cpp src/queue_plan.cpp
+    SOURCES src/chunk_fetcher.cpp src/mailbox.cpp src/option_checks.cpp src/peer.cpp src/providers.cpp src/queue_plan.cpp
         src/rdma_calls.cpp src/rdma_channel.cpp src/rdma_link.cpp src/rdma_replies.cpp src/receive_queue.cpp
         src/request.cpp src/requester.cpp src/responder.cpp src/send_ring.cpp src/sender.cpp
         src/rpcbind.cpp tcp/record_reader.cpp tcp/record_writer.cpp tcp/tcp_channel.cpp tcp/tcp_link.cpp

@@ -55,6 +55,10 @@ client::client(executor_type executor, std::string_view url, std::uint32_t progr
 
 client::client(executor_type executor, const address& server, std::uint32_t program, std::uint32_t version,
                const client_options& options)
+    : client{std::move(executor), std::vector{server}, program, version, options} {}
+
+client::client(executor_type executor, const std::vector<address>& server, std::uint32_t program, std::uint32_t version,
+               const client_options& options)
     : executor_{std::move(executor)},
       core_{std::make_shared<detail::client_core>(detail::make_asio_loop(executor_),
                                                   detail::make_providers(options.connection), server, program, version,
@@ -73,6 +77,10 @@ client& client::operator=(client&& other) noexcept {
 
 client::~client() {
     if (core_) { core_->close(); }
+}
+
+void client::serve(std::uint32_t program, std::uint32_t version, request_handler handler) {
+    core_->serve(program, version, std::move(handler));
 }
 
 void client::close() noexcept { core_->close(); }

@@ -1,22 +1,20 @@
 #pragma once
 
-#include "client/src/route_list.hpp"
-#include "transport/src/providers.hpp"
-#include "transport/src/rdma_channel.hpp"
-#include "transport/src/requester.hpp"
+#include "client/src/client_connection.hpp"
 
-#include <rpcrdma/client_options.hpp>
+#include <deque>
 
 namespace rpcrdma::detail {
 
-/// A client on any loop: a requester, and the connection that it needs. Owned by shared pointer, and used on its loop.
-class client_core final : public std::enable_shared_from_this<client_core>, channel::observer {
+/// A client on any loop: a requester, and the connections that it needs. Owned by shared pointer, and used on its loop.
+class client_core final : public std::enable_shared_from_this<client_core>, client_connection::owner {
 public:
     /// Throws std::system_error for an option that is out of range.
-    client_core(std::shared_ptr<loop> home, providers devices, address server, std::uint32_t program,
-                std::uint32_t version, const client_options& options);
+    client_core(std::shared_ptr<loop> home, providers devices, const std::vector<address>& servers,
+                std::uint32_t program, std::uint32_t version, const client_options& options);
 
     [[nodiscard]] requester& calls() noexcept { return calls_; }
+    void serve(std::uint32_t program, std::uint32_t version, request_handler handler);
     /// `on_done` runs in a later turn.
     void connect(std::function<void(std::error_code)> on_done);
     /// The core stays alive until every call has completed, so its owner may let go at once, even from a completion.
@@ -24,33 +22,29 @@ public:
     /// Destroys every completion without running it, for a loop that will never run again.
     void discard() noexcept;
 
-    /// Null while there is no open connection.
-    [[nodiscard]] channel* connection() const noexcept { return open_ && !closed_ ? channel_.get() : nullptr; }
+    /// The first that is open, or null.
+    [[nodiscard]] channel* connection() const noexcept;
     [[nodiscard]] std::error_code last_failure() const noexcept { return last_failure_; }
     [[nodiscard]] const counters& statistics() const noexcept { return context_.tally; }
 
 private:
-    void start_connecting() noexcept;
-    void look_up();
-    void on_addresses(result<std::vector<socket_address>> found) noexcept;
-    void try_route() noexcept;
-    void give_up(std::error_code cause) noexcept;
+    void on_connected() noexcept override;
+    void on_down(std::error_code cause, bool was_open) noexcept override;
+    [[nodiscard]] bool needs_connection() const noexcept override;
+    void demand() noexcept;
     void tell_waiters(std::error_code outcome) noexcept;
-    void on_open() override;
-    void on_closed(std::error_code cause) noexcept override;
 
     std::shared_ptr<loop> home_;
     providers devices_;
-    address server_;
+    client_options options_;
     channel_context context_;
-    bool connecting_ = false;
-    bool open_ = false;
+    bool has_connected_ = false;
     bool closed_ = false;
     std::error_code last_failure_;
     std::vector<std::function<void(std::error_code)>> waiters_;
-    std::optional<route_list> routes_;
+    service_table services_;
     requester calls_;
-    std::unique_ptr<channel> channel_;  // After the calls, whose memory it may be using.
+    std::deque<client_connection> connections_;  // After the calls, whose memory they may be using.
 };
 
 }  // namespace rpcrdma::detail

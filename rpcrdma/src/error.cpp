@@ -54,7 +54,9 @@ constexpr std::string_view describe(errc code) noexcept {
     case too_many_segments: return "the call's chunk lists do not fit in its header; raise the inline thresholds";
     case credentials_too_large: return "credentials and verifiers hold at most 400 bytes";
     case timed_out_unsent: return "the call timed out before it could be sent; the server has not seen it";
-    case closed_unsent: return "the client was closed before the call was sent";
+    case closed_unsent: return "the client or the connection was closed before the call was sent";
+    case callback_too_large: return "a call back must fit inline; see peer::max_call_bytes(), or raise the thresholds";
+    case not_a_client: return "only a server can call back; a client calls with async_call()";
 
     case wrong_transport_version: return "the server does not speak RPC-over-RDMA version 1 (ERR_VERS)";
     case wrong_rpc_version: return "the server does not speak RPC version 2";
@@ -81,6 +83,8 @@ constexpr std::string_view describe(errc code) noexcept {
     case window_abandoned: return "every credit was held by a call that had timed out";
     case request_dropped: return "the server dropped a call";
     case record_too_large: return "the peer sent a record above max_message_bytes, or does not speak plain TCP RPC";
+    case peer_stalled: return "the peer stopped reading or sending for longer than stall_timeout";
+    case peer_silent: return "the server did not answer the keep-alive call";
     case not_admitted: return "the server does not admit clients from that address";
     case device_removed: return "the RDMA device was removed or lost its address";
     }
@@ -102,7 +106,8 @@ const std::error_category& error_category() noexcept {
 
 bool may_have_run(std::error_code error) noexcept {
     // The other categories speak of encoding and connecting, which come before sending.
-    return !error || (error.category() == error_category() && error.value() >= static_cast<int>(errc::timed_out));
+    return !error || error == std::errc::operation_canceled ||
+           (error.category() == error_category() && error.value() >= static_cast<int>(errc::timed_out));
 }
 
 }  // namespace rpcrdma

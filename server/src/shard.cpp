@@ -21,6 +21,8 @@ public:
     connection(shard& owner, std::shared_ptr<arrival> arrived)
         : owner_{owner}, arrived_{std::move(arrived)}, channel_{arrived_->client(owner.context_, *this)} {}
 
+    void close() noexcept { channel_->close(errc::closed); }
+
     std::list<connection>::iterator position;
 
 private:
@@ -28,21 +30,23 @@ private:
         const log_sink& sink = owner_.context_.options.log;
         const auto& admit = owner_.server_->options.admit;
         if (admit && !admit(channel_->info())) { return channel_->close(errc::not_admitted); }
-        responder_.emplace(*owner_.home_, *channel_, owner_.server_->services, sink);
+        responder_.emplace(owner_.context_, *channel_, owner_.server_->services, link_role::server,
+                           ++owner_.server_->connections_made);
         log(sink, log_level::info, "accepted {} on {}", channel_->info().remote, channel_->info().device);
     }
 
     void on_closed(std::error_code cause) noexcept override {
         const log_sink& sink = owner_.context_.options.log;
         if (responder_ || cause == errc::not_admitted) {
-            log(sink, cause == errc::peer_closed ? log_level::info : log_level::warning, "closed {}: {}",
-                channel_->info().remote, cause);
+            log(sink, cause == errc::peer_closed || cause == errc::closed ? log_level::info : log_level::warning,
+                "closed {}: {}", channel_->info().remote, cause);
         } else if (cause == errc::not_iwarp || cause == errc::connect_timed_out) {
             log(sink, log_level::warning,
                 "turned away a client that sent no iWARP greeting; it may expect plain TCP RPC");
-        } else {
+        } else if (cause != errc::closed) {
             log(sink, log_level::warning, "could not accept a client: {}", cause);
         }
+        if (responder_) { responder_->finish(); }
         owner_.connections_.erase(position);
     }
 
@@ -93,10 +97,10 @@ void shard::adopt(entrance::visitor client) {
 
 void shard::close(std::shared_ptr<shard> self) {
     const std::shared_ptr<loop> home = self->home_;
-    // In a turn of its own no function of a connection is on the stack, so each can simply be destroyed.
     home->post([closing = std::move(self)] {
         closing->listeners_.clear();
-        closing->connections_.clear();
+        for (connection& each : closing->connections_) { each.close(); }
+        closing->home_->post([closing] {});  // They finish at the end of this turn.
     });
 }
 

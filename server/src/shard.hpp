@@ -18,6 +18,7 @@ struct server_state {
     xdr::pool memory;
     service_table services;
     std::atomic<std::size_t> connections = 0;
+    std::atomic<std::uint64_t> connections_made = 0;
     std::size_t clients_dealt = 0;  ///< By the first loop.
 };
 

@@ -1,1 +1,1 @@
-rpcrdma_test(client_test SOURCES client_test.cpp LINK rpcrdma::rpcrdma)
+rpcrdma_test(client_test SOURCES client_test.cpp reconnect_test.cpp LINK test_endpoints)

@@ -3,10 +3,12 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
 
+#include <rpcrdma/backchannel.hpp>
 #include <rpcrdma/client.hpp>
 #include <rpcrdma/server.hpp>
 
 #include <boost/asio/as_tuple.hpp>
+#include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/bind_executor.hpp>
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/deferred.hpp>
@@ -113,6 +115,59 @@ TEST_CASE_METHOD(setting, "a client finds a host by name and falls back to iwarp
     CHECK(named.granted_credits() == 1);
 }
 
+TEST_CASE_METHOD(setting, "only terminal cancellation ends a call that the server has seen", "[asio][cancellation]") {
+    std::array<asio::cancellation_signal, 2> signals;
+    std::array<error_code, 2> ends;
+    for (std::size_t index = 0; index < signals.size(); ++index) {
+        calling->async_call(
+            never, {},
+            asio::bind_cancellation_slot(signals[index].slot(),
+                                         [&, index](error_code error, reply<xdr::none>) { ends[index] = error; }));
+    }
+    run_until([&] { return !held.empty(); });
+    for (auto& each : signals) { each.emit(asio::cancellation_type::total); }
+    run_until([&] { return ends[1].failed(); });
+    CHECK((!ends[0] && ends[1] == asio::error::operation_aborted));
+
+    signals[0].emit(asio::cancellation_type::terminal);
+    CHECK_FALSE(ends[0]);
+    run_until([&] { return ends[0].failed(); });
+    CHECK((ends[0] == asio::error::operation_aborted && may_have_run(ends[0])));
+    CHECK_FALSE(signals[0].slot().has_handler());
+    CHECK(held.size() == 1);
+}
+
+TEST_CASE_METHOD(setting, "a server calls back with a completion token", "[asio][rfc8167]") {
+    calling->serve(7, 1, [](request call) { call.reply(call.decode<std::string>().value() + "?"); });
+    calling->async_call(never, {}, asio::detached);
+    run_until([&] { return !held.empty(); });
+    const backchannel back{io.get_executor(), held[0].peer(), 7, 1};
+    back.async_call(shout, "hey", [&](error_code, reply<std::string> got) { heard = *got; });
+    run_until([&] { return !heard.empty(); });
+    CHECK(heard == "hey?");
+
+    // A client that serves comes back by itself.
+    held[0].peer().close();
+    run_until([&] { return calling->statistics().connections == 2; });
+    error_code late;
+    back.async_call(shout, "hey", [&](error_code error, reply<std::string>) { late = error; });
+    CHECK_FALSE(late);
+    run_until([&] { return late.failed(); });
+    CHECK(late == errc::closed_unsent);
+}
+
+TEST_CASE_METHOD(setting, "a client of several addresses connects to each that answers", "[connections]") {
+    const address second = serving.listen("tcp://127.0.0.1:0").front();
+    const address gone = server{io.get_executor()}.listen("iwarp://127.0.0.1:0").front();
+    client spread{io.get_executor(), {gone, where, second}, program, 1};
+    spread.async_connect(asio::detached);
+    run_until([&] { return spread.statistics().connections == 2; });
+    spread.async_call(never, {}, asio::detached);
+    spread.async_call(never, {}, asio::detached);
+    run_until([&] { return held.size() == 2; });
+    CHECK(held[0].connection().local.scheme != held[1].connection().local.scheme);
+}
+
 TEST_CASE_METHOD(setting, "a completion may destroy its client", "[asio][teardown]") {
     std::vector<error_code> ends;
     calling->async_call(shout, "hey", [&](error_code, reply<std::string>) {});
@@ -125,7 +180,8 @@ TEST_CASE_METHOD(setting, "a completion may destroy its client", "[asio][teardow
     });
     io.run_for(60s);
     CHECK(io.stopped());
-    CHECK(ends == std::vector<error_code>(2, make_error_code(errc::closed)));
+    CHECK((ends.size() == 2 && std::ranges::count(ends, errc::closed) == 1 &&
+           std::ranges::count(ends, errc::closed_unsent) == 1));
 }
 
 TEST_CASE_METHOD(setting, "an exception from a completion comes out of run and costs nothing else", "[asio]") {

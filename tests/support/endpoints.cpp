@@ -34,7 +34,7 @@ request test_server::next_request() {
 
 test_client::test_client(world& place, const address& server, const client_options& options)
     : core{std::make_shared<detail::client_core>(place.home(), place.devices(sim::role::client, options.connection),
-                                                 server, ping::program, ping::version, options)},
+                                                 std::vector{server}, ping::program, ping::version, options)},
       place_{place} {}
 
 test_client::~test_client() {

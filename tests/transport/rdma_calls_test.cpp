@@ -257,7 +257,7 @@ TEST_CASE("more bad messages than there are Receives are dropped with no answer"
                                 words{3, 1, 1, rdma_error, 9}, words{3, 1, 1, rdma_error, err_vers, 1},
                                 words{3, 1, 1, rdma_msgp, 0, 0, 0, 0, 0} + rpc_reply(3),
                                 words{3, 1, 1, rdma_msg, 0, 1, 0xffffffff} + rpc_reply(3), wire_header{3}.encoded(),
-                                wire_header{3}.encoded() + rpc_reply(4), wire_header{3}.encoded() + rpc_call(3, 0));
+                                wire_header{3}.encoded() + rpc_reply(4), wire_header{3}.encoded() + words{3, 2});
     const auto call = link.client.start(ping::null, {}, {.xid = 3});
     const seen_call sent = link.next();
     for (int round = 0; round < 20; ++round) {

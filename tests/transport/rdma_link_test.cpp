@@ -25,15 +25,15 @@ void pump(world& place, test_client& client, int depth, int count) {
 
 TEST_CASE("queues fit the device and hold all that can complete", "[sizing]") {
     const std::uint32_t credits = GENERATE(1U, 2U, 3U, 4U, 7U, 128U, max_credits);
-    const std::uint32_t depth = GENERATE(5U, 8U, 100U, 32768U);
+    const std::uint32_t depth = GENERATE(6U, 8U, 100U, 32768U);
     const std::uint32_t completions = GENERATE(16U, 300U, 65536U);
     const auto plan =
-        detail::plan_queues(credits, {.device = {}, .max_queue_depth = depth, .max_completions = completions});
+        detail::plan_queues(credits, 16, {.device = {}, .max_queue_depth = depth, .max_completions = completions});
     REQUIRE(plan);
     const detail::queue_sizes& sizes = plan->sizes;
     CHECK((plan->credits >= 1 && plan->credits <= credits));
     CHECK(plan->receive_batch == std::max(plan->credits / 4, 1U));
-    CHECK(sizes.receive_depth >= plan->credits + detail::spare_receives);
+    CHECK(sizes.receive_depth >= plan->credits + plan->reverse_credits + detail::spare_receives);
     CHECK(std::max(sizes.send_depth, sizes.receive_depth) <= depth);
     CHECK((sizes.completion_depth == sizes.send_depth + sizes.receive_depth && sizes.completion_depth <= completions));
     if (depth == 32768 && completions == 65536) { CHECK(plan->credits == credits); }

@@ -112,6 +112,12 @@ TEST_CASE("a client that reads no replies holds only its credits' worth of them"
     CHECK(ours.server.pings_run < 50);  // The sockets' own buffers hold a few.
 }
 
+TEST_CASE("a client that stops inside a record loses its connection", "[limits]") {
+    tcp_server ours{{.connection = {.stall_timeout = 50ms}}};
+    ours.peer.write(to_bytes({0x80000100, 1}));
+    CHECK(ours.peer.read(1).empty());
+}
+
 struct tcp_client {
     explicit tcp_client(const client_options& options = {})
         : client{*place, listening.local().as(transport::tcp), options} {}
@@ -127,7 +133,7 @@ TEST_CASE("a client drops what answers no call and refuses a reply above its lim
     const auto second = ours.client.start(ping::null, {}, {.xid = 2});
     const mock_socket peer = mock_socket::accept(*ours.place, ours.listening);
     CHECK(peer.read(88) == record(rpc_call(1, 0)) + record(rpc_call(2, 0)));
-    peer.write(record(rpc_reply(9)) + record(rpc_call(1, 0)) + record(rpc_reply(2)) + to_bytes({0x80000000 + 2001}));
+    peer.write(record(rpc_reply(9)) + record({1, 2}) + record(rpc_reply(2)) + to_bytes({0x80000000 + 2001}));
     CHECK_FALSE(ours.client.wait(second));
     CHECK(ours.client.wait(first) == errc::connection_lost);
     CHECK(ours.client.core->last_failure() == errc::record_too_large);

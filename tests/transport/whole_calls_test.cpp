@@ -315,6 +315,20 @@ TEST_CASE("a lost connection ends its calls and the next call makes a new one", 
     CHECK(ends.client.call(ping::echo, large)->data == large.data);
 }
 
+TEST_CASE("calls back get through while the forward window is full of calls that wait for them",
+          "[calls][rfc8167-4.1]") {
+    const setup chosen = GENERATE(from_range(setups()));
+    CAPTURE(chosen.name);
+    pair_of_ends ends{chosen, {}, {.connection = {.credits = 2}}};
+    ends.client.core->serve(ping::program, ping::version, [](request call) { call.reply(); });
+    std::vector<call_handle<std::uint32_t>> calls;
+    while (calls.size() < 5) { calls.push_back(ends.client.start(ping::callback, 40)); }
+    for (const auto& call : calls) {
+        REQUIRE_FALSE(ends.client.wait(call));
+        CHECK(*call->got == 40);
+    }
+}
+
 TEST_CASE("a port with no server refuses and no call is sent", "[calls]") {
     const setup chosen = GENERATE(from_range(setups()));
     CAPTURE(chosen.name);

@@ -3,6 +3,8 @@
 #include "program_names.hpp"
 #include "tools/common/flag_parser.hpp"
 
+#include <rpcrdma/client_options.hpp>
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -73,9 +75,11 @@ void add_load(parser& app, call_settings& settings) {
               [&](const std::string& text) { settings.duration = parse_time(text); })
         ->excludes(count);
     app.integer("-t,--threads", settings.threads, parse_number, 1, tools::max_threads,
-                "Threads, each with its own connection");
+                "Threads, each with its own connections");
     app.value("-w,--workers", "N", "Accepted for ntirpc's rpcping; no effect",
               [](const std::string& text) { parse_number(text, 0, UINT32_MAX); });
+    app.integer("--connections", settings.connections, parse_number, 1, rpcrdma::max_client_connections,
+                "Connections of each thread");
     app.integer("--depth", settings.depth, parse_number, 1, max_depth, "Calls that each thread keeps under way");
     app.value("--timeout", "TIME", "For connecting, and for each call (10 seconds)", [&](const std::string& text) {
         settings.connection.connect_timeout = settings.timeout = parse_time(text);

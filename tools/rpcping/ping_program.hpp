@@ -77,4 +77,6 @@ inline constexpr procedure<blob_pair, blob_pair> pair{
 
 inline constexpr procedure<std::uint32_t, std::uint32_t> delay{.number = 6};
 
+inline constexpr procedure<std::uint32_t, std::uint32_t> callback{.number = 7};
+
 }  // namespace rpcping::ping

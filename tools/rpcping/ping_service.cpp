@@ -9,12 +9,35 @@ namespace rpcping {
 namespace {
 
 constexpr std::uint32_t max_delay_ms = 10'000;
+constexpr std::uint32_t max_callbacks = 1000;
 
 template <class Arguments, class Results, class Body>
 void answer(rpcrdma::request& call, const rpcrdma::procedure<Arguments, Results>& /*called*/, Body body) {
     const auto arguments = call.decode<Arguments>();
     if (!arguments) { return call.fail(arguments.error()); }
     call.reply<Results>(body(*arguments));
+}
+
+void call_back(rpcrdma::request call) {
+    const auto asked = call.decode<std::uint32_t>();
+    if (!asked) { return call.fail(asked.error()); }
+    const std::uint32_t count = std::min(*asked, max_callbacks);
+    if (count == 0) { return call.reply(count); }
+
+    struct progress {
+        rpcrdma::request call;
+        std::uint32_t left;
+        std::uint32_t answered;
+    };
+    const rpcrdma::peer client = call.peer();
+    const auto shared = std::make_shared<progress>(progress{std::move(call), count, 0});
+    for (std::uint32_t index = 0; index < count; ++index) {
+        client.call(ping::program, ping::version, ping::null, {}, {},
+                    [shared](std::error_code error, const auto& /*nothing*/) {
+                        shared->answered += error ? 0 : 1;
+                        if (--shared->left == 0) { shared->call.reply(shared->answered); }
+                    });
+    }
 }
 
 }  // namespace
@@ -45,6 +68,7 @@ void ping_service::operator()(rpcrdma::request call) {
             return ping::write_result{ping::size_of(sent.data), sent.checksum ? crc32c(sent.data) : 0};
         });
     case ping::delay.number: return delay(std::move(call));
+    case ping::callback.number: return call_back(std::move(call));
     default: return call.fail(rpcrdma::errc::procedure_unavailable);
     }
 }

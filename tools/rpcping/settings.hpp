@@ -25,9 +25,10 @@ struct call_settings {
     std::uint32_t procedure = 0;
     operation op = operation::null;
     std::uint32_t size = 4096;
-    /// These two are per thread.
+    /// These three are per thread.
     std::uint64_t count = 500;
     std::uint32_t depth = 1;
+    std::uint32_t connections = 1;
     std::uint32_t threads = 1;
     /// In place of the count.
     std::optional<std::chrono::milliseconds> duration;

@@ -17,11 +17,12 @@ failure wrong_data(std::string message) { return {"verify", std::move(message)};
 worker::worker(const call_settings& settings)
     : settings_{settings},
       pattern_{settings.size},
-      client_{io_.get_executor(),
-              settings.server,
-              settings.program,
-              settings.version,
-              {.connection = settings.connection, .call_timeout = settings.timeout}} {}
+      client_{
+          io_.get_executor(),
+          settings.server,
+          settings.program,
+          settings.version,
+          {.connection = settings.connection, .call_timeout = settings.timeout, .connections = settings.connections}} {}
 
 outcome worker::run() {
     client_.async_connect([this](std::error_code error) { on_connected(error); });
@@ -91,7 +92,9 @@ void worker::on_ended(clock::time_point start, std::optional<failure> failed) {
 
 void worker::note_failure(failure failed) {
     ++seen_.failures;
-    if (!seen_.first_failure) { seen_.first_failure = std::move(failed); }
+    if (seen_.first_failure) { return; }
+    seen_.first_failure = std::move(failed);
+    stop();  // The calls that wait would wait for the server to come back.
 }
 
 template <class Blob>

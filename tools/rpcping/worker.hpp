@@ -11,7 +11,7 @@
 
 namespace rpcping {
 
-/// One thread's connection and calls. After its first failure it starts no more.
+/// One thread's connection and calls. It stops at its first failure.
 class worker {
 public:
     explicit worker(const call_settings& settings);

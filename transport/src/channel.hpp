@@ -34,6 +34,7 @@ class call_channel {
 public:
     class caller {
     public:
+        /// errc::closed_unsent says that the connection closed before the call had left.
         /// The peer can no longer reach the call's memory. Without an error, `outcome.results` is the whole RPC reply.
         virtual void on_ended(outgoing_call& call, call_outcome& outcome) noexcept = 0;
         /// A credit is free, although no call has ended.
@@ -48,6 +49,9 @@ public:
     [[nodiscard]] virtual bool has_room() const noexcept = 0;
     /// The calls that may be in flight now.
     [[nodiscard]] virtual std::uint32_t window() const noexcept = 0;
+    [[nodiscard]] virtual std::size_t in_flight() const noexcept = 0;
+    /// How many calls the peer has answered.
+    [[nodiscard]] virtual std::uint64_t replies() const noexcept = 0;
     /// Only when there is room. After an error the peer has not seen the call.
     [[nodiscard]] virtual std::error_code send(outgoing_call& call) noexcept = 0;
     /// Takes back a call and its memory at once, which may cost the connection.

@@ -34,6 +34,24 @@ void mailbox::deliver(std::unique_ptr<incoming_call> call) noexcept {
     }
 }
 
+void mailbox::visit(std::function<void(responder*)> work) {
+    std::unique_lock lock{mutex_};
+    if (replies_ != nullptr) {
+        return home_.post([self = shared_from_this(), work = std::move(work)] {
+            work(self->replies_ != nullptr ? &self->owner_ : nullptr);
+        });
+    }
+    lock.unlock();
+    work(nullptr);
+}
+
+void mailbox::on_close(std::function<void()> event) {
+    std::unique_lock lock{mutex_};
+    if (replies_ != nullptr) { return close_events_.push_back(std::move(event)); }
+    lock.unlock();
+    event();
+}
+
 void mailbox::close() noexcept {
     call_list late;
     {
@@ -42,6 +60,7 @@ void mailbox::close() noexcept {
         late.swap(answered_);
     }
     late.clear_and_dispose(std::default_delete<incoming_call>{});
+    for (const auto& event : std::exchange(close_events_, {})) { event(); }
 }
 
 void mailbox::drain() noexcept {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "transport/src/channel.hpp"
-#include "transport/src/loop.hpp"
+#include "transport/src/channel_context.hpp"
 
 #include <rpcrdma/options.hpp>
 #include <rpcrdma/request.hpp>
@@ -12,18 +12,32 @@
 
 namespace rpcrdma::detail {
 
-/// The way from an answered request, on any thread, back to its channel. Every request shares it, so it outlives
+class responder;
+
+/// The way from a request or a peer, on any thread, back to its channel. Every request shares it, so it outlives
 /// the connection and the server, and answers that come too late end here.
 class mailbox : public std::enable_shared_from_this<mailbox> {
 public:
-    mailbox(loop& home, reply_channel& replies, connection_info info, const log_sink& log) noexcept
-        : home_{home}, replies_{&replies}, log_{log}, info_{std::move(info)} {}
+    mailbox(const channel_context& context, responder& owner, channel& open, std::uint64_t id)
+        : home_{context.home},
+          owner_{owner},
+          replies_{&open.replies()},
+          log_{context.options.log},
+          info_{open.info()},
+          id_{id},
+          max_message_bytes_{context.options.max_message_bytes} {}
 
     [[nodiscard]] const connection_info& info() const noexcept { return info_; }
+    [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
+    [[nodiscard]] std::size_t max_message_bytes() const noexcept { return max_message_bytes_; }
     /// Inside a handler only.
     [[nodiscard]] time_point now() const noexcept { return home_.now(); }
     /// Takes an answered call to its own mailbox, which may end with it. Safe from any thread.
     static void send_home(std::unique_ptr<incoming_call> call) noexcept;
+    /// Runs `work` on the loop, with null if the connection has closed by then; or at once with null if it has already.
+    /// These two are safe from any thread.
+    void visit(std::function<void(responder*)> work);
+    void on_close(std::function<void()> event);
 
     /// On the loop, around a handler. What that thread answers meanwhile goes to the channel with no lock.
     void enter_handler() noexcept { handler_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed); }
@@ -39,12 +53,16 @@ private:
     void answer(std::unique_ptr<incoming_call> call) const noexcept;
 
     loop& home_;
+    responder& owner_;
     reply_channel* replies_;  // Changed on the loop, under the lock.
     const log_sink& log_;
     connection_info info_;
+    std::uint64_t id_;
+    std::size_t max_message_bytes_;
     std::atomic<std::thread::id> handler_thread_;
     std::mutex mutex_;
     call_list answered_;
+    std::vector<std::function<void()>> close_events_;
     bool drain_posted_ = false;
 };
 

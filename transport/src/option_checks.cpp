@@ -23,6 +23,8 @@ void check_limit(bool in_range, const char* name) { check(in_range, errc::bad_li
 
 void check_options(const connection_options& options) {
     check(options.credits >= 1 && options.credits <= max_credits, errc::bad_credits, "credits");
+    check(options.reverse_credits >= 1 && options.reverse_credits <= max_credits, errc::bad_credits, "reverse_credits");
+    check_limit(options.stall_timeout.count() > 0 && options.stall_timeout <= max_timeout, "stall_timeout");
     check(is_threshold(options.inline_send_bytes), errc::bad_threshold, "inline_send_bytes");
     check(is_threshold(options.inline_receive_bytes), errc::bad_threshold, "inline_receive_bytes");
     check_limit(options.max_inline_data <= max_inline_threshold, "max_inline_data");

@@ -10,10 +10,14 @@ constexpr std::uint32_t requests_per_credit = 2;
 constexpr std::uint32_t spare_requests = 8;
 constexpr std::uint32_t batches_per_window = 4;
 
-queue_plan plan_for(std::uint32_t credits, std::uint32_t max_depth) noexcept {
-    queue_plan plan{.credits = credits, .receive_batch = std::max(credits / batches_per_window, 1U), .sizes = {}};
+queue_plan plan_for(std::uint32_t credits, std::uint32_t reverse_credits, std::uint32_t max_depth) noexcept {
+    const std::uint32_t quarter = std::max(credits / batches_per_window, 1U);
+    queue_plan plan{.credits = credits,
+                    .reverse_credits = std::min(reverse_credits, quarter),
+                    .receive_batch = quarter,
+                    .sizes = {}};
     queue_sizes& sizes = plan.sizes;
-    sizes.receive_depth = credits + spare_receives + plan.receive_batch - 1;
+    sizes.receive_depth = credits + plan.reverse_credits + spare_receives + plan.receive_batch - 1;
     sizes.send_depth = std::min(credits * requests_per_credit + spare_requests, max_depth);
     // A flush completes unsignaled requests too.
     sizes.completion_depth = sizes.send_depth + sizes.receive_depth;
@@ -23,9 +27,10 @@ queue_plan plan_for(std::uint32_t credits, std::uint32_t max_depth) noexcept {
 
 }  // namespace
 
-std::optional<queue_plan> plan_queues(std::uint32_t credits, const abilities& device) noexcept {
+std::optional<queue_plan> plan_queues(std::uint32_t credits, std::uint32_t reverse_credits,
+                                      const abilities& device) noexcept {
     for (; credits > 0; --credits) {
-        const queue_plan plan = plan_for(credits, device.max_queue_depth);
+        const queue_plan plan = plan_for(credits, reverse_credits, device.max_queue_depth);
         if (plan.sizes.receive_depth <= device.max_queue_depth &&
             plan.sizes.completion_depth <= device.max_completions) {
             return plan;

@@ -11,12 +11,14 @@ inline constexpr std::uint32_t spare_receives = 4;
 
 struct queue_plan {
     std::uint32_t credits = 0;
+    std::uint32_t reverse_credits = 0;
     std::uint32_t receive_batch = 0;
     queue_sizes sizes;
 };
 
 /// The queues for that many credits, or for as many as the device has room for. Empty if that is none.
-std::optional<queue_plan> plan_queues(std::uint32_t credits, const abilities& device) noexcept;
+std::optional<queue_plan> plan_queues(std::uint32_t credits, std::uint32_t reverse_credits,
+                                      const abilities& device) noexcept;
 
 /// The inline size to ask for after the device has refused `refused`, which is not 0.
 std::uint32_t smaller_inline_size(std::uint32_t refused) noexcept;

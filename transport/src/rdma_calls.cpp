@@ -1,6 +1,7 @@
 #include "transport/src/rdma_calls.hpp"
 
 #include "rpcrdma/src/reassembly.hpp"
+#include "rpcrdma/src/reduction.hpp"
 #include "transport/src/log.hpp"
 
 #include <rpcrdma/error.hpp>
@@ -12,8 +13,8 @@ namespace rpcrdma::detail {
 rdma_calls::rdma_calls(rdma_link& link)
     : link_{link},
       tally_{link.context().tally},
-      window_{link.info().credits},
-      buckets_(std::bit_ceil(link.info().credits)),
+      window_{link.credits_out()},
+      buckets_(std::bit_ceil(link.credits_out())),
       by_xid_{{buckets_.data(), buckets_.size()}} {}
 
 rdma_calls::~rdma_calls() {
@@ -91,6 +92,7 @@ void rdma_calls::on_message(const parsed_header& header, const chunk_lists& list
     if (sent->call != nullptr) { take_reply(*sent, header, lists, std::move(payload)); }
     by_xid_.erase(by_xid_.iterator_to(*sent));
     sent->answered = true;
+    ++replies_;
     window_.on_reply(sent->outcome.error == errc::bad_reply ? window_.limit() : header.fixed.credits);
     if (sent->call == nullptr) {
         --abandoned_;
@@ -107,7 +109,11 @@ void rdma_calls::end_all(std::error_code cause) noexcept {
     for (exchange& each : exchanges_) {
         if (each.call == nullptr) { continue; }
         // Closing has fenced a call that had its reply.
-        if (!each.answered) { each.outcome = {.error = cause, .header = {}, .results = {}}; }
+        if (!each.answered) {
+            each.outcome = {.error = link_.ring().is_posted(each.send_ticket) ? cause : errc::closed_unsent,
+                            .header = {},
+                            .results = {}};
+        }
         finish(each);
     }
 }
@@ -120,6 +126,11 @@ std::error_code rdma_calls::offer_chunks(const call_shape& call, exchange& sent)
     // The reply's Receive is posted before the call's Send.
     const std::uint32_t replies = window_.in_flight() + 1;
     if (link_.expect(direction::reply, replies) < replies) { return link_.shortage(); }
+    if (link_.role() == link_role::server) {
+        sent.offer.payload = all_of(*call.message);
+        return min_header_bytes + call.message->size() <= link_.info().inline_send_bytes ? std::error_code{}
+                                                                                         : errc::callback_too_large;
+    }
     if (const auto error = encoder_->encode(call, sent.offer)) { return error; }
     return sent.offer.lists.entries() <= max_header_entries ? std::error_code{} : errc::too_many_segments;
 }
@@ -140,6 +151,7 @@ std::error_code rdma_calls::post(outgoing_call& call, exchange& sent) {
 
     free_.pop_back();
     sent.xid = call.shape.xid;
+    sent.send_ticket = link_.ring().next_ticket() - 1;
     sent.call = &call;
     sent.open_work = gathered ? 1 : 0;
     sent.answered = false;
@@ -163,7 +175,6 @@ void rdma_calls::count_call(const offered_call& offer) const noexcept {
 rdma_calls::exchange* rdma_calls::match(const parsed_header& header, const xdr::bytes& payload) noexcept {
     if (header.fault != header_fault::none) { return nullptr; }
     if (header.fixed.type == message_type::msg) {
-        // A call from the server may have the XID of one of ours (RFC 8167, section 2.4.1).
         const auto start = peek_start(payload.span());
         if (!start || start->way != direction::reply || start->xid != header.fixed.xid) { return nullptr; }
     }
@@ -218,8 +229,10 @@ void rdma_calls::release(exchange& sent) noexcept {
     sent.offer.clear();
 }
 
-/// Only a new connection brings back the credits of calls that are never answered.
+/// Only a new connection brings back the credits of calls that are never answered. A server does not give
+/// up a client's calls for the sake of its own.
 void rdma_calls::check_abandoned() noexcept {
+    if (link_.role() == link_role::server) { return; }
     if (abandoned_ == window_.in_flight() && !window_.has_room()) { link_.close(errc::window_abandoned); }
 }
 

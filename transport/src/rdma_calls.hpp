@@ -10,7 +10,7 @@
 namespace rpcrdma::detail {
 
 /// A requester's half of RPC-over-RDMA: credits, the chunks of each call, and the fence that comes between a reply
-/// and its caller (RFC 8166, section 4.4.1).
+/// and its caller (RFC 8166, section 4.4.1). A server's calls back use no chunks, which Linux cannot take.
 class rdma_calls final : public call_channel {
 public:
     /// Once the link is open.
@@ -20,12 +20,14 @@ public:
     /// Once the link has stopped.
     ~rdma_calls();
 
-    /// Exposes the write pad.
+    /// For a client. Exposes the write pad.
     [[nodiscard]] std::error_code start();
 
     void attach(caller& user) noexcept override { caller_ = &user; }
     [[nodiscard]] bool has_room() const noexcept override { return link_.is_open() && window_.has_room(); }
     [[nodiscard]] std::uint32_t window() const noexcept override { return window_.limit(); }
+    [[nodiscard]] std::size_t in_flight() const noexcept override { return window_.in_flight(); }
+    [[nodiscard]] std::uint64_t replies() const noexcept override { return replies_; }
     [[nodiscard]] std::error_code send(outgoing_call& call) noexcept override;
     void abandon(outgoing_call& call) noexcept override;
 
@@ -43,6 +45,7 @@ private:
 
         rdma_calls& owner;
         std::uint32_t xid = 0;
+        std::uint64_t send_ticket = 0;
         /// Null once it has been abandoned.
         outgoing_call* call = nullptr;
         /// Posted work that must retire before the caller has its memory back.
@@ -74,6 +77,7 @@ private:
     caller* caller_ = nullptr;
     credit_window window_;
     std::uint32_t abandoned_ = 0;
+    std::uint64_t replies_ = 0;
     xdr::bytes pad_memory_;
     registration_set pad_;
     std::optional<chunk_encoder> encoder_;

@@ -8,7 +8,23 @@
 namespace rpcrdma::detail {
 namespace {
 
-/// A link and the half of the protocol that its role needs.
+/// Whether a message is for the half that takes calls. The same XID may be in flight both ways, so the RPC message
+/// decides where it can (RFC 8167, section 2.4.1).
+bool is_call(const parsed_header& header, const chunk_lists& lists, const xdr::bytes& payload,
+             link_role role) noexcept {
+    if (header.fixed.type == message_type::error) { return false; }  // Only a responder sends one.
+    if (header.fault == header_fault::none && header.fixed.type == message_type::msg) {
+        const auto start = peek_start(payload.span());
+        if (start && (start->way == direction::call || start->way == direction::reply)) {
+            return start->way == direction::call;
+        }
+    }
+    const bool is_long_call =
+        header.fault == header_fault::none && header.fixed.type == message_type::nomsg && !lists.reads.empty();
+    return is_long_call || role == link_role::server;
+}
+
+/// A link, and both halves of the protocol on it.
 class rdma_channel final : public channel, rdma_link::user {
 public:
     rdma_channel(channel_context& context, observer& events, link_role role, transport kind,
@@ -25,9 +41,9 @@ public:
 
 private:
     void on_open() override {
-        if (link_.role() == link_role::server) {
-            replies_.emplace(link_);
-        } else if (const auto error = calls_.emplace(link_).start()) {
+        replies_.emplace(link_);
+        calls_.emplace(link_);
+        if (const auto error = link_.role() == link_role::client ? calls_->start() : std::error_code{}) {
             return link_.close(error);
         }
         events_.on_open();
@@ -36,8 +52,10 @@ private:
     void on_message(xdr::bytes message, std::optional<std::uint32_t> invalidated) override {
         const parsed_header header = parse_header(message.span(), lists_);
         message.remove_prefix(header.size);
-        if (calls_) {
+        if (!is_call(header, lists_, message, link_.role())) {
             calls_->on_message(header, lists_, std::move(message), invalidated);
+        } else if (invalidated) {
+            link_.close(errc::peer_invalidated_wrong_key);
         } else {
             replies_->on_message(header, lists_, std::move(message));
         }

@@ -49,6 +49,7 @@ void rdma_link::stop() noexcept {
     poll_.cancel();
     settle_.cancel();
     connect_timer_->cancel();
+    stall_.cancel();
     if (device_) { device_->close(); }
 }
 
@@ -76,7 +77,7 @@ void rdma_link::establish() {
     stage_ = stage::establishing;
     const connection_options& options = context_.options;
     const abilities& able = device_->device();
-    const auto plan = plan_queues(options.credits, able);
+    const auto plan = plan_queues(options.credits, options.reverse_credits, able);
     if (!plan) { return close(errc::device_too_small); }
     const auto granted = create_queues(plan->sizes);
     if (!granted) { return close(granted.error()); }
@@ -87,6 +88,7 @@ void rdma_link::establish() {
                                     (role_ == link_role::client ? able.takes_invalidation : able.sends_invalidation)};
     info_.device = able.device;
     info_.credits = plan->credits;
+    info_.reverse_credits = plan->reverse_credits;
     info_.max_inline_data = granted->inline_bytes;
     info_.windows = able.binds_windows;
     receives_.emplace(*device_, *plan, std::max(ours_.receive_bytes, min_receive_bytes), options.max_pool_bytes,
@@ -95,7 +97,8 @@ void rdma_link::establish() {
     sender_.emplace(*device_, *ring_, *granted, memory_, context_.tally);
 
     // The first message may follow the handshake at once.
-    if (expect(role_ == link_role::client ? direction::reply : direction::call, 1) == 0) { return close(shortage_); }
+    if (role_ == link_role::client) { expect(direction::reply, 1); }
+    if (expect(direction::call, 1) == 0) { return close(shortage_); }
     std::error_code error = receives_->flush();
     if (!error) { error = device_->establish(encode_private_data(ours_)); }
     if (error) { close(error); }
@@ -163,6 +166,7 @@ void rdma_link::settle() {
     std::error_code error = receives_->flush();
     if (!error) { error = ring_->flush(); }
     if (error) { return close(error); }
+    stall_.note(ring_->awaits_completion(), ring_->retired());
 
     if (busy_.keeps_polling()) {
         device_->disarm();

@@ -5,6 +5,7 @@
 #include "transport/src/rdma_channel.hpp"
 #include "transport/src/receive_queue.hpp"
 #include "transport/src/sender.hpp"
+#include "transport/src/stall_timer.hpp"
 
 #include <optional>
 
@@ -38,6 +39,13 @@ public:
     [[nodiscard]] link_role role() const noexcept { return role_; }
     [[nodiscard]] channel_context& context() const noexcept { return context_; }
     [[nodiscard]] const connection_info& info() const noexcept { return info_; }
+    /// Our limit on the calls that we make, and on those that we take.
+    [[nodiscard]] std::uint32_t credits_out() const noexcept {
+        return role_ == link_role::client ? info_.credits : info_.reverse_credits;
+    }
+    [[nodiscard]] std::uint32_t credits_in() const noexcept {
+        return role_ == link_role::client ? info_.reverse_credits : info_.credits;
+    }
     /// Whether we told the peer that it may invalidate our keys, which is all that Linux looks at.
     [[nodiscard]] bool offered_invalidation() const noexcept { return ours_.remote_invalidation; }
     [[nodiscard]] queue_pair& device() const noexcept { return *device_; }
@@ -99,6 +107,7 @@ private:
     std::optional<sender> sender_;
     std::array<completion, 64> batch_;
     std::unique_ptr<timer> connect_timer_;
+    stall_timer stall_{context_.home, context_.options.stall_timeout, [this] { close(errc::peer_stalled); }};
     task poll_{[this] { guarded(&rdma_link::poll); }};
     task settle_{[this] { guarded(&rdma_link::settle); }};
     task finish_closing_{[this] { finish_closing(); }};

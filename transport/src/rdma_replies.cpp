@@ -9,14 +9,10 @@
 namespace rpcrdma::detail {
 namespace {
 
-/// What gets no answer at all (RFC 8166, sections 4.2.4, 4.5 and 4.6.2), and replies, for we make no calls.
-bool is_ignored(const parsed_header& header, const xdr::bytes& payload) noexcept {
-    const message_type type = header.fixed.type;
-    if (header.fault == header_fault::too_short || type == message_type::error) { return true; }
-    if (header.fault == header_fault::wrong_version) { return false; }
-    const auto start =
-        header.fault == header_fault::none && type == message_type::msg ? peek_start(payload.span()) : std::nullopt;
-    return type == message_type::done || (start && start->way == direction::reply);
+/// What gets no answer at all (RFC 8166, sections 4.5 and 4.6.2).
+bool is_ignored(const parsed_header& header) noexcept {
+    return header.fault == header_fault::too_short ||
+           (header.fault != header_fault::wrong_version && header.fixed.type == message_type::done);
 }
 
 bool has_own_xid(const rdma_call& call) noexcept {
@@ -31,18 +27,19 @@ rdma_replies::rdma_replies(rdma_link& link)
       tally_{link.context().tally},
       fetcher_{link,
                [this](std::unique_ptr<rdma_call> call, std::error_code error) { on_whole(std::move(call), error); }} {
-    free_.reserve(link.info().credits + spare_receives);
+    free_.reserve(link.credits_in() + spare_receives);
 }
 
 void rdma_replies::on_message(const parsed_header& header, chunk_lists& lists, xdr::bytes payload) {
     if (!link_.is_open()) { return; }
-    if (is_ignored(header, payload)) {
+    if (is_ignored(header)) {
         ++tally_.bad_messages;
         link_.expect(direction::call, promised_ - std::min(promised_, active_));
         return;
     }
     // A reply that has not been posted cannot have given the client its credit back.
-    if (active_ + link_.ring().waiting_sends() >= link_.info().credits + spare_receives) {
+    const std::uint32_t most = link_.credits_in() + spare_receives;
+    if (active_ >= most || active_ + link_.ring().waiting_sends() >= most + link_.credits_out()) {
         return link_.close(errc::peer_overran_credits);
     }
     if (header.fault == header_fault::wrong_version) {
@@ -50,6 +47,9 @@ void rdma_replies::on_message(const parsed_header& header, chunk_lists& lists, x
     }
     if (header.fault != header_fault::none) {
         return send_error(header.fixed, error_type::chunk, "its header is malformed");
+    }
+    if (link_.role() == link_role::client && !lists.empty()) {
+        return send_error(header.fixed, error_type::chunk, "it is a call back with chunks");  // RFC 8167, section 5.3.
     }
 
     std::unique_ptr<rdma_call> call = take_call();
@@ -165,7 +165,7 @@ std::error_code rdma_replies::post_writes() {
 
 /// Only what Receives back, which are posted before the message that says so (RFC 8166, section 3.3.1).
 std::uint32_t rdma_replies::grant() {
-    const std::uint32_t credits = link_.info().credits;
+    const std::uint32_t credits = link_.credits_in();
     const std::uint32_t busy = std::min(active_, credits);
     const std::uint32_t granted = busy + link_.expect(direction::call, credits - busy);
     if (granted == 0) { link_.close(link_.shortage()); }

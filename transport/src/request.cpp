@@ -31,6 +31,7 @@ std::uint32_t request::procedure() const { return call().header.target.procedure
 const opaque_auth& request::credential() const { return call().header.credential; }
 const opaque_auth& request::verifier() const { return call().header.verifier; }
 const connection_info& request::connection() const { return call().home->info(); }
+peer request::peer() const { return rpcrdma::peer{call().home}; }
 const xdr::message& request::arguments() const { return call().message; }
 
 std::size_t request::max_results_bytes() const {

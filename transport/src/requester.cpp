@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <random>
 
 namespace rpcrdma::detail {
 namespace {
@@ -20,7 +21,21 @@ bool is_shortage(std::error_code error) noexcept {
            error == errc::registration_failed;
 }
 
+/// What to report of a call that an earlier connection may have delivered, however the last attempt ended.
+std::error_code after_a_loss(std::error_code error) noexcept {
+    if (may_have_run(error)) { return error; }
+    if (error == errc::timed_out_unsent) { return errc::timed_out; }
+    return error == errc::closed_unsent ? errc::closed : errc::connection_lost;
+}
+
 }  // namespace
+
+void call_canceller::operator()(bool even_if_sent) const noexcept {
+    const bool unseen = slot->now == state::waiting && !slot->may_have_run;
+    if (!unseen && (!even_if_sent || slot->now == state::refused)) { return; }
+    calls->give_up(*slot, std::make_error_code(std::errc::operation_canceled));
+    calls->send_waiting();
+}
 
 call_draft::call_draft(requester& calls, std::uint32_t procedure, const call_options& options)
     : calls_{calls}, slot_{&calls.take_slot()} {
@@ -43,7 +58,8 @@ void* call_draft::room(std::size_t size) const {
     return slot_->completion_room.data();
 }
 
-void call_draft::start(const reply_bound& bound, call_completion& completion) noexcept {
+void call_draft::start(const reply_bound& bound, bool resend, call_completion& completion) noexcept {
+    slot_->resend = resend;
     slot_->completion = &completion;
     calls_.start(*std::exchange(slot_, nullptr), bound);
 }
@@ -53,8 +69,11 @@ requester::requester(loop& home, xdr::pool scratch, requester_settings settings,
       scratch_{std::move(scratch)},
       settings_{std::move(settings)},
       on_need_{std::move(on_need)},
-      next_xid_{settings_.first_xid},
-      timer_{home.make_timer([this] { on_timer(); })} {}
+      // A restarted client must not meet its old calls in a server's reply cache.
+      next_xid_{std::random_device{}()},
+      timer_{home.make_timer([this] { on_timer(); })} {
+    channels_.reserve(settings_.channels);
+}
 
 requester::~requester() {
     discard();
@@ -62,14 +81,26 @@ requester::~requester() {
 }
 
 void requester::attach(call_channel& open) noexcept {
-    channel_ = &open;
+    channels_.push_back(&open);
     open.attach(*this);
     send_waiting();
 }
 
-void requester::detach() noexcept {
-    channel_ = nullptr;
+void requester::detach(call_channel& closed) noexcept {
+    std::erase(channels_, &closed);
     rest_timer();
+}
+
+void requester::probe(call_channel& open, std::chrono::milliseconds timeout,
+                      std::function<void(std::error_code)> on_done) {
+    if (!open.has_room()) { return; }
+    probed_ = &open;
+    try {
+        start_call(*this, procedure<>{}, {}, {.timeout = timeout},
+                   [tell = std::move(on_done)](std::error_code error, reply<xdr::none>) { tell(error); });
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next probe may have more luck.
+    }
+    probed_ = nullptr;
 }
 
 void requester::refuse_waiting(std::error_code cause) noexcept {
@@ -82,7 +113,7 @@ void requester::close() noexcept {
 }
 
 void requester::discard() noexcept {
-    channel_ = nullptr;
+    channels_.clear();
     closed_ = true;
     for (const state each : {state::waiting, state::sent, state::refused}) {
         while (!list(each).empty()) {
@@ -110,6 +141,8 @@ void requester::draft(call_slot& call, std::uint32_t procedure, const call_optio
     call.xid_word = encode_call_header(call.encoder, target, credential,
                                        options.verifier != nullptr ? *options.verifier : no_verifier);
     call.reply_header_bytes = max_reply_header_bytes(credential.flavor);
+    call.may_have_run = false;
+    call.sends = 0;
     call.own_xid = options.xid.has_value();
     call.shape.xid = options.xid.value_or(0);
     call.shape.placement = options.placement;
@@ -126,8 +159,13 @@ void requester::start(call_slot& call, const reply_bound& bound) noexcept {
     } catch (const std::bad_alloc&) { return refuse(call, errc::out_of_memory); }
 
     move(call, state::waiting);
-    if (channel_ == nullptr) { return on_need_(); }
+    if (probed_ != nullptr) [[unlikely]] {
+        call.sends = settings_.max_sends;
+        if (const auto error = send(call, *probed_)) { refuse(call, error); }
+        return;
+    }
     send_waiting();
+    if (channels_.size() < settings_.channels) { on_need_(); }
 }
 
 std::error_code requester::shape(call_slot& call, const reply_bound& bound) const {
@@ -161,26 +199,58 @@ void requester::watch_deadline(call_slot& call) {
 }
 
 void requester::on_ended(outgoing_call& call, call_outcome& outcome) noexcept {
+    if (outcome.error && take_back(static_cast<call_slot&>(call), outcome.error)) { return send_waiting(); }
     outcome.header.xid = call.shape.xid;
     if (!outcome.error) { outcome.error = take_reply_header(outcome.results, outcome.header); }
     complete(static_cast<call_slot&>(call), outcome);
 }
 
 void requester::send_waiting() noexcept {
-    while (has_waiting() && channel_ != nullptr && channel_->has_room()) {
+    while (has_waiting()) {
+        call_channel* chosen = least_loaded();
+        if (chosen == nullptr) { return; }
         call_slot& call = list(state::waiting).front();
-        if (!call.own_xid) { call.shape.xid = next_xid_++; }
-        call.xid_word->set(call.shape.xid);
-
-        const std::error_code error = channel_->send(call);
-        if (!error) {
-            move(call, state::sent);
-        } else if (is_shortage(error) && !list(state::sent).empty()) {
-            return;
-        } else if (error != errc::xid_in_use || call.own_xid) {
-            refuse(call, error);
-        }
+        const std::error_code error = send(call, *chosen);
+        if (!error) { continue; }
+        if (is_shortage(error) && !list(state::sent).empty()) { return; }
+        if (error != errc::xid_in_use || call.own_xid) { refuse(call, error); }
     }
+}
+
+/// Of those with room. One that has stalled fills up, and is then passed by.
+call_channel* requester::least_loaded() const noexcept {
+    call_channel* best = nullptr;
+    for (call_channel* each : channels_) {
+        if (each->has_room() && (best == nullptr || each->in_flight() < best->in_flight())) { best = each; }
+    }
+    return best;
+}
+
+std::error_code requester::send(call_slot& call, call_channel& on) noexcept {
+    if (!call.own_xid) { call.shape.xid = next_xid_++; }
+    call.xid_word->set(call.shape.xid);
+    if (const auto error = on.send(call)) { return error; }
+    call.channel = &on;
+    call.own_xid = true;  // It keeps it from now on (RFC 5531, section 5).
+    ++call.sends;
+    move(call, state::sent);
+    return {};
+}
+
+/// Returns whether a call that its channel has ended like this now waits for another.
+bool requester::take_back(call_slot& call, std::error_code ending) noexcept {
+    const bool has_left = ending == errc::connection_lost;
+    const bool allowed = has_left ? call.resend : ending == errc::closed_unsent;
+    if (!allowed || closed_ || call.sends >= settings_.max_sends) { return false; }
+    call.may_have_run = call.may_have_run || has_left;
+    // Behind the others, or one call that breaks every connection would be all that each ever carries.
+    move(call, state::waiting);
+    return true;
+}
+
+void requester::give_up(call_slot& call, std::error_code cause) noexcept {
+    if (call.now == state::sent) { call.channel->abandon(call); }
+    refuse(call, cause);
 }
 
 void requester::on_timer() {
@@ -188,9 +258,7 @@ void requester::on_timer() {
     // All are taken out first, or the credit of one might go to another whose time is up too.
     for (const time_point now = home_.now(); !deadlines_.empty() && deadlines_.begin()->deadline <= now;) {
         call_slot& call = *deadlines_.begin();
-        const bool sent = call.now == state::sent;
-        if (sent) { channel_->abandon(call); }
-        refuse(call, sent ? errc::timed_out : errc::timed_out_unsent);
+        give_up(call, call.now == state::sent ? errc::timed_out : errc::timed_out_unsent);
     }
     if (!deadlines_.empty()) {
         timer_due_ = deadlines_.begin()->deadline;
@@ -217,6 +285,7 @@ void requester::complete_refused() noexcept {
 }
 
 void requester::complete(call_slot& call, call_outcome& outcome) noexcept {
+    if (call.may_have_run) { outcome.error = after_a_loss(outcome.error); }
     call_completion& completion = *call.completion;
     free(call);
     send_waiting();
@@ -241,7 +310,7 @@ void requester::free(call_slot& call) noexcept {
 
 /// With no connection and no call, nothing of ours may keep the loop running.
 void requester::rest_timer() noexcept {
-    if (channel_ != nullptr || !deadlines_.empty()) { return; }
+    if (!channels_.empty() || !deadlines_.empty()) { return; }
     timer_->cancel();
     timer_due_.reset();
 }

@@ -20,6 +20,11 @@ struct call_slot : outgoing_call, boost::intrusive::list_base_hook<>, boost::int
 
     state now = state::free;
     bool own_xid = false;
+    bool resend = false;
+    /// It was lost with a connection after it had left.
+    bool may_have_run = false;
+    std::uint32_t sends = 0;
+    call_channel* channel = nullptr;
     std::uint32_t reply_header_bytes = 0;
     std::error_code refusal;
     time_point deadline;
@@ -37,7 +42,9 @@ struct requester_settings {
     std::chrono::milliseconds timeout{};
     std::size_t max_calls = 0;
     std::size_t max_message_bytes = 0;
-    std::uint32_t first_xid = 0;
+    /// How many it would like to have.
+    std::size_t channels = 1;
+    std::uint32_t max_sends = 1;
 };
 
 /// The caller's side of RPC: slots, the backlog, XIDs and deadlines. It outlives the channels that it sends on.
@@ -45,7 +52,7 @@ struct requester_settings {
 /// Every call that has started completes exactly once, and never inside the function that starts it.
 class requester final : call_channel::caller {
 public:
-    /// `on_need` hears that a call is waiting and there is no channel.
+    /// `on_need` hears that a call has started while there are fewer channels than wanted.
     requester(loop& home, xdr::pool scratch, requester_settings settings, std::function<void()> on_need);
     requester(const requester&) = delete;
     requester& operator=(const requester&) = delete;
@@ -53,7 +60,9 @@ public:
 
     void attach(call_channel& open) noexcept;
     /// Once the channel has ended its calls.
-    void detach() noexcept;
+    void detach(call_channel& closed) noexcept;
+    /// Makes a NULL call on that channel, if it has room.
+    void probe(call_channel& open, std::chrono::milliseconds timeout, std::function<void(std::error_code)> on_done);
     [[nodiscard]] bool has_waiting() const noexcept { return !list(call_slot::state::waiting).empty(); }
     /// Ends the calls that are waiting now, in a later turn.
     void refuse_waiting(std::error_code cause) noexcept;
@@ -66,6 +75,7 @@ public:
 
 private:
     friend class call_draft;
+    friend struct call_canceller;
     using slot_list = boost::intrusive::list<call_slot>;
 
     [[nodiscard]] call_slot& take_slot();
@@ -77,6 +87,10 @@ private:
     void on_ended(outgoing_call& call, call_outcome& outcome) noexcept override;
     void on_room() noexcept override { send_waiting(); }
     void send_waiting() noexcept;
+    [[nodiscard]] call_channel* least_loaded() const noexcept;
+    [[nodiscard]] std::error_code send(call_slot& call, call_channel& on) noexcept;
+    [[nodiscard]] bool take_back(call_slot& call, std::error_code ending) noexcept;
+    void give_up(call_slot& call, std::error_code cause) noexcept;
     void on_timer();
     void refuse(call_slot& call, std::error_code cause) noexcept;
     void complete(call_slot& call, call_outcome& outcome) noexcept;
@@ -93,7 +107,9 @@ private:
     xdr::pool scratch_;
     requester_settings settings_;
     std::function<void()> on_need_;
-    call_channel* channel_ = nullptr;
+    std::vector<call_channel*> channels_;
+    /// While it is set, the call that starts goes there or nowhere.
+    call_channel* probed_ = nullptr;
     bool closed_ = false;
     std::uint32_t next_xid_;
     std::array<slot_list, 5> lists_;

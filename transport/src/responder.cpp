@@ -6,6 +6,14 @@
 #include <stdexcept>
 
 namespace rpcrdma::detail {
+namespace {
+
+/// Of a call back that names none.
+constexpr std::chrono::milliseconds callback_timeout{60'000};
+/// On one connection, those that wait for a credit included.
+constexpr std::size_t max_callbacks = 4096;
+
+}  // namespace
 
 void service_table::add(std::uint32_t program, std::uint32_t version, request_handler handler) {
     if (!handler) { throw std::invalid_argument{"rpcrdma: the handler is empty"}; }
@@ -33,12 +41,42 @@ std::optional<version_range> service_table::versions_of(std::uint32_t program) c
     return range;
 }
 
-responder::responder(loop& home, channel& open, const service_table& services, const log_sink& log)
-    : replies_{open.replies()},
+responder::responder(channel_context& context, channel& open, const service_table& services, link_role role,
+                     std::uint64_t id)
+    : context_{context},
+      channel_{open},
+      role_{role},
+      replies_{open.replies()},
       services_{services},
-      log_{log},
-      mailbox_{std::make_shared<mailbox>(home, replies_, open.info(), log)} {
+      log_{context.options.log},
+      mailbox_{std::make_shared<mailbox>(context, *this, open, id)} {
     replies_.attach(*this);
+}
+
+std::error_code responder::call_back(const std::shared_ptr<callback>& made) noexcept try {
+    if (role_ == link_role::client) { return errc::not_a_client; }
+    if (!callbacks_) {
+        const requester_settings settings{.credential = {},
+                                          .timeout = callback_timeout,
+                                          .max_calls = max_callbacks,
+                                          .max_message_bytes = context_.options.max_message_bytes};
+        callbacks_ = std::make_unique<requester>(context_.home, context_.memory, settings, [] {});
+        callbacks_->attach(channel_.calls());
+    }
+    start_call(*callbacks_, raw_procedure{made->procedure}, *made->arguments, made->options,
+               [made](std::error_code error, reply<xdr::message> got) {
+                   call_outcome outcome{error, got.header(), std::move(*got)};
+                   made->on_done(outcome);
+               });
+    return {};
+} catch (const std::exception&) { return errc::out_of_memory; }
+
+void responder::finish() noexcept {
+    mailbox_->close();
+    if (!callbacks_) { return; }
+    callbacks_->detach(channel_.calls());
+    callbacks_->close();
+    callbacks_->complete_refused();
 }
 
 void responder::on_call(std::unique_ptr<incoming_call> call) {

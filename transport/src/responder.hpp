@@ -1,18 +1,20 @@
 #pragma once
 
 #include "transport/src/mailbox.hpp"
+#include "transport/src/requester.hpp"
 
 #include <rpcrdma/request.hpp>
 
-#include <vector>
+#include <deque>
 
 namespace rpcrdma::detail {
 
-/// Who serves what. It does not change while calls are served, and is then safe to use from any thread.
+/// Who serves what. While it does not change, it is safe to use from any thread.
 class service_table {
 public:
     /// Throws std::invalid_argument for an empty handler, or a version that is served already.
     void add(std::uint32_t program, std::uint32_t version, request_handler handler);
+    [[nodiscard]] bool empty() const noexcept { return services_.empty(); }
     /// Null if there is none.
     [[nodiscard]] const request_handler* find(std::uint32_t program, std::uint32_t version) const noexcept;
     [[nodiscard]] std::optional<version_range> versions_of(std::uint32_t program) const noexcept;
@@ -28,28 +30,38 @@ private:
         request_handler handler;
     };
 
-    std::vector<service> services_;
+    std::deque<service> services_;  // A client's handler may add another.
     std::atomic<bool> withdrawn_ = false;
 };
 
-/// The server's side of RPC on one connection: hands each call to its handler, or refuses it (RFC 5531, section 9).
+/// The serving side of RPC on one connection: hands each call to its handler, or refuses it (RFC 5531, section 9).
 class responder final : reply_channel::callee {
 public:
     /// All that it is given must outlive it.
-    responder(loop& home, channel& open, const service_table& services, const log_sink& log);
+    responder(channel_context& context, channel& open, const service_table& services, link_role role, std::uint64_t id);
     responder(const responder&) = delete;
     responder& operator=(const responder&) = delete;
     ~responder() { mailbox_->close(); }
+
+    void close() noexcept { channel_.close(errc::closed); }
+    /// After an error its `on_done` is the caller's to run.
+    [[nodiscard]] std::error_code call_back(const std::shared_ptr<callback>& made) noexcept;
+    /// Once the channel has closed: ends the calls back that were still waiting.
+    void finish() noexcept;
 
 private:
     void on_call(std::unique_ptr<incoming_call> call) override;
     void encode_refusal(incoming_call& call, call_fault fault) const;
     void run(const request_handler& handler, std::unique_ptr<incoming_call> call);
 
+    channel_context& context_;
+    channel& channel_;
+    link_role role_;
     reply_channel& replies_;
     const service_table& services_;
     const log_sink& log_;
     std::shared_ptr<mailbox> mailbox_;
+    std::unique_ptr<requester> callbacks_;  // Made for the first.
 };
 
 }  // namespace rpcrdma::detail

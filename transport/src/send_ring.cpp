@@ -32,6 +32,7 @@ std::error_code send_ring::flush() {
         if (work.signaled || ++unsignaled_ == signal_interval_) {
             work.signaled = true;
             unsignaled_ = 0;
+            signaled_below_ = work.ticket + 1;
             ++tally_.signaled_requests;
         }
         if (work.operation == opcode::send || work.operation == opcode::send_with_invalidate) { --waiting_sends_; }

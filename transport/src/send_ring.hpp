@@ -36,6 +36,10 @@ public:
     /// Signals the last request, and tells `then` when it has retired.
     void tell_after_last(waiter& then);
 
+    [[nodiscard]] std::uint64_t next_ticket() const noexcept { return posted_ + waiting_.size(); }
+    [[nodiscard]] bool is_posted(std::uint64_t ticket) const noexcept { return ticket < posted_; }
+    [[nodiscard]] std::uint64_t retired() const noexcept { return retired_; }
+    [[nodiscard]] bool awaits_completion() const noexcept { return retired_ < signaled_below_; }
     /// Sends that the peer cannot have seen.
     [[nodiscard]] std::uint32_t waiting_sends() const noexcept { return waiting_sends_; }
     [[nodiscard]] bool has_waiting() const noexcept { return !waiting_.empty() || !waiting_reads_.empty(); }
@@ -61,7 +65,6 @@ private:
         waiter* then;
     };
 
-    [[nodiscard]] std::uint64_t next_ticket() const noexcept { return posted_ + waiting_.size(); }
     void admit_reads();
 
     queue_pair& device_;
@@ -73,6 +76,7 @@ private:
     std::uint32_t open_reads_ = 0;
     std::uint64_t posted_ = 0;
     std::uint64_t retired_ = 0;
+    std::uint64_t signaled_below_ = 0;
     std::vector<work_request> waiting_;
     fifo<waiting_read> waiting_reads_;
     fifo<claim> claims_;  // By ticket.

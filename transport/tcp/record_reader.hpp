@@ -25,6 +25,10 @@ public:
     void commit(std::size_t bytes) noexcept;
     /// The next record that is whole, if any. Fails with errc::record_too_large.
     [[nodiscard]] result<std::optional<xdr::bytes>> next();
+    /// Once next() has found nothing.
+    [[nodiscard]] bool is_inside_record() const noexcept {
+        return in_fragment_ || record_bytes_ > 0 || parsed_ < filled_;
+    }
 
 private:
     void make_room(std::size_t size);

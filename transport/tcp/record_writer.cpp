@@ -57,7 +57,6 @@ void record_writer::clear() noexcept {
     pieces_.clear();
     record_ends_.clear();
     open_ = next_;
-    written_ = added_;
 }
 
 void record_writer::copy(std::span<const std::byte> bytes) {

@@ -8,21 +8,34 @@ namespace rpcrdma::detail {
 namespace tcp {
 namespace {
 
+/// TCP has no grants, so a peer may have more calls in flight than we would like. This many are taken where holding
+/// them back could hold back a reply that we wait for.
+constexpr std::size_t max_extra_calls = 1024;
+
 class tcp_calls final : public call_channel {
 public:
-    tcp_calls(tcp_link& link, counters& tally) noexcept : link_{link}, tally_{tally} {}
+    tcp_calls(tcp_link& link, counters& tally, link_role role) noexcept : link_{link}, tally_{tally}, role_{role} {}
 
     void attach(caller& user) noexcept override { caller_ = &user; }
     [[nodiscard]] bool has_room() const noexcept override { return link_.is_open() && sent_.size() < window(); }
-    [[nodiscard]] std::uint32_t window() const noexcept override { return link_.info().credits; }
+    [[nodiscard]] std::uint32_t window() const noexcept override {
+        return role_ == link_role::client ? link_.info().credits : link_.info().reverse_credits;
+    }
+    [[nodiscard]] std::size_t in_flight() const noexcept override { return sent_.size(); }
+    [[nodiscard]] std::uint64_t replies() const noexcept override { return replies_; }
 
     [[nodiscard]] std::error_code send(outgoing_call& call) noexcept override {
         if (sent_.contains(call.shape.xid)) { return errc::xid_in_use; }
         // Calls that were given up may still be waiting to leave, and must not pile up.
-        if (link_.out().records() >= 2 * std::size_t{window()}) { return fail(errc::window_abandoned); }
+        if (link_.out().records() >= 2 * std::size_t{link_.info().credits} + 2 * max_extra_calls) {
+            return errc::backlog_full;
+        }
         try {
-            sent_.emplace(call.shape.xid, exchange{&call, link_.send(*call.shape.message)});
-        } catch (const std::bad_alloc&) { return fail(errc::out_of_memory); }
+            sent_.emplace(call.shape.xid, exchange{&call, link_.send(*call.shape.message), link_.out().added()});
+        } catch (const std::bad_alloc&) {
+            link_.close(errc::out_of_memory);
+            return errc::out_of_memory;
+        }
         ++tally_.inline_calls;
         return {};
     }
@@ -38,13 +51,17 @@ public:
         call_outcome outcome{.error = {}, .header = {}, .results = {.stream = std::move(record)}};
         for (const xdr::bytes& buffer : found->second.call->shape.into) { outcome.results.items.push_back({buffer}); }
         ++tally_.inline_replies;
+        ++replies_;
         caller_->on_ended(take(found), outcome);
     }
 
     void end_all(std::error_code cause) noexcept {
-        for (const auto& [xid, each] : std::exchange(sent_, {})) {
-            call_outcome outcome{.error = cause, .header = {}, .results = {}};
-            caller_->on_ended(*each.call, outcome);
+        // One by one, because a completion may give up another call.
+        while (!sent_.empty()) {
+            const auto found = sent_.begin();
+            const bool has_left = found->second.end <= link_.out().written();
+            call_outcome outcome{.error = has_left ? cause : errc::closed_unsent, .header = {}, .results = {}};
+            caller_->on_ended(take(found), outcome);
         }
     }
 
@@ -53,6 +70,7 @@ private:
         outgoing_call* call;
         /// The position in the stream up to which the caller's memory is read.
         std::uint64_t needed_until;
+        std::uint64_t end;
     };
     using exchange_map = boost::unordered_flat_map<std::uint32_t, exchange>;
 
@@ -64,13 +82,10 @@ private:
         return call;
     }
 
-    std::error_code fail(std::error_code cause) noexcept {
-        link_.close(cause);
-        return cause == errc::out_of_memory ? cause : errc::backlog_full;
-    }
-
     tcp_link& link_;
     counters& tally_;
+    link_role role_;
+    std::uint64_t replies_ = 0;
     caller* caller_ = nullptr;
     exchange_map sent_;
 };
@@ -137,7 +152,7 @@ public:
           tally_{context.tally},
           serves_{role == link_role::server},
           link_{context, *this, std::move(socket)},
-          calls_{link_, context.tally},
+          calls_{link_, context.tally, role},
           replies_{link_, context} {}
 
     [[nodiscard]] const connection_info& info() const noexcept override { return link_.info(); }
@@ -147,17 +162,22 @@ public:
 
 private:
     void on_open() override { events_.on_open(); }
-    [[nodiscard]] bool takes_record() const noexcept override { return !serves_ || replies_.owed() < info().credits; }
+    [[nodiscard]] bool takes_record() const noexcept override {
+        // The reply to a call of ours may lie behind the peer's calls (RFC 8167, section 4.1).
+        return !serves_ || replies_.owed() < info().credits + (calls_.in_flight() > 0 ? max_extra_calls : 0);
+    }
     [[nodiscard]] bool owes_records() const noexcept override { return serves_ && replies_.owed() > 0; }
 
     void on_record(xdr::bytes record) override {
         const auto start = peek_start(record.span());
-        if (!start || (start->way == direction::reply) == serves_) {
-            ++tally_.bad_messages;
-        } else if (serves_) {
-            replies_.on_call(std::move(record));
-        } else {
+        if (start && start->way == direction::reply) {
             calls_.on_reply(start->xid, std::move(record));
+        } else if (!start || (!serves_ && start->way != direction::call)) {
+            ++tally_.bad_messages;
+        } else if (!serves_ && replies_.owed() >= info().credits + max_extra_calls) {
+            link_.close(errc::peer_overran_credits);
+        } else {
+            replies_.on_call(std::move(record));
         }
     }
 

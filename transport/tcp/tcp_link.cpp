@@ -37,6 +37,7 @@ void tcp_link::close(std::error_code cause) noexcept {
     cause_ = cause;
     poll_.cancel();
     settle_.cancel();
+    stall_.cancel();
     connect_timer_.reset();
     watch_.reset();
     socket_ = {};
@@ -64,7 +65,8 @@ void tcp_link::open() {
     info_ = {.local = socket_.local().as(transport::tcp),
              .remote = remote.as(transport::tcp),
              .device = "tcp",
-             .credits = context_.options.credits};
+             .credits = context_.options.credits,
+             .reverse_credits = context_.options.reverse_credits};
     ++context_.tally.connections;
     stage_ = stage::open;
     events_.on_open();
@@ -74,6 +76,7 @@ void tcp_link::read() {
     const auto got = socket_.read(in_.prepare());
     if (got) {
         in_.commit(*got);
+        bytes_read_ += *got;
         busy_.note(*got > 0);
     } else if (got.error() == errc::peer_closed) {
         input_ended_ = true;
@@ -112,6 +115,7 @@ void tcp_link::settle() {
     if ((output_broken_ && !reads) || (input_ended_ && !held_back_ && !events_.owes_records())) {
         return close(errc::peer_closed);
     }
+    stall_.note(!out_.idle() || (reads && in_.is_inside_record()), out_.written() + bytes_read_);
 
     if (busy_.keeps_polling()) {
         watch_->cancel();

@@ -2,6 +2,7 @@
 
 #include "transport/src/channel_context.hpp"
 #include "transport/src/poll_timer.hpp"
+#include "transport/src/stall_timer.hpp"
 #include "transport/src/tcp_socket.hpp"
 #include "transport/tcp/record_reader.hpp"
 #include "transport/tcp/record_writer.hpp"
@@ -64,6 +65,8 @@ private:
     tcp_socket socket_;
     std::unique_ptr<watch> watch_;
     std::unique_ptr<timer> connect_timer_;
+    std::uint64_t bytes_read_ = 0;
+    stall_timer stall_{context_.home, context_.options.stall_timeout, [this] { close(errc::peer_stalled); }};
     task poll_{[this] { guarded(&tcp_link::on_ready); }};
     task settle_{[this] { guarded(&tcp_link::settle); }};
     task finish_closing_{[this] {

@@ -4,6 +4,7 @@
 #include <rpcrdma/connection_info.hpp>
 #include <rpcrdma/detail/asio_receiver.hpp>
 #include <rpcrdma/detail/call.hpp>
+#include <rpcrdma/request.hpp>
 
 #include <boost/asio/any_io_executor.hpp>
 #include <boost/asio/async_result.hpp>
@@ -19,7 +20,8 @@ namespace detail {
 class client_core;
 }
 
-/// Calls one program on one server. It connects when a call needs it, and again after a connection is lost.
+/// Calls one program on one server. It connects when a call needs it. Until it has connected once, a failure to
+/// connect ends the calls; after that they wait for the server to come back, each until its own deadline.
 ///
 /// Its executor is single-threaded or a strand, and all its functions, the destructor too, run there or while the
 /// executor is not running. An open connection counts as the executor's work, so `io_context::run()` returns only
@@ -33,6 +35,9 @@ public:
            const client_options& options = {});
     client(executor_type executor, const address& server, std::uint32_t program, std::uint32_t version,
            const client_options& options = {});
+    /// With a connection to each of one server's addresses.
+    client(executor_type executor, const std::vector<address>& server, std::uint32_t program, std::uint32_t version,
+           const client_options& options = {});
     client(client&&) noexcept = default;
     client& operator=(client&& other) noexcept;
     /// Closes it, and does not block. The executor's context must still exist.
@@ -43,6 +48,9 @@ public:
     /// Completes with `void(boost::system::error_code, reply<Results>)`, once, and never inside this function.
     /// Borrowed memory in the arguments, and the buffers of `options.into`, must last until then. The server can
     /// reach none of it afterwards, however the call ended. may_have_run() tells whether it is safe to call again.
+    ///
+    /// Cancellation, from the client's executor: any kind ends a call that the server cannot have seen, and `terminal`
+    /// ends any call, which may cost its connection. It then completes with `operation_aborted`.
     template <class Arguments, class Results,
               boost::asio::completion_token_for<void(boost::system::error_code, reply<Results>)> Token>
     auto async_call(const procedure<Arguments, Results>& called, std::type_identity_t<Arguments> arguments,
@@ -72,12 +80,16 @@ public:
             token);
     }
 
+    /// Serves calls back from the server (RFC 8167), on the client's executor. A client that serves anything connects
+    /// again by itself when it has lost a connection.
+    void serve(std::uint32_t program, std::uint32_t version, request_handler handler);
+
     /// Ends every call, and refuses later ones: with errc::closed if it was sent, and else with errc::closed_unsent.
     void close() noexcept;
 
-    /// Empty while there is no open connection.
+    /// The first that is open. Empty while there is no open connection.
     [[nodiscard]] std::optional<connection_info> connection() const;
-    /// How many calls the server lets us have in flight now. 0 while there is no open connection.
+    /// How many calls the server lets us have in flight on that connection now, or 0.
     [[nodiscard]] std::uint32_t granted_credits() const noexcept;
     /// Why the last connection ended or could not be made. It is what lies behind errc::connection_lost.
     [[nodiscard]] std::error_code last_failure() const noexcept;

@@ -5,6 +5,8 @@
 
 namespace rpcrdma {
 
+inline constexpr std::uint32_t max_client_connections = 256;
+
 struct client_options {
     connection_options connection = {};
     /// Of a call that names none.
@@ -18,6 +20,16 @@ struct client_options {
     /// Uses several Read or Write chunks in a call, and both together with a position-zero or Reply chunk.
     /// RFC 8166 allows that, and it can save copies, but Linux's server gets these forms wrong.
     bool all_chunk_forms = false;
+    /// As Linux's `nconnect`, and at least one for each of the server's addresses. Each call takes the least loaded.
+    std::uint32_t connections = 1;
+    /// How many connections one call may be lost with, so that a call that breaks each does not do so for ever.
+    std::uint32_t max_sends = 8;
+    /// A connection that has had a reply is made again at once. After any other attempt the wait doubles.
+    std::chrono::milliseconds min_reconnect_delay{20};
+    std::chrono::milliseconds max_reconnect_delay{3000};
+    /// A connection that has had no reply for this long gets a NULL call, and is closed unless that is answered in
+    /// as long again. Zero never asks.
+    std::chrono::milliseconds keep_alive{0};
 };
 
 }  // namespace rpcrdma

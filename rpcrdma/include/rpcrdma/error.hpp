@@ -46,6 +46,8 @@ enum class errc {
     credentials_too_large,
     timed_out_unsent,
     closed_unsent,
+    callback_too_large,
+    not_a_client,
 
     // The server refused the call and did not run it.
     wrong_transport_version = 80,
@@ -75,6 +77,8 @@ enum class errc {
     device_removed,
     record_too_large,
     not_admitted,
+    peer_stalled,
+    peer_silent,
 };
 
 const std::error_category& error_category() noexcept;
@@ -82,6 +86,7 @@ const std::error_category& error_category() noexcept;
 inline std::error_code make_error_code(errc code) noexcept { return {static_cast<int>(code), error_category()}; }
 
 /// Whether the server may have run a call that ended with `error`. If not, it is always safe to call again.
+/// True for a call that was cancelled.
 bool may_have_run(std::error_code error) noexcept;
 
 }  // namespace rpcrdma

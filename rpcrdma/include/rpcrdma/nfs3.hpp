@@ -352,15 +352,19 @@ reply_bound bound_of_listing(const Arguments& asked) noexcept {
     return {std::max(std::min(asked.max_bytes, xdr::unbounded - 4U) + 4U, status_and_attributes_bytes)};
 }
 
-inline constexpr procedure<> null{0};
-inline constexpr procedure<handle, outcome<attributes, xdr::none>> getattr{1};
+inline constexpr procedure<> null{.number = 0, .idempotent = true};
+inline constexpr procedure<handle, outcome<attributes, xdr::none>> getattr{.number = 1, .idempotent = true};
 inline constexpr procedure<setattr_args, change_result> setattr{2};
-inline constexpr procedure<place, outcome<lookup_ok, post_attributes>> lookup{3};
-inline constexpr procedure<access_args, outcome<access_ok, post_attributes>> access{4};
+inline constexpr procedure<place, outcome<lookup_ok, post_attributes>> lookup{.number = 3, .idempotent = true};
+inline constexpr procedure<access_args, outcome<access_ok, post_attributes>> access{.number = 4, .idempotent = true};
 inline constexpr procedure<handle, outcome<readlink_ok, post_attributes>> readlink{
-    .number = 5, .bound = [](const handle&) { return reply_bound{status_and_attributes_bytes + 4, {max_link_bytes}}; }};
+    .number = 5,
+    .bound = [](const handle&) { return reply_bound{status_and_attributes_bytes + 4, {max_link_bytes}}; },
+    .idempotent = true};
 inline constexpr procedure<range_args, outcome<read_ok, post_attributes>> read{
-    .number = 6, .bound = [](const range_args& asked) { return reply_bound{read_overhead_bytes, {asked.count}}; }};
+    .number = 6,
+    .bound = [](const range_args& asked) { return reply_bound{read_overhead_bytes, {asked.count}}; },
+    .idempotent = true};
 inline constexpr procedure<write_args, outcome<write_ok, change>> write{7};
 inline constexpr procedure<create_args, outcome<create_ok, change>> create{8};
 inline constexpr procedure<mkdir_args, outcome<create_ok, change>> mkdir{9};
@@ -371,13 +375,13 @@ inline constexpr procedure<place, change_result> rmdir{13};
 inline constexpr procedure<rename_args, rename_result> rename{14};
 inline constexpr procedure<link_args, link_result> link{15};
 inline constexpr procedure<readdir_args, outcome<listing<entry>, post_attributes>> readdir{
-    .number = 16, .bound = bound_of_listing<readdir_args>};
+    .number = 16, .bound = bound_of_listing<readdir_args>, .idempotent = true};
 inline constexpr procedure<readdirplus_args, outcome<listing<entry_plus>, post_attributes>> readdirplus{
-    .number = 17, .bound = bound_of_listing<readdirplus_args>};
-inline constexpr procedure<handle, outcome<fsstat_ok, post_attributes>> fsstat{18};
-inline constexpr procedure<handle, outcome<fsinfo_ok, post_attributes>> fsinfo{19};
-inline constexpr procedure<handle, outcome<pathconf_ok, post_attributes>> pathconf{20};
-inline constexpr procedure<range_args, outcome<commit_ok, change>> commit{21};
+    .number = 17, .bound = bound_of_listing<readdirplus_args>, .idempotent = true};
+inline constexpr procedure<handle, outcome<fsstat_ok, post_attributes>> fsstat{.number = 18, .idempotent = true};
+inline constexpr procedure<handle, outcome<fsinfo_ok, post_attributes>> fsinfo{.number = 19, .idempotent = true};
+inline constexpr procedure<handle, outcome<pathconf_ok, post_attributes>> pathconf{.number = 20, .idempotent = true};
+inline constexpr procedure<range_args, outcome<commit_ok, change>> commit{.number = 21, .idempotent = true};
 
 /// Those that change something, and so belong in a server's reply cache. A WRITE that ran again could undo a later one.
 inline constexpr std::array changing_procedures{setattr.number, write.number, create.number, mkdir.number,

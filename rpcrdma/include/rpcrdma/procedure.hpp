@@ -32,6 +32,8 @@ struct procedure {
     std::uint32_t max_reply_bytes = 512;
     /// Replaces that where the size depends on the arguments, as for a READ or a READDIR.
     reply_bound (*bound)(const Arguments&) = nullptr;
+    /// Running it twice does no harm, so a call whose connection is lost is sent again, with the same XID.
+    bool idempotent = false;
 };
 
 /// For callers with XDR code of their own: the arguments go as they are, and the results come undecoded.

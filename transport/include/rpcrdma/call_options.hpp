@@ -27,6 +27,8 @@ struct call_options {
     std::optional<std::uint32_t> version = {};
     const opaque_auth* credential = nullptr;
     const opaque_auth* verifier = nullptr;
+    /// In place of the procedure's `idempotent`, as for a server that is known to have a reply cache.
+    std::optional<bool> resend = {};
 };
 
 // g++ 12 destroys the members of a braced temporary twice inside a co_await expression.

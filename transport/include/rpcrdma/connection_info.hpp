@@ -24,6 +24,8 @@ struct connection_info {
     bool windows = false;
     bool remote_invalidation = false;
     bool crc = false;
+    /// Our own limit on calls from the server to the client.
+    std::uint32_t reverse_credits = 0;
 };
 
 /// Totals over all the connections that a client has had.

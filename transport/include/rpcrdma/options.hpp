@@ -52,6 +52,11 @@ struct connection_options {
     std::chrono::milliseconds connect_timeout{10'000};
     /// The library logs nowhere else.
     log_sink log = {};
+    /// As `credits`, for calls from the server to the client (RFC 8167). Lowered to a quarter of `credits`, or to 1.
+    std::uint32_t reverse_credits = 16;
+    /// A peer that takes nothing that we send, answers no Read or stops inside a record loses its connection after
+    /// between one and two times this.
+    std::chrono::milliseconds stall_timeout{60'000};
 };
 
 }  // namespace rpcrdma

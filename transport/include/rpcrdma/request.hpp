@@ -3,6 +3,7 @@
 #include <rpcrdma/auth.hpp>
 #include <rpcrdma/connection_info.hpp>
 #include <rpcrdma/error.hpp>
+#include <rpcrdma/peer.hpp>
 #include <rpcrdma/xdr/codec.hpp>
 
 #include <functional>
@@ -42,6 +43,7 @@ public:
     [[nodiscard]] const opaque_auth& credential() const;
     [[nodiscard]] const opaque_auth& verifier() const;
     [[nodiscard]] const connection_info& connection() const;
+    [[nodiscard]] rpcrdma::peer peer() const;
 
     /// Views in the result last until the request is answered; `xdr::bytes` last as long as they are kept.
     template <class Arguments>

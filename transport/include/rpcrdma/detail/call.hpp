@@ -28,6 +28,15 @@ public:
     virtual void complete(call_outcome& outcome) = 0;
 };
 
+/// Cancels one call. It is good until that call completes.
+struct call_canceller {
+    /// Unless `even_if_sent`, it does nothing to a call that the server may have seen.
+    void operator()(bool even_if_sent) const noexcept;
+
+    requester* calls;
+    call_slot* slot;
+};
+
 /// A call that is being put together. Unless it is started, destroying it frees its slot.
 class call_draft {
 public:
@@ -39,7 +48,8 @@ public:
     [[nodiscard]] xdr::encoder& arguments() const noexcept;
     /// Memory for the completion, which later calls use again.
     [[nodiscard]] void* room(std::size_t size) const;
-    void start(const reply_bound& bound, call_completion& completion) noexcept;
+    [[nodiscard]] call_canceller canceller() const noexcept { return {&calls_, slot_}; }
+    void start(const reply_bound& bound, bool resend, call_completion& completion) noexcept;
 
 private:
     requester& calls_;
@@ -78,21 +88,25 @@ private:
     Receiver receiver_;
 };
 
+template <class Arguments, class Results>
+reply_bound bound_of(const procedure<Arguments, Results>& called, const Arguments& arguments,
+                     const call_options& options) {
+    if (options.bound) { return *options.bound; }
+    return called.bound != nullptr ? called.bound(arguments) : reply_bound{.other_bytes = called.max_reply_bytes};
+}
+
 template <class Arguments, class Results, class Receiver>
 void start_call(requester& calls, const procedure<Arguments, Results>& called, const Arguments& arguments,
                 const call_options& options, Receiver receiver) {
     using typed = typed_completion<Results, Receiver>;
     static_assert(alignof(typed) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__);
 
-    reply_bound bound{.other_bytes = called.max_reply_bytes};
-    if (options.bound) {
-        bound = *options.bound;
-    } else if (called.bound != nullptr) {
-        bound = called.bound(arguments);
-    }
+    const reply_bound bound = bound_of(called, arguments, options);
     call_draft draft{calls, called.number, options};
     draft.arguments().put(arguments);
-    draft.start(bound, *new (draft.room(sizeof(typed))) typed{std::move(receiver)});
+    void* const room = draft.room(sizeof(typed));
+    if constexpr (requires { receiver.allow(draft.canceller()); }) { receiver.allow(draft.canceller()); }
+    draft.start(bound, options.resend.value_or(called.idempotent), *new (room) typed{std::move(receiver)});
 }
 
 }  // namespace rpcrdma::detail

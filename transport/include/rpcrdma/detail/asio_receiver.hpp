@@ -1,10 +1,14 @@
 #pragma once
 /// Not for applications.
 
+#include <rpcrdma/detail/call.hpp>
+
 #include <boost/asio/any_io_executor.hpp>
 #include <boost/asio/append.hpp>
+#include <boost/asio/associated_cancellation_slot.hpp>
 #include <boost/asio/associated_executor.hpp>
 #include <boost/asio/dispatch.hpp>
+#include <boost/asio/error.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/system_executor.hpp>
 #include <boost/system/error_code.hpp>
@@ -23,7 +27,9 @@ concept without_executor = std::same_as<boost::asio::associated_executor_t<Handl
                                         boost::asio::any_io_executor>;
 
 inline boost::system::error_code to_boost(std::error_code error) noexcept {
-    return error ? boost::system::error_code{error} : boost::system::error_code{};
+    if (!error) { return {}; }
+    return error == std::errc::operation_canceled ? boost::asio::error::operation_aborted
+                                                  : boost::system::error_code{error};
 }
 
 /// Passes a result, which arises on `home`, to a completion handler on its own executor. Where that is `home`,
@@ -41,8 +47,20 @@ public:
         }
     }
 
+    void allow(const call_canceller& cancel) {
+        auto slot = boost::asio::get_associated_cancellation_slot(handler_);
+        if (!slot.is_connected()) { return; }
+        slot.assign([cancel](boost::asio::cancellation_type kind) {
+            using boost::asio::cancellation_type;
+            if (kind != cancellation_type::none) {
+                cancel((kind & cancellation_type::terminal) != cancellation_type::none);
+            }
+        });
+    }
+
     template <class... Results>
     void operator()(std::error_code error, Results&&... results) {
+        boost::asio::get_associated_cancellation_slot(handler_).clear();
         if constexpr (!without_executor<Handler>) {
             if (elsewhere_) {
                 return boost::asio::dispatch(

@@ -1,0 +1,136 @@
+#include "client/src/client_connection.hpp"
+
+#include "transport/src/log.hpp"
+#include "transport/src/rdma_channel.hpp"
+#include "transport/tcp/tcp_channel.hpp"
+
+#include <algorithm>
+
+namespace rpcrdma::detail {
+
+client_connection::client_connection(const common& shared, address server)
+    : shared_{shared}, server_{std::move(server)}, timer_{shared.context.home.make_timer([this] { on_timer(); })} {}
+
+void client_connection::demand() noexcept {
+    if (stage_ != stage::idle) { return; }
+    if (shared_.context.home.now() >= rested_at_) { return start_connecting(); }
+    try {
+        timer_->set(rested_at_);
+        stage_ = stage::resting;
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next call asks again, and this one has its
+                                       // deadline.
+    }
+}
+
+void client_connection::close() noexcept {
+    stage_ = stage::closed;
+    attempt_.reset();
+    timer_->cancel();
+    if (channel_) { channel_->close(errc::closed); }
+}
+
+void client_connection::discard() noexcept {
+    close();
+    responder_.reset();
+    channel_.reset();
+}
+
+void client_connection::on_timer() {
+    if (stage_ == stage::open) {
+        try {
+            keep_alive();
+        } catch (const std::bad_alloc&) { channel_->close(errc::out_of_memory); }
+        return;
+    }
+    stage_ = stage::idle;
+    if (shared_.events.needs_connection()) { start_connecting(); }
+}
+
+void client_connection::start_connecting() noexcept {
+    stage_ = stage::connecting;
+    try {
+        attempt_ = std::make_shared<client_connection*>(this);
+        look_up();
+    } catch (const std::bad_alloc&) { go_down(errc::out_of_memory, false, false); }
+}
+
+/// Afresh for each attempt, because a name may have moved to another host.
+void client_connection::look_up() {
+    if (const auto numeric = socket_address::numeric(server_.host, server_.port)) {
+        return on_addresses(std::vector{*numeric});
+    }
+    auto found = std::make_shared<result<std::vector<socket_address>>>(errc::out_of_memory);
+    shared_.context.home.run_blocking(
+        [found, server = server_] { *found = socket_address::resolve(server.host, server.port); },
+        [found, weak = std::weak_ptr{attempt_}] {
+            if (const auto self = weak.lock()) { (*self)->on_addresses(std::move(*found)); }
+        });
+}
+
+void client_connection::on_addresses(result<std::vector<socket_address>> found) noexcept {
+    if (!found) { return go_down(found.error(), false, false); }
+    routes_.emplace(server_.scheme, std::move(*found));
+    try_route();
+}
+
+void client_connection::try_route() noexcept {
+    try {
+        const transport kind = routes_->provider();
+        channel_ = kind == transport::tcp
+                       ? connect_tcp(shared_.context, *this, routes_->server())
+                       : connect_rdma(shared_.context, *this, kind, shared_.devices.of(kind), routes_->server());
+    } catch (const std::bad_alloc&) { go_down(errc::out_of_memory, false, false); }
+}
+
+void client_connection::go_down(std::error_code cause, bool was_open, bool was_answered) noexcept {
+    const client_options& options = shared_.options;
+    stage_ = stage::idle;
+    attempt_.reset();
+    timer_->cancel();
+    rest_ = was_answered ? duration::zero()
+                         : std::clamp<duration>(2 * rest_, options.min_reconnect_delay, options.max_reconnect_delay);
+    rested_at_ = shared_.context.home.now() + rest_;
+    log(options.connection.log, log_level::warning, "{} {}: {}",
+        was_open ? "lost the connection to" : "cannot connect to", server_, cause);
+    shared_.events.on_down(cause, was_open);
+}
+
+void client_connection::on_open() {
+    channel_context& context = shared_.context;
+    responder_.emplace(context, *channel_, shared_.services, link_role::client, context.tally.connections);
+    if (shared_.options.keep_alive.count() > 0) { timer_->set(context.home.now() + shared_.options.keep_alive); }
+    replies_at_last_look_ = 0;
+    log(context.options.log, log_level::info, "connected to {} on {}", channel_->info().remote,
+        channel_->info().device);
+    stage_ = stage::open;
+    shared_.calls.attach(channel_->calls());
+    shared_.events.on_connected();
+}
+
+void client_connection::on_closed(std::error_code cause) noexcept {
+    const bool was_answered = responder_ && channel_->calls().replies() > 0;
+    if (responder_) { shared_.calls.detach(channel_->calls()); }
+    responder_.reset();
+    channel_.reset();
+    if (stage_ == stage::open) {
+        go_down(cause, true, was_answered);
+    } else if (stage_ == stage::connecting) {
+        routes_->next_after(cause) ? try_route() : go_down(routes_->failure(), false, false);
+    }
+}
+
+/// Any reply shows that the server lives, so only a connection that has had none is asked.
+void client_connection::keep_alive() {
+    call_channel& calls = channel_->calls();
+    const std::chrono::milliseconds interval = shared_.options.keep_alive;
+    if (std::exchange(replies_at_last_look_, calls.replies()) == calls.replies()) {
+        shared_.calls.probe(calls, interval, [weak = std::weak_ptr{attempt_}](std::error_code error) {
+            if (const auto self = weak.lock(); self && error == errc::timed_out) {
+                (*self)->channel_->close(errc::peer_silent);
+            }
+        });
+    }
+    timer_->set(shared_.context.home.now() + interval);
+}
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "client/src/route_list.hpp"
+#include "transport/src/channel_context.hpp"
+#include "transport/src/providers.hpp"
+#include "transport/src/responder.hpp"
+
+#include <rpcrdma/client_options.hpp>
+
+namespace rpcrdma::detail {
+
+/// One of a client's connections, through all the channels that it is in turn. It connects only when asked to. After
+/// an attempt that brought no reply it rests, for twice as long each time.
+class client_connection final : channel::observer {
+public:
+    class owner {
+    public:
+        virtual void on_connected() noexcept = 0;
+        /// An attempt has failed, or an open connection has closed.
+        virtual void on_down(std::error_code cause, bool was_open) noexcept = 0;
+        /// Whether a connection that has rested should try again.
+        [[nodiscard]] virtual bool needs_connection() const noexcept = 0;
+
+    protected:
+        ~owner() = default;
+    };
+
+    /// What a client's connections have in common. It outlives them.
+    struct common {
+        owner& events;
+        channel_context& context;
+        const providers& devices;
+        const client_options& options;
+        requester& calls;
+        const service_table& services;
+    };
+
+    client_connection(const common& shared, address server);
+    client_connection(const client_connection&) = delete;
+    client_connection& operator=(const client_connection&) = delete;
+
+    /// Connects, now or after its rest, unless it has done so or is doing so.
+    void demand() noexcept;
+    /// For good.
+    void close() noexcept;
+    /// The same with no word to anyone, for a loop that will never run again.
+    void discard() noexcept;
+
+    /// Null unless it is open.
+    [[nodiscard]] channel* open_channel() const noexcept { return stage_ == stage::open ? channel_.get() : nullptr; }
+    [[nodiscard]] bool is_connecting() const noexcept { return stage_ == stage::connecting; }
+
+private:
+    enum class stage : std::uint8_t { idle, resting, connecting, open, closed };
+
+    void on_timer();
+    void start_connecting() noexcept;
+    void look_up();
+    void on_addresses(result<std::vector<socket_address>> found) noexcept;
+    void try_route() noexcept;
+    void go_down(std::error_code cause, bool was_open, bool was_answered) noexcept;
+    void on_open() override;
+    void on_closed(std::error_code cause) noexcept override;
+    void keep_alive();
+
+    common shared_;
+    address server_;
+    stage stage_ = stage::idle;
+    duration rest_{};
+    time_point rested_at_;
+    std::uint64_t replies_at_last_look_ = 0;
+    std::optional<route_list> routes_;
+    /// Replaced for each attempt, so that what belongs to an earlier one finds it gone.
+    std::shared_ptr<client_connection*> attempt_;
+    /// For the rest, and then for the keep-alive.
+    std::unique_ptr<timer> timer_;
+    std::unique_ptr<channel> channel_;
+    std::optional<responder> responder_;
+};
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <rpcrdma/connection_info.hpp>
+#include <rpcrdma/detail/call.hpp>
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+namespace rpcrdma {
+
+namespace detail {
+
+class mailbox;
+
+/// A call back on its way to its connection's executor. It owns all that it refers to.
+struct callback {
+    callback(std::uint32_t number, const reply_bound& bound, const call_options& chosen);
+
+    std::uint32_t procedure;
+    call_options options;
+    opaque_auth credential;
+    opaque_auth verifier;
+    std::vector<xdr::bytes> into;
+    result<xdr::buffer> arguments;
+    std::function<void(call_outcome&)> on_done;
+};
+
+}  // namespace detail
+
+/// The other end of the connection that a request came by. It does not keep the connection open, may outlive it and
+/// its server, and is safe to copy and use on any thread.
+class peer {
+public:
+    /// For the library.
+    explicit peer(std::shared_ptr<detail::mailbox> home) noexcept : home_{std::move(home)} {}
+
+    /// No two connections of one server, or of one client, have the same.
+    [[nodiscard]] std::uint64_t id() const noexcept;
+    [[nodiscard]] const connection_info& connection() const noexcept;
+    /// The largest call back, and the largest reply to one, with their RPC headers. On RDMA both must go inline.
+    [[nodiscard]] std::size_t max_call_bytes() const noexcept;
+    [[nodiscard]] std::size_t max_reply_bytes() const noexcept;
+
+    /// Calls a client back (RFC 8167). Do so only once it has said that it serves that program, as with NFS 4.1's
+    /// CREATE_SESSION. `on_done` runs once: on the connection's executor, or inside this function if the connection
+    /// has closed. A call back is never sent again. `backchannel` is the same with Asio's completion tokens.
+    template <class Arguments, class Results>
+    void call(std::uint32_t program, std::uint32_t version, const procedure<Arguments, Results>& called,
+              const std::type_identity_t<Arguments>& arguments, const call_options& options,
+              std::type_identity_t<std::function<void(std::error_code, reply<Results>)>> on_done) const {
+        auto made =
+            std::make_shared<detail::callback>(called.number, detail::bound_of(called, arguments, options), options);
+        made->options.program = program;
+        made->options.version = version;
+        made->arguments = xdr::encode(arguments);
+        made->on_done = [tell = std::move(on_done)](detail::call_outcome& outcome) {
+            reply<Results> decoded = detail::decode_reply<Results>(outcome);
+            tell(outcome.error, std::move(decoded));
+        };
+        start(std::move(made));
+    }
+
+    void close() const;
+    /// Runs `event` once the connection has closed: on its executor, or inside this function if it has already.
+    /// It must not throw.
+    void on_close(std::function<void()> event) const;
+
+    bool operator==(const peer&) const = default;
+
+private:
+    void start(std::shared_ptr<detail::callback> made) const;
+
+    std::shared_ptr<detail::mailbox> home_;
+};
+
+}  // namespace rpcrdma

@@ -1,0 +1,48 @@
+#include "transport/src/responder.hpp"
+
+#include <rpcrdma/peer.hpp>
+
+namespace rpcrdma {
+namespace {
+
+std::size_t room_within(std::uint32_t threshold, const detail::mailbox& home) noexcept {
+    return threshold == 0 ? home.max_message_bytes() : threshold - detail::min_header_bytes;
+}
+
+}  // namespace
+
+detail::callback::callback(std::uint32_t number, const reply_bound& bound, const call_options& chosen)
+    : procedure{number},
+      options{chosen},
+      credential{chosen.credential != nullptr ? *chosen.credential : opaque_auth{}},
+      verifier{chosen.verifier != nullptr ? *chosen.verifier : opaque_auth{}},
+      into{chosen.into.begin(), chosen.into.end()} {
+    options.bound = bound;
+    options.into = into;
+    options.credential = &credential;
+    options.verifier = &verifier;
+}
+
+std::uint64_t peer::id() const noexcept { return home_->id(); }
+const connection_info& peer::connection() const noexcept { return home_->info(); }
+std::size_t peer::max_call_bytes() const noexcept { return room_within(connection().inline_send_bytes, *home_); }
+std::size_t peer::max_reply_bytes() const noexcept { return room_within(connection().inline_receive_bytes, *home_); }
+
+void peer::close() const {
+    home_->visit([](detail::responder* open) {
+        if (open != nullptr) { open->close(); }
+    });
+}
+
+void peer::on_close(std::function<void()> event) const { home_->on_close(std::move(event)); }
+
+void peer::start(std::shared_ptr<detail::callback> made) const {
+    home_->visit([made = std::move(made)](detail::responder* open) {
+        detail::call_outcome refused{
+            .error = open == nullptr ? errc::closed_unsent : made->arguments.error(), .header = {}, .results = {}};
+        if (!refused.error) { refused.error = open->call_back(made); }
+        if (refused.error) { made->on_done(refused); }
+    });
+}
+
+}  // namespace rpcrdma

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "transport/src/loop.hpp"
+
+#include <cstdint>
+#include <optional>
+
+namespace rpcrdma::detail {
+
+/// Notices a peer that we wait for and that makes no progress, after between one and two times the limit.
+/// It is set at most once in that time, so a busy connection pays only for note().
+class stall_timer {
+public:
+    stall_timer(loop& home, duration limit, std::function<void()> on_stall)
+        : home_{home}, limit_{limit}, timer_{home.make_timer([this, on_stall = std::move(on_stall)] {
+              if (std::exchange(seen_, std::nullopt) == progress_ && waiting_) { return on_stall(); }
+              note(waiting_, progress_);
+          })} {}
+    stall_timer(const stall_timer&) = delete;
+    stall_timer& operator=(const stall_timer&) = delete;
+
+    /// After each change. `progress` counts up whenever the peer does something that we wait for.
+    void note(bool waiting, std::uint64_t progress) {
+        waiting_ = waiting;
+        progress_ = progress;
+        if (waiting && !seen_) {
+            timer_->set(home_.now() + limit_);
+            seen_ = progress;
+        }
+    }
+    void cancel() noexcept { timer_->cancel(); }
+
+private:
+    loop& home_;
+    duration limit_;
+    bool waiting_ = false;
+    std::uint64_t progress_ = 0;
+    std::optional<std::uint64_t> seen_;  // When the timer was set, while it is.
+    std::unique_ptr<timer> timer_;
+};
+
+}  // namespace rpcrdma::detail
