@@ -80,5 +80,18 @@ TEST_CASE_METHOD(kernel_mount, "the text of a link travels inline or in a chunk"
     CHECK((nfs.rpc.tally().read_chunk_calls == 2 && nfs.rpc.tally().write_chunk_replies == 4));
 }
 
+TEST_CASE_METHOD(kernel_mount, "calls ride out a restart of the server", "[.restart]") {
+    const nfs3::handle source = nfs.find(root, "given");
+    const xdr::bytes expected = ok(nfs(nfs3::read, {source, 0, 50'001})).data;
+    const std::ofstream tell_the_script{setting("NFS_GIVEN") + ".reading"};
+    while (nfs.rpc.tally().connections == 1) {
+        const std::array calls{nfs.start(nfs3::read, {source, 0, 50'001}), nfs.start(nfs3::read, {source, 0, 50'001})};
+        for (const auto& call : calls) {
+            REQUIRE_FALSE(nfs.rpc.wait(call));
+            REQUIRE(ok(*call->got).data == expected);
+        }
+    }
+}
+
 }  // namespace
 }  // namespace rpcrdma::test

@@ -28,8 +28,9 @@ std::optional<std::size_t> rdma_call::write_chunk_bytes(std::size_t index) const
     return total_length(lists.write_chunk(index));
 }
 
-chunk_fetcher::chunk_fetcher(rdma_link& link, receiver on_done)
+chunk_fetcher::chunk_fetcher(rdma_link& link, const std::uint32_t& unanswered, receiver on_done)
     : link_{link},
+      unanswered_{unanswered},
       on_done_{std::move(on_done)},
       peer_can_rewrite_{link.device().device().exposes_read_sinks},
       memory_{peer_can_rewrite_ ? xdr::pool{{.max_bytes = link.context().options.max_pool_bytes}}
@@ -50,7 +51,6 @@ void chunk_fetcher::on_retired() {
         link_.context().tally.copied_bytes += call->message.stream.size();
     }
     on_done_(std::move(call), {});
-    start_waiting();
 }
 
 void chunk_fetcher::start_waiting() {
@@ -60,7 +60,7 @@ void chunk_fetcher::start_waiting() {
         const std::error_code error = choose_sinks(*waiting_.front());
         if (!error) { post_reads(*waiting_.front()); }
         sinks_.clear();
-        if (error && !fetching_.empty()) { return; }  // One of those may give memory back.
+        if (error && (unanswered_ > waiting_.size() || link_.ring().holds_memory())) { return; }
 
         if (error || size == 0) {
             on_done_(waiting_.pop(), error);

@@ -28,9 +28,14 @@ public:
     /// Gets each call back: whole, or with the reason why it could not be fetched.
     using receiver = std::function<void(std::unique_ptr<rdma_call>, std::error_code)>;
 
-    chunk_fetcher(rdma_link& link, receiver on_done);
+    /// `unanswered` counts the connection's calls, ours included. A shortage of memory is waited out while others
+    /// can give some back.
+    chunk_fetcher(rdma_link& link, const std::uint32_t& unanswered, receiver on_done);
 
     void add(std::unique_ptr<rdma_call> call);
+    [[nodiscard]] bool has_waiting() const noexcept { return !waiting_.empty(); }
+    /// Whenever memory may have come back.
+    void start_waiting();
 
 private:
     struct sink {
@@ -39,12 +44,12 @@ private:
     };
 
     void on_retired() override;
-    void start_waiting();
     [[nodiscard]] std::error_code choose_sinks(const rdma_call& call);
     [[nodiscard]] xdr::bytes ask_application(const rdma_call& call, const read_chunk& chunk) const;
     void post_reads(rdma_call& call);
 
     rdma_link& link_;
+    const std::uint32_t& unanswered_;
     receiver on_done_;
     /// On iWARP cards the peer can write to a sink's arena at any time, so that arena holds only what it has sent.
     bool peer_can_rewrite_;

@@ -61,6 +61,8 @@ private:
         }
     }
 
+    void on_retired() override { replies_->resume(); }
+
     void on_closed(std::error_code cause) noexcept override {
         if (calls_) { calls_->end_all(ending_for(cause)); }
         events_.on_closed(cause);

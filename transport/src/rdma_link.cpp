@@ -146,6 +146,7 @@ std::size_t rdma_link::deliver_batch() {
         if (stage_ == stage::closed) { break; }
         if (done.from == completion::queue::send) {
             ring_->retire_through(done.id);
+            events_.on_retired();
         } else {
             events_.on_message(receives_->take(done), done.invalidated);
             receives_->recycle(done);

@@ -21,6 +21,8 @@ public:
     public:
         virtual void on_open() = 0;
         virtual void on_message(xdr::bytes message, std::optional<std::uint32_t> invalidated) = 0;
+        /// Work has retired, and given back the memory that it held.
+        virtual void on_retired() = 0;
         /// It may destroy the link.
         virtual void on_closed(std::error_code cause) noexcept = 0;
 

@@ -25,7 +25,7 @@ bool has_own_xid(const rdma_call& call) noexcept {
 rdma_replies::rdma_replies(rdma_link& link)
     : link_{link},
       tally_{link.context().tally},
-      fetcher_{link,
+      fetcher_{link, active_,
                [this](std::unique_ptr<rdma_call> call, std::error_code error) { on_whole(std::move(call), error); }} {
     free_.reserve(link.credits_in() + spare_receives);
 }
@@ -73,15 +73,36 @@ void rdma_replies::on_message(const parsed_header& header, chunk_lists& lists, x
 
 void rdma_replies::answer(std::unique_ptr<incoming_call> call) noexcept {
     std::unique_ptr<rdma_call> ours{static_cast<rdma_call*>(call.release())};
-    --active_;
-    std::error_code error = ours->dropped;
     try {
-        if (!error && link_.is_open()) { error = send_reply(*ours); }
+        if (must_wait(*ours)) {
+            waiting_.reserve(waiting_.size() + 1);  // First, so that a failure leaves us the call.
+            return waiting_.push(std::move(ours));
+        }
+    } catch (const std::bad_alloc&) { link_.close(errc::out_of_memory); }
+    send_or_close(std::move(ours));
+    if (fetcher_.has_waiting()) { link_.context().home.defer(resume_); }
+}
+
+void rdma_replies::resume() {
+    while (!waiting_.empty() && !must_wait(*waiting_.front())) { send_or_close(waiting_.pop()); }
+    fetcher_.start_waiting();
+}
+
+bool rdma_replies::must_wait(rdma_call& call) {
+    return link_.is_open() && !call.dropped && link_.ring().holds_memory() &&
+           link_.out().lacks_room_for(call.reply.finish());
+}
+
+void rdma_replies::send_or_close(std::unique_ptr<rdma_call> call) noexcept {
+    --active_;
+    std::error_code error = call->dropped;
+    try {
+        if (!error && link_.is_open()) { error = send_reply(*call); }
     } catch (const std::bad_alloc&) { error = errc::out_of_memory; }
     // A call that can get neither reply nor error costs the connection (RFC 8166, section 4.5.4).
     if (error) { link_.close(error); }
     layout_.clear();
-    recycle(std::move(ours));
+    recycle(std::move(call));
 }
 
 std::unique_ptr<rdma_call> rdma_replies::take_call() {

@@ -17,8 +17,12 @@ public:
 
     /// May take the contents of `lists`. `payload` is what follows the header.
     void on_message(const parsed_header& header, chunk_lists& lists, xdr::bytes payload);
+    /// Goes on with the calls and replies that wait for memory.
+    void resume();
 
 private:
+    [[nodiscard]] bool must_wait(rdma_call& call);
+    void send_or_close(std::unique_ptr<rdma_call> call) noexcept;
     [[nodiscard]] std::unique_ptr<rdma_call> take_call();
     void on_whole(std::unique_ptr<rdma_call> call, std::error_code shortage);
     void refuse(std::unique_ptr<rdma_call> call, std::string_view reason);
@@ -31,13 +35,20 @@ private:
     rdma_link& link_;
     counters& tally_;
     callee* callee_ = nullptr;
-    /// Calls that have arrived and have not been answered.
+    /// Calls that have arrived and whose replies have not been made ready to post.
     std::uint32_t active_ = 0;
     /// The most that we have granted. The client may be using it whatever came later.
     std::uint32_t promised_ = 1;
     reply_layout layout_;
     chunk_fetcher fetcher_;
+    /// Answered, but their memory cannot be registered until earlier replies have left.
+    fifo<std::unique_ptr<rdma_call>> waiting_;
     std::vector<std::unique_ptr<rdma_call>> free_;
+    task resume_{[this] {
+        try {
+            resume();
+        } catch (const std::bad_alloc&) { link_.close(errc::out_of_memory); }
+    }};
 };
 
 }  // namespace rpcrdma::detail

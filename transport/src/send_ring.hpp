@@ -40,6 +40,8 @@ public:
     [[nodiscard]] bool is_posted(std::uint64_t ticket) const noexcept { return ticket < posted_; }
     [[nodiscard]] std::uint64_t retired() const noexcept { return retired_; }
     [[nodiscard]] bool awaits_completion() const noexcept { return retired_ < signaled_below_; }
+    /// Whether work is under way whose completion will give memory back.
+    [[nodiscard]] bool holds_memory() const noexcept { return !claims_.empty() || !waiting_reads_.empty(); }
     /// Sends that the peer cannot have seen.
     [[nodiscard]] std::uint32_t waiting_sends() const noexcept { return waiting_sends_; }
     [[nodiscard]] bool has_waiting() const noexcept { return !waiting_.empty() || !waiting_reads_.empty(); }

@@ -57,6 +57,12 @@ std::error_code sender::send_error(const fixed_header& call, std::uint32_t credi
     return {};
 }
 
+bool sender::lacks_room_for(const xdr::buffer& message) {
+    return pins_memory_ && std::ranges::any_of(message.pieces(), [this](const xdr::bytes& piece) {
+               return piece.size() >= min_gathered_bytes && region_of(piece) != nullptr && !key_of(piece);
+           });
+}
+
 std::error_code sender::write(const segment& target, cursor data) {
     for (std::uint64_t offset = target.offset; !data.done();) {
         piece_list pieces;

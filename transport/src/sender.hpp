@@ -3,6 +3,7 @@
 #include "rpcrdma/src/header.hpp"
 #include "transport/src/send_ring.hpp"
 
+#include <rpcrdma/xdr/buffer.hpp>
 #include <rpcrdma/xdr/pool.hpp>
 
 #include <optional>
@@ -23,6 +24,8 @@ public:
     [[nodiscard]] result<payload_use> send(const fixed_header& fixed, const chunk_lists& lists, cursor payload,
                                            std::optional<std::uint32_t> invalidate = {});
     [[nodiscard]] std::error_code send_error(const fixed_header& call, std::uint32_t credits, error_type error);
+    /// Whether a large piece of the message lies in an arena that the device cannot register now.
+    [[nodiscard]] bool lacks_room_for(const xdr::buffer& message);
     /// A Send must follow.
     [[nodiscard]] std::error_code write(const segment& target, cursor data);
 

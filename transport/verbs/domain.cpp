@@ -49,6 +49,22 @@ domain::~domain() {
 }
 
 result<ibv_mr*> domain::pin(region& arena, unsigned access) {
+    const auto pinned = try_pin(arena, access);
+    if (pinned.error() != errc::memlock_exhausted && pinned.error() != errc::pin_budget_exhausted) { return pinned; }
+    reclaim();
+    return try_pin(arena, access);
+}
+
+void domain::reclaim() {
+    std::unique_lock lock{mutex_};
+    const std::vector<std::weak_ptr<region>> met = arenas_;
+    lock.unlock();
+    for (const auto& each : met) {
+        if (const auto arena = each.lock()) { arena->reclaim(); }
+    }
+}
+
+result<ibv_mr*> domain::try_pin(region& arena, unsigned access) {
     const std::lock_guard lock{mutex_};
     if (auto* known = arena.find(this)) { return static_cast<pinned*>(known)->registered(); }
 

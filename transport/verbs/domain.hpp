@@ -38,6 +38,10 @@ public:
     [[nodiscard]] result<ibv_mr*> pin(region& arena, unsigned access);
 
 private:
+    [[nodiscard]] result<ibv_mr*> try_pin(region& arena, unsigned access);
+    /// Has the pools that we have met unmap their idle memory, which is locked for as long as it is registered.
+    void reclaim();
+
     std::shared_ptr<ibv_pd> handle_;
     std::shared_ptr<pin_budget> budget_;
     std::mutex mutex_;

@@ -1,5 +1,8 @@
 /// A pool maps slabs, each cut into blocks of one size. A slab with blocks on loan keeps the pool's state alive.
-/// A slab with none is idle, and is unmapped when the pool is over its idle limit, needs the room, or has ended.
+/// A slab with none is idle, and is unmapped when the pool is over its idle limit, needs the room, or has ended,
+/// or when a device needs the room for other memory.
+
+#include "xdr/src/region.hpp"
 
 #include <rpcrdma/xdr/arena.hpp>
 #include <rpcrdma/xdr/pool.hpp>
@@ -137,7 +140,14 @@ private:
         if (size > room) { throw std::bad_alloc{}; }
         trim_to(room - size);
 
+        std::function<void()> reclaimer = [weak = weak_from_this()] {
+            if (const auto self = weak.lock()) {
+                const std::lock_guard lock{self->mutex_};
+                self->trim_to(0);
+            }
+        };
         slab& added = *new slab{block_bytes, count};
+        added.blocks.front().home()->set_reclaimer(std::move(reclaimer));
         mapped_bytes_ += size;
         idle_bytes_ += size;
         idle_.push_back(added);

@@ -32,6 +32,13 @@ public:
     [[nodiscard]] std::span<std::byte> memory() const noexcept { return memory_; }
     [[nodiscard]] bool contains(const std::byte* data, std::size_t size) const noexcept;
 
+    /// Before anyone else sees the region: how its owner gives up memory that nobody uses, this region's or others'.
+    void set_reclaimer(std::function<void()> reclaimer) noexcept { reclaimer_ = std::move(reclaimer); }
+    /// For a device that has run out of memory that it may lock. The caller holds no lock.
+    void reclaim() const {
+        if (reclaimer_) { reclaimer_(); }
+    }
+
     /// Keeps `made` unless `domain` has an attachment already. Returns the one that it now has.
     attachment& attach(const void* domain, std::unique_ptr<attachment> made);
     /// Valid until detach() or the end of the region. Null if there is none.
@@ -46,6 +53,7 @@ private:
 
     std::span<std::byte> memory_;
     std::function<void()> on_release_;
+    std::function<void()> reclaimer_;
     mutable std::mutex mutex_;
     std::vector<entry> entries_;
 };

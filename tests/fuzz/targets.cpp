@@ -1,0 +1,234 @@
+#include "tests/fuzz/targets.hpp"
+
+#include "rpcrdma/src/private_data.hpp"
+#include "rpcrdma/src/reassembly.hpp"
+#include "rpcrdma/src/reply_layout.hpp"
+#include "rpcrdma/src/rpc_message.hpp"
+#include "transport/iwarp/stream.hpp"
+#include "transport/tcp/record_reader.hpp"
+
+#include <rpcrdma/nfs3.hpp>
+#include <rpcrdma/xdr/codec.hpp>
+
+#include <stdexcept>
+
+namespace rpcrdma::fuzz {
+namespace {
+
+using namespace detail;
+using input = std::span<const std::byte>;
+
+void insist(bool true_of_it, const char* otherwise) {
+    if (!true_of_it) { throw std::logic_error{otherwise}; }
+}
+
+std::size_t take_byte(input& bytes) {
+    if (bytes.empty()) { return 0; }
+    return std::to_integer<std::size_t>(std::exchange(bytes, bytes.subspan(1)).front());
+}
+
+/// Reads at most `step` bytes into `places`, as a socket would.
+std::size_t read_into(std::span<iovec> places, input& bytes, std::size_t step) {
+    std::size_t taken = 0;
+    for (const iovec& place : places) {
+        const std::size_t size = std::min({place.iov_len, bytes.size(), step - taken});
+        std::copy_n(bytes.data(), size, static_cast<std::byte*>(place.iov_base));
+        bytes = bytes.subspan(size);
+        taken += size;
+    }
+    insist(taken > 0, "there was no room to read into");
+    return taken;
+}
+
+bool transport_header(input bytes) {
+    chunk_lists lists;
+    const parsed_header header = parse_header(bytes, lists);
+    if (header.fault != header_fault::none || header.fixed.type == message_type::error) { return false; }
+    std::vector<std::byte> again(lists.header_bytes());
+    write_header(again.data(), header.fixed, lists);
+    insist(std::ranges::equal(again, bytes.first(header.size)), "the header does not write back the same");
+
+    constexpr std::uint32_t limit = 1 << 20;
+    std::vector<read_chunk> chunks;
+    if (!plan_reads(header.fixed.type, lists.reads, bytes.size() - header.size, limit, chunks)) { return false; }
+    std::uint64_t total = 0;
+    const std::size_t stream_bytes =
+        header.fixed.type == message_type::nomsg ? chunks.front().length : bytes.size() - header.size;
+    for (const read_chunk& chunk : chunks) {
+        total += chunk.length;
+        insist(total <= limit && chunk.offset <= stream_bytes, "a Read chunk lies outside the message or its limit");
+    }
+
+    static const xdr::buffer reply =
+        xdr::encode(std::array{xdr::eligible<std::string>(5, 'a'), xdr::eligible<std::string>(2001, 'b')}).value();
+    reply_layout layout;
+    if (layout.plan(reply, lists, 1024)) {
+        insist(lists.header_bytes() + layout.payload().remaining() <= 1024, "the reply passes the threshold");
+    }
+    return true;
+}
+
+bool mpa_greeting(input bytes) {
+    const auto needed =
+        iwarp::greeting_needs(bytes.first(std::min<std::size_t>(bytes.size(), 20)), iwarp::side::initiator);
+    if (!needed || bytes.size() < 20 + *needed) { return false; }
+    const iwarp::greeting request = iwarp::parse_greeting(bytes.first(20 + *needed));
+    const iwarp::greeting reply = iwarp::make_reply(request, false);
+    insist(
+        iwarp::greeting_needs(iwarp::encode_greeting(reply, iwarp::side::responder), iwarp::side::responder).value() ==
+            0,
+        "our Reply is not one");
+    insist(iwarp::agree(request, reply, iwarp::side::responder).read_depth <= iwarp::max_read_depth,
+           "the Read depth is too large");
+    return true;
+}
+
+/// The first byte chooses CRCs and the size of reads. STags are random, so "WWWW" and "RRRR" stand for the two that
+/// are open, and "ZZZZ" for enough payload to make a frame large.
+bool ddp_stream(input bytes) {
+    constexpr std::size_t bulk_bytes = 16384;
+    const std::size_t choice = take_byte(bytes);
+    iwarp::stag_table stags;
+    iwarp::stream stream{stags, {.crc = choice % 2 == 1}, 1448};
+    const std::array memory{xdr::bytes::allocate(100'000), xdr::bytes::copy_of(std::string(5000, 'r')),
+                            xdr::bytes::allocate(50'000), xdr::bytes::allocate(64)};
+    const std::uint32_t writable = stags.add(cursor{memory[0]}, remote_access::write, 0)->handle;
+    const std::uint32_t readable = stags.add(cursor{memory[1]}, remote_access::read, 0)->handle;
+    stream.post(
+        {.operation = opcode::read, .signaled = true, .piece_count = 1, .pieces = {{{memory[2].data(), 50'000}}}});
+    stream.post_receive({0, {memory[3].data(), 64}});
+
+    std::vector<std::byte> expanded;
+    while (!bytes.empty()) {
+        const std::uint32_t word = bytes.size() >= 4 ? xdr::load<std::uint32_t>(bytes.data()) : 0;
+        const std::size_t size = std::min<std::size_t>(4, bytes.size());
+        expanded.insert(expanded.end(), bytes.data(), bytes.data() + size);
+        if (word == 0x57575757 || word == 0x52525252) {
+            xdr::store(&expanded[expanded.size() - 4], word == 0x57575757 ? writable : readable);
+        }
+        if (word == 0x5a5a5a5a && expanded.size() < 16 * bulk_bytes) {
+            expanded.resize(expanded.size() + bulk_bytes - 4);
+        }
+        bytes = bytes.subspan(size);
+    }
+
+    iwarp::fault cause = iwarp::fault::none;
+    for (input rest = expanded; cause == iwarp::fault::none && (!rest.empty() || stream.in().holds_back());) {
+        cause = stream.in().holds_back()
+                    ? stream.in().resume()
+                    : stream.in().commit(read_into(stream.in().prepare(), rest, 1 + choice * choice * 3));
+        std::array<completion, 4> done{};
+        for (const completion& each : std::span{done}.first(stream.take_completions(done))) {
+            insist(each.length <= 64, "a message passes its buffer");
+            if (each.from == completion::queue::receive) { stream.post_receive({0, {memory[3].data(), 64}}); }
+        }
+        if (stream.wants_to_write()) { stream.out().on_written(stream.out().batch().front().iov_len); }
+    }
+    if (cause != iwarp::fault::none) { insist(stream.farewell(cause).size() >= 28, "there is no Terminate"); }
+    insist(memory[1].text().find_first_not_of('r') == std::string_view::npos,
+           "memory that may only be read has changed");
+    return cause == iwarp::fault::none && stream.in().has_seen_frame();
+}
+
+bool record_marking(input bytes) {
+    constexpr std::size_t limit = 100'000;
+    static const xdr::pool memory;
+    const std::size_t step = 1 + take_byte(bytes);
+    tcp::record_reader reader{memory, limit};
+    std::size_t unclaimed = 0;
+    bool found = false;
+    while (!bytes.empty()) {
+        const std::size_t size = read_into(reader.prepare(), bytes, step);
+        reader.commit(size);
+        unclaimed += size;
+        for (auto record = reader.next(); !record || *record; record = reader.next()) {
+            if (!record) { return false; }
+            insist((*record)->size() + 4 <= unclaimed && (*record)->size() <= limit,
+                   "a record has bytes that never came");
+            unclaimed -= (*record)->size() + 4;
+            found = true;
+        }
+    }
+    return found;
+}
+
+bool private_data_record(input bytes) {
+    const private_data found = decode_private_data(bytes);
+    insist(found.send_bytes >= 1024 && found.receive_bytes >= 1024, "a threshold is below the least");
+    insist(decode_private_data(encode_private_data(found)) == found, "it does not write back the same");
+    return found != private_data{};
+}
+
+bool rpc_message(input bytes) {
+    xdr::message call{xdr::bytes::borrow(bytes)};
+    call_header header;
+    const bool is_call = take_call_header(call, header) == call_fault::none;
+    if (const auto identity = decode_auth_sys(header.credential)) {
+        insist(make_credential(*identity).has_value(), "AUTH_SYS passes its bounds");
+    }
+    xdr::message reply{xdr::bytes::borrow(bytes)};
+    reply_header answer{.xid = header.xid};
+    const bool is_reply = !take_reply_header(reply, answer);
+    insist(!is_call || !is_reply, "it is both a call and a reply");
+    return is_call || is_reply;
+}
+
+/// What decodes must encode, to the same size, and to bytes that decode and encode unchanged.
+template <class T>
+bool round_trip(input bytes) {
+    const xdr::bytes stream = xdr::bytes::borrow(bytes);
+    xdr::decoder in{stream};
+    const T value = in.get<T>();
+    if (in.finish()) { return false; }
+    const xdr::bytes again = xdr::encode(value).value().flatten();
+    insist(again.size() == in.offset() && xdr::encode(xdr::decode<T>(again).value()).value().flatten() == again,
+           "it does not encode back");
+    return true;
+}
+
+struct tree {
+    std::unique_ptr<tree> left;
+    xdr::bounded<std::vector<tree>, 3> others;
+};
+
+struct every_type {
+    bool flag;
+    std::optional<double> number;
+    std::array<std::byte, 3> fixed;
+    xdr::list<xdr::bounded<std::string, 9>> names;
+    xdr::union_of<std::int32_t, xdr::arm<xdr::bytes, -1>, xdr::arm<std::vector<std::uint64_t>, 1, 2>> choice;
+    tree nested;
+};
+
+template <class... Arguments>
+bool any_of_types(input bytes) {
+    const std::array<target, sizeof...(Arguments)> each{round_trip<Arguments>...};
+    const std::size_t index = take_byte(bytes) % each.size();
+    return each[index](bytes);
+}
+
+bool url(input bytes) {
+    const auto parsed = parse_address({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    if (parsed) { insist(parse_address(to_string(*parsed)).value() == *parsed, "it does not print as it reads"); }
+    return parsed.has_value();
+}
+
+}  // namespace
+
+const std::map<std::string_view, target>& targets() {
+    using namespace nfs3;
+    static const std::map<std::string_view, target> all{
+        {"header", transport_header},
+        {"mpa", mpa_greeting},
+        {"ddp", ddp_stream},
+        {"records", record_marking},
+        {"private", private_data_record},
+        {"rpc", rpc_message},
+        {"codec", round_trip<every_type>},
+        {"nfs", any_of_types<setattr_args, place, range_args, write_args, create_args, mkdir_args, symlink_args,
+                             mknod_args, rename_args, link_args, readdirplus_args, listing<entry_plus>>},
+        {"address", url}};
+    return all;
+}
+
+}  // namespace rpcrdma::fuzz
