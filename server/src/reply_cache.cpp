@@ -57,11 +57,11 @@ xdr::buffer copy_of(const xdr::buffer& reply) {
 }
 
 /// With no reply to give, closing the connection makes the client call again.
-void replay(request call, const xdr::buffer& reply) noexcept {
+void replay(request call, const xdr::buffer* reply) noexcept {
     std::unique_ptr<incoming_call> answered = request_access::take(std::move(call));
-    if (reply.size() == 0) { answered->dropped = errc::request_dropped; }
+    if (reply == nullptr) { answered->dropped = errc::request_dropped; }
     try {
-        answered->reply.put_encoded(reply);
+        if (reply != nullptr) { answered->reply.put_encoded(*reply); }
     } catch (const std::bad_alloc&) { answered->dropped = errc::out_of_memory; }
     mailbox::send_home(std::move(answered));
 }
@@ -73,9 +73,9 @@ public:
     recorder(std::shared_ptr<reply_cache> cache, key id) noexcept : cache_{std::move(cache)}, id_{std::move(id)} {}
 
     void on_answered(incoming_call& call) noexcept override {
-        xdr::buffer reply;
+        stored_reply reply;
         try {
-            if (!call.dropped) { reply = copy_of(call.reply.finish()); }
+            if (!call.dropped) { reply = std::make_shared<const xdr::buffer>(copy_of(call.reply.finish())); }
         } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it is forgotten, as if it were too old.
         }
         cache_->finish(id_, reply);
@@ -112,15 +112,15 @@ void reply_cache::serve(request call, const request_handler& handler) {
         return handler(std::move(call));
     }
 
-    const xdr::buffer reply = known.reply;
-    if (reply.size() == 0) {
+    const stored_reply reply = known.reply;
+    if (!reply) {
         known.duplicates.push_back(std::move(call));
         if (known.duplicates.size() <= max_duplicates) { return; }
         call = std::move(known.duplicates.front());
         known.duplicates.erase(known.duplicates.begin());
     }
     lock.unlock();
-    replay(std::move(call), reply);
+    replay(std::move(call), reply.get());
 }
 
 reply_cache::key reply_cache::key_of(const request& call) {
@@ -132,22 +132,22 @@ reply_cache::key reply_cache::key_of(const request& call) {
             digest.hash()};
 }
 
-void reply_cache::finish(const key& id, const xdr::buffer& reply) noexcept {
+void reply_cache::finish(const key& id, const stored_reply& reply) noexcept {
     std::unique_lock lock{mutex_};
     const auto found = entries_.find(id);
     entry& known = found->second;
     std::vector<request> duplicates = std::move(known.duplicates);
-    if (reply.size() == 0 || reply.size() > options_.max_bytes) {
+    if (!reply || reply->size() > options_.max_bytes) {
         running_.erase(known.place);
         entries_.erase(found);
     } else {
         known.reply = reply;
-        stored_bytes_ += reply.size();
+        stored_bytes_ += reply->size();
         finished_.splice(finished_.end(), running_, known.place);
         trim(time_point::min());
     }
     lock.unlock();
-    for (request& each : duplicates) { replay(std::move(each), reply); }
+    for (request& each : duplicates) { replay(std::move(each), reply.get()); }
 }
 
 /// A call that is running is never forgotten.
@@ -158,7 +158,7 @@ void reply_cache::trim(time_point oldest_kept) noexcept {
             oldest.arrived >= oldest_kept) {
             return;
         }
-        stored_bytes_ -= oldest.reply.size();
+        stored_bytes_ -= oldest.reply->size();
         entries_.erase(entries_.find(id));
         finished_.pop_front();
     }

@@ -33,19 +33,20 @@ private:
     struct key_hash {
         std::size_t operator()(const key& of) const noexcept;
     };
+    using stored_reply = std::shared_ptr<const xdr::buffer>;
     struct entry;
     using entry_list = std::list<std::pair<const key, entry>*>;
     struct entry {
         time_point arrived;
         entry_list::iterator place;
-        /// Empty while the call runs.
-        xdr::buffer reply = {};
+        /// Null while the call runs.
+        stored_reply reply = {};
         std::vector<request> duplicates = {};
     };
     class recorder;
 
     [[nodiscard]] static key key_of(const request& call);
-    void finish(const key& id, const xdr::buffer& reply) noexcept;
+    void finish(const key& id, const stored_reply& reply) noexcept;
     void trim(time_point oldest_kept) noexcept;
 
     reply_cache_options options_;

@@ -83,21 +83,9 @@ bool mpa_greeting(input bytes) {
     return true;
 }
 
-/// The first byte chooses CRCs and the size of reads. STags are random, so "WWWW" and "RRRR" stand for the two that
-/// are open, and "ZZZZ" for enough payload to make a frame large.
-bool ddp_stream(input bytes) {
+/// STags are random, so "WWWW" and "RRRR" stand for the two that are open. "ZZZZ" is enough to make a frame large.
+std::vector<std::byte> expand(input bytes, std::uint32_t writable, std::uint32_t readable) {
     constexpr std::size_t bulk_bytes = 16384;
-    const std::size_t choice = take_byte(bytes);
-    iwarp::stag_table stags;
-    iwarp::stream stream{stags, {.crc = choice % 2 == 1}, 1448};
-    const std::array memory{xdr::bytes::allocate(100'000), xdr::bytes::copy_of(std::string(5000, 'r')),
-                            xdr::bytes::allocate(50'000), xdr::bytes::allocate(64)};
-    const std::uint32_t writable = stags.add(cursor{memory[0]}, remote_access::write, 0)->handle;
-    const std::uint32_t readable = stags.add(cursor{memory[1]}, remote_access::read, 0)->handle;
-    stream.post(
-        {.operation = opcode::read, .signaled = true, .piece_count = 1, .pieces = {{{memory[2].data(), 50'000}}}});
-    stream.post_receive({0, {memory[3].data(), 64}});
-
     std::vector<std::byte> expanded;
     while (!bytes.empty()) {
         const std::uint32_t word = bytes.size() >= 4 ? xdr::load<std::uint32_t>(bytes.data()) : 0;
@@ -111,7 +99,23 @@ bool ddp_stream(input bytes) {
         }
         bytes = bytes.subspan(size);
     }
+    return expanded;
+}
 
+/// The first byte chooses CRCs and the size of reads.
+bool ddp_stream(input bytes) {
+    const std::size_t choice = take_byte(bytes);
+    iwarp::stag_table stags;
+    iwarp::stream stream{stags, {.crc = choice % 2 == 1}, 1448};
+    const std::array memory{xdr::bytes::allocate(100'000), xdr::bytes::copy_of(std::string(5000, 'r')),
+                            xdr::bytes::allocate(50'000), xdr::bytes::allocate(64)};
+    const std::uint32_t writable = stags.add(cursor{memory[0]}, remote_access::write, 0)->handle;
+    const std::uint32_t readable = stags.add(cursor{memory[1]}, remote_access::read, 0)->handle;
+    stream.post(
+        {.operation = opcode::read, .signaled = true, .piece_count = 1, .pieces = {{{memory[2].data(), 50'000}}}});
+    stream.post_receive({0, {memory[3].data(), 64}});
+
+    const std::vector<std::byte> expanded = expand(bytes, writable, readable);
     iwarp::fault cause = iwarp::fault::none;
     for (input rest = expanded; cause == iwarp::fault::none && (!rest.empty() || stream.in().holds_back());) {
         cause = stream.in().holds_back()

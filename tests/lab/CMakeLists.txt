@@ -16,6 +16,8 @@ lab_test(iwarp_siw iwarp_test $<TARGET_FILE:rpcping>)
 foreach(way siw rxe iwarp nconnect tcp)
     lab_test(mount_${way} mount_test ${way} $<TARGET_FILE_DIR:rpcrdma-nfsd>)
 endforeach()
+# The longest start first.
+set_tests_properties(lab_mount_siw lab_mount_rxe lab_mount_tcp PROPERTIES COST 1000)
 lab_test(mount_demo mount-demo $<TARGET_FILE:rpcrdma-nfsd>)
 
 if(NOT RPCRDMA_SANITIZERS)

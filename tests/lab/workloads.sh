@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Sourced in the guest, after checks.sh: what a mount must stand. Each works in the current folder, which is on the
-# mount, and leaves nothing behind.
+# mount, and all but list_many leave nothing behind.
 
 # So that what is compared next comes from the server.
 forget_caches() {
@@ -47,7 +47,6 @@ list_many() {
     (cd many && touch {1..5000})
     forget_caches
     [[ $(find many -type f -empty -printf '%f\n' | sort -n) == "$(seq 5000)" ]] || fail "5000 entries do not list"
-    rm -r many
 }
 
 use_odd_names_and_links() {

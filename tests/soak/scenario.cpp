@@ -123,7 +123,7 @@ private:
     /// In one of the three kinds of memory.
     xdr::bytes copy_of(const xdr::bytes& data, call_record* owner) {
         const std::uint32_t kind = roll_.below(3);
-        const xdr::bytes copy = kind == 0 ? pool_.take(data.size()) : on_heap(data.size());
+        xdr::bytes copy = kind == 0 ? pool_.take(data.size()) : on_heap(data.size());
         std::ranges::copy(data, copy.data());
         if (owner == nullptr) { return copy; }
         owner->memory.push_back(copy);

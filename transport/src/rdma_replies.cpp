@@ -78,7 +78,7 @@ void rdma_replies::answer(std::unique_ptr<incoming_call> call) noexcept {
             waiting_.reserve(waiting_.size() + 1);  // First, so that a failure leaves us the call.
             return waiting_.push(std::move(ours));
         }
-    } catch (const std::bad_alloc&) { link_.close(errc::out_of_memory); }
+    } catch (const std::exception&) { link_.close(errc::out_of_memory); }
     send_or_close(std::move(ours));
     if (fetcher_.has_waiting()) { link_.context().home.defer(resume_); }
 }
