@@ -14,6 +14,9 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-con
 if(RPCRDMA_SANITIZERS)
     add_compile_options(-fsanitize=${RPCRDMA_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${RPCRDMA_SANITIZERS})
+    if(RPCRDMA_SANITIZERS STREQUAL thread AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+        add_compile_options(-Wno-tsan)  # Asio has fences, which it cannot see.
+    endif()
 endif()
 
 find_program(RPCRDMA_CCACHE ccache)

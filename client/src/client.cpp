@@ -99,6 +99,8 @@ std::error_code client::last_failure() const noexcept { return core_->last_failu
 
 counters client::statistics() const noexcept { return core_->statistics(); }
 
+void client::shut_down(std::function<void(std::error_code)> on_done) { core_->shut_down(std::move(on_done)); }
+
 void client::connect(std::function<void(std::error_code)> on_done) { core_->connect(std::move(on_done)); }
 
 }  // namespace rpcrdma

@@ -14,12 +14,8 @@ client_connection::client_connection(const common& shared, address server)
 void client_connection::demand() noexcept {
     if (stage_ != stage::idle) { return; }
     if (shared_.context.home.now() >= rested_at_) { return start_connecting(); }
-    try {
-        timer_->set(rested_at_);
-        stage_ = stage::resting;
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next call asks again, and this one has its
-                                       // deadline.
-    }
+    timer_->set(rested_at_);
+    stage_ = stage::resting;
 }
 
 void client_connection::close() noexcept {

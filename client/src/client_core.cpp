@@ -49,7 +49,7 @@ client_core::client_core(std::shared_ptr<loop> home, providers devices, const st
               .max_sends = options.max_sends},
              [this] { demand(); }} {
     const client_connection::common shared{*this, context_, devices_, options_, calls_, services_};
-    for (std::size_t index = 0; index < std::max<std::size_t>(options.connections, servers.size()); ++index) {
+    for (std::size_t index = 0; index < calls_.wanted_channels(); ++index) {
         connections_.emplace_back(shared, servers[index % servers.size()]);
     }
 }
@@ -59,26 +59,33 @@ void client_core::serve(std::uint32_t program, std::uint32_t version, request_ha
 }
 
 void client_core::connect(std::function<void(std::error_code)> on_done) {
-    waiters_.push_back(std::move(on_done));
-    if (closed_ || connection() != nullptr) { tell_waiters(closed_ ? errc::closed_unsent : std::error_code{}); }
+    waiters_.push_back({std::move(on_done)});
+    if (closed_ || connection() != nullptr) { tell(waiters_, closed_ ? errc::closed_unsent : std::error_code{}); }
     demand();
 }
 
+void client_core::shut_down(std::function<void(std::error_code)> on_done) {
+    shutdown_waiters_.push_back({std::move(on_done)});
+    calls_.drain(drained_);
+}
+
 void client_core::close() noexcept {
+    if (discarded_) { return; }
     if (!std::exchange(closed_, true)) {
         calls_.close();
-        tell_waiters(errc::closed_unsent);
+        tell(waiters_, errc::closed_unsent);
         for (client_connection& each : connections_) { each.close(); }
     }
-    // By that turn the channels have ended their calls, and no function of ours is on the stack.
-    home_->post([self = shared_from_this()] { self->calls_.complete_refused(); });
+    self_ = weak_from_this().lock();
+    tell(shutdown_waiters_, {});
 }
 
 void client_core::discard() noexcept {
-    closed_ = true;
+    closed_ = discarded_ = true;
     for (client_connection& each : connections_) { each.discard(); }
     calls_.discard();
-    std::exchange(waiters_, {});
+    for (std::list<waiter>* each : {&waiters_, &shutdown_waiters_, &told_}) { std::exchange(*each, {}); }
+    self_.reset();
 }
 
 channel* client_core::connection() const noexcept {
@@ -90,7 +97,7 @@ channel* client_core::connection() const noexcept {
 
 void client_core::on_connected() noexcept {
     has_connected_ = true;
-    tell_waiters({});
+    tell(waiters_, {});
 }
 
 void client_core::on_down(std::error_code cause, bool was_open) noexcept {
@@ -98,7 +105,7 @@ void client_core::on_down(std::error_code cause, bool was_open) noexcept {
     if (!was_open && connection() == nullptr && std::ranges::none_of(connections_, &client_connection::is_connecting)) {
         // No call was sent, whatever the cause would mean for one that was.
         const std::error_code told = may_have_run(cause) ? errc::connection_rejected : cause;
-        tell_waiters(told);
+        tell(waiters_, told);
         // A server that has never answered is most likely a mistake, and one that has is most likely restarting.
         if (!has_connected_) { calls_.refuse_waiting(told); }
     }
@@ -114,10 +121,17 @@ void client_core::demand() noexcept {
     for (client_connection& each : connections_) { each.demand(); }
 }
 
-void client_core::tell_waiters(std::error_code outcome) noexcept {
-    for (auto& waiter : std::exchange(waiters_, {})) {
-        home_->post([tell = std::move(waiter), outcome] { tell(outcome); });
-    }
+void client_core::tell(std::list<waiter>& waiters, std::error_code outcome) noexcept {
+    for (waiter& each : waiters) { each.outcome = outcome; }
+    told_.splice(told_.end(), waiters);
+    home_->yield_to(tell_);
+}
+
+/// By this turn closed channels have ended their calls, and no function of ours is on the stack.
+void client_core::run_told() {
+    const auto alive = shared_from_this();
+    if (std::exchange(self_, nullptr)) { calls_.complete_refused(); }
+    for (const waiter& each : std::exchange(told_, {})) { each.on_done(each.outcome); }
 }
 
 }  // namespace rpcrdma::detail

@@ -3,6 +3,7 @@
 #include "client/src/client_connection.hpp"
 
 #include <deque>
+#include <list>
 
 namespace rpcrdma::detail {
 
@@ -15,7 +16,8 @@ public:
 
     [[nodiscard]] requester& calls() noexcept { return calls_; }
     void serve(std::uint32_t program, std::uint32_t version, request_handler handler);
-    /// `on_done` runs in a later turn.
+    /// For both, `on_done` runs in a later turn.
+    void shut_down(std::function<void(std::error_code)> on_done);
     void connect(std::function<void(std::error_code)> on_done);
     /// The core stays alive until every call has completed, so its owner may let go at once, even from a completion.
     void close() noexcept;
@@ -28,11 +30,17 @@ public:
     [[nodiscard]] const counters& statistics() const noexcept { return context_.tally; }
 
 private:
+    struct waiter {
+        std::function<void(std::error_code)> on_done;
+        std::error_code outcome = {};
+    };
+
     void on_connected() noexcept override;
     void on_down(std::error_code cause, bool was_open) noexcept override;
     [[nodiscard]] bool needs_connection() const noexcept override;
     void demand() noexcept;
-    void tell_waiters(std::error_code outcome) noexcept;
+    void tell(std::list<waiter>& waiters, std::error_code outcome) noexcept;
+    void run_told();
 
     std::shared_ptr<loop> home_;
     providers devices_;
@@ -40,8 +48,14 @@ private:
     channel_context context_;
     bool has_connected_ = false;
     bool closed_ = false;
+    bool discarded_ = false;
     std::error_code last_failure_;
-    std::vector<std::function<void(std::error_code)>> waiters_;
+    std::list<waiter> waiters_;
+    std::list<waiter> shutdown_waiters_;
+    std::list<waiter> told_;
+    task tell_{[this] { run_told(); }};
+    task drained_{[this] { close(); }};
+    std::shared_ptr<client_core> self_;  // From close() until the calls have completed.
     service_table services_;
     requester calls_;
     std::deque<client_connection> connections_;  // After the calls, whose memory they may be using.

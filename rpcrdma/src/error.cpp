@@ -85,6 +85,7 @@ constexpr std::string_view describe(errc code) noexcept {
     case record_too_large: return "the peer sent a record above max_message_bytes, or does not speak plain TCP RPC";
     case peer_stalled: return "the peer stopped reading or sending for longer than stall_timeout";
     case peer_silent: return "the server did not answer the keep-alive call";
+    case replies_cut: return "the server closed before every reply had left; give its shutdown more time";
     case not_admitted: return "the server does not admit clients from that address";
     case device_removed: return "the RDMA device was removed or lost its address";
     }

@@ -13,6 +13,7 @@ server::server(const std::vector<executor_type>& executors, const server_options
     loops.reserve(executors.size());
     for (const executor_type& each : executors) { loops.push_back(detail::make_asio_loop(each)); }
     core_ = std::make_unique<detail::server_core>(loops, detail::make_providers(options.connection), options);
+    executor_ = executors.front();
 }
 
 server::server(server&&) noexcept = default;
@@ -32,6 +33,10 @@ std::vector<address> server::listen(std::string_view url) {
 }
 
 result<std::vector<address>> server::try_listen(const address& local) { return core_->listen(local); }
+
+void server::shut_down(std::chrono::milliseconds grace, std::function<void(std::error_code)> on_done) {
+    core_->shut_down(grace, std::move(on_done));
+}
 
 void server::close() noexcept { core_->close(); }
 

@@ -14,6 +14,7 @@ server_core::server_core(const std::vector<std::shared_ptr<loop>>& loops, provid
     check_limit(!loops.empty(), "executors");
     check_limit(options.max_connections > 0, "max_connections");
     check_limit(options.max_fetch_bytes > 0, "max_fetch_bytes");
+    check_limit(options.max_fetched_bytes > 0, "max_fetched_bytes");
     check_limit(options.reply_cache.lifetime.count() > 0 &&
                     options.reply_cache.lifetime <= std::chrono::duration_cast<std::chrono::seconds>(max_timeout),
                 "reply_cache.lifetime");
@@ -35,7 +36,7 @@ void server_core::serve(std::uint32_t program, std::uint32_t version, request_ha
 }
 
 result<std::vector<address>> server_core::listen(const address& local) {
-    if (shards_.empty()) { return errc::closed; }
+    if (state_->services.withdrawn()) { return errc::closed; }
     const auto candidates = socket_address::resolve(local.host, local.port);
     if (!candidates) { return candidates.error(); }
     result<std::vector<address>> bound = errc::host_not_found;
@@ -49,7 +50,24 @@ result<std::vector<address>> server_core::listen(const address& local) {
 
 void server_core::close() noexcept {
     state_->services.withdraw();
-    for (auto& each : std::exchange(shards_, {})) { shard::close(std::move(each)); }
+    for (const auto& each : std::exchange(shards_, {})) { each->close(); }
+}
+
+void server_core::shut_down(std::chrono::milliseconds grace, std::function<void(std::error_code)> on_done) {
+    if (state_->services.withdrawn()) { return on_done(errc::closed); }
+    struct progress {
+        std::function<void(std::error_code)> on_done;
+        std::atomic<std::size_t> left;
+        std::atomic<bool> cut = false;
+    };
+    const auto shared = std::make_shared<progress>(std::move(on_done), shards_.size());
+    state_->services.withdraw();
+    for (const auto& each : shards_) {
+        each->drain(std::clamp(grace, {}, max_timeout), [shared](bool all_left) {
+            if (!all_left) { shared->cut = true; }
+            if (--shared->left == 0) { shared->on_done(shared->cut ? errc::replies_cut : std::error_code{}); }
+        });
+    }
 }
 
 result<std::vector<address>> server_core::listen_at(transport scheme, const socket_address& local) {

@@ -20,6 +20,8 @@ public:
                const service_options& options = {});
     [[nodiscard]] result<std::vector<address>> listen(const address& local);
     void close() noexcept;
+    /// `on_done` runs on any of the loops, or inside this function.
+    void shut_down(std::chrono::milliseconds grace, std::function<void(std::error_code)> on_done);
 
     /// On that loop only, and before close().
     [[nodiscard]] const counters& statistics(std::size_t loop_index) const noexcept {

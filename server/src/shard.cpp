@@ -5,6 +5,10 @@
 namespace rpcrdma::detail {
 namespace {
 
+/// How often a server that drains looks at its connections. Each stays open for one look more than it owes replies,
+/// because nothing tells us that an unsignaled Send has arrived.
+constexpr std::chrono::milliseconds drain_interval{20};
+
 /// A client on its way to its loop.
 struct arrival {
     arrival(std::shared_ptr<server_state> server, entrance::visitor knocking) noexcept
@@ -22,6 +26,11 @@ public:
         : owner_{owner}, arrived_{std::move(arrived)}, channel_{arrived_->client(owner.context_, *this)} {}
 
     void close() noexcept { channel_->close(errc::closed); }
+
+    [[nodiscard]] bool owes_replies() const noexcept { return responder_ && responder_->owes_replies(); }
+    void close_if_drained() noexcept {
+        if (!std::exchange(owed_, owes_replies()) && !owed_) { close(); }
+    }
 
     std::list<connection>::iterator position;
 
@@ -54,6 +63,7 @@ private:
     std::shared_ptr<arrival> arrived_;
     std::unique_ptr<channel> channel_;
     std::optional<responder> responder_;
+    bool owed_ = true;
 };
 
 shard::shard(std::shared_ptr<loop> home, std::shared_ptr<server_state> server)
@@ -63,16 +73,28 @@ shard::shard(std::shared_ptr<loop> home, std::shared_ptr<server_state> server)
                .options = server_->options.connection,
                .memory = server_->memory,
                .max_fetch_bytes = server_->options.max_fetch_bytes,
-               .place_chunk = server_->options.place_chunk} {}
+               .fetched = &server_->fetched,
+               .place_chunk = server_->options.place_chunk},
+      drain_timer_{home_->make_timer([this] { close_drained(); })},
+      release_{[this] {
+          std::unique_lock lock{closing_mutex_};
+          const auto last = std::move(self_);
+          lock.unlock();
+      }} {}
 
 shard::~shard() = default;
 
 void shard::listen(std::unique_ptr<entrance> bound, entrance::dealer deal) {
     home_->post([self = shared_from_this(), taken = std::shared_ptr{std::move(bound)}, deal = std::move(deal)] {
-        self->listeners_.push_back(taken);
-        taken->start(*self->home_, deal, [&sink = self->context_.options.log](std::error_code error) {
+        const auto report = [&sink = self->context_.options.log](std::error_code error) {
             log(sink, log_level::error, "cannot take connections: {}", error);
-        });
+        };
+        try {
+            self->wake_up();
+            if (self->server_->services.withdrawn()) { return; }
+            taken->start(*self->home_, deal, report);
+            self->listeners_.push_back(taken);
+        } catch (const std::bad_alloc&) { report(errc::out_of_memory); }
     });
 }
 
@@ -84,8 +106,9 @@ void shard::adopt(entrance::visitor client) {
                    server_->options.max_connections);
     }
     home_->post([self = shared_from_this(), arrived = std::move(arrived)] {
-        if (self->server_->services.withdrawn()) { return; }
         try {
+            self->wake_up();
+            if (self->server_->services.withdrawn()) { return; }
             self->connections_.emplace_front(*self, arrived);
             self->connections_.front().position = self->connections_.begin();
         } catch (const std::bad_alloc&) {
@@ -95,13 +118,50 @@ void shard::adopt(entrance::visitor client) {
     });
 }
 
-void shard::close(std::shared_ptr<shard> self) {
-    const std::shared_ptr<loop> home = self->home_;
-    home->post([closing = std::move(self)] {
-        closing->listeners_.clear();
-        for (connection& each : closing->connections_) { each.close(); }
-        closing->home_->post([closing] {});  // They finish at the end of this turn.
+void shard::drain(duration grace, std::function<void(bool)> on_done) {
+    home_->post([self = shared_from_this(), grace, on_done = std::move(on_done)]() mutable {
+        self->listeners_.clear();
+        self->drain_ends_ = self->home_->now() + grace;
+        self->on_drained_ = std::move(on_done);
+        self->close_drained();
     });
+}
+
+void shard::close() noexcept {
+    try {
+        home_->post([self = shared_from_this()] { self->close_all(); });
+    } catch (const std::exception&) {
+        const std::lock_guard lock{closing_mutex_};
+        if (!closer_) { return; }
+        self_ = weak_from_this().lock();
+        closer_->ring();
+    }
+}
+
+/// Before it puts anything on the loop. Whoever withdraws the services after this finds the bell.
+void shard::wake_up() {
+    const std::lock_guard lock{closing_mutex_};
+    if (closer_ || server_->services.withdrawn()) { return; }
+    closer_ = home_->make_doorbell([this] { close_all(); });
+}
+
+void shard::close_drained() {
+    if (connections_.empty() || home_->now() >= drain_ends_) { return close_all(); }
+    for (connection& each : connections_) { each.close_if_drained(); }
+    drain_timer_->set(std::min(drain_ends_, home_->now() + drain_interval));
+}
+
+void shard::close_all() noexcept {
+    const bool all_left = std::ranges::none_of(connections_, &connection::owes_replies);
+    drain_timer_->cancel();
+    listeners_.clear();
+    for (connection& each : connections_) { each.close(); }
+    if (on_drained_) { std::exchange(on_drained_, nullptr)(all_left); }
+
+    home_->defer(release_);  // After the connections, which finish at the end of this turn.
+    const std::lock_guard lock{closing_mutex_};
+    self_ = weak_from_this().lock();
+    closer_.reset();
 }
 
 }  // namespace rpcrdma::detail

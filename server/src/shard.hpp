@@ -1,10 +1,12 @@
 #pragma once
 
 #include "server/src/entrance.hpp"
+#include "transport/src/fetch_budget.hpp"
 #include "transport/src/responder.hpp"
 
 #include <rpcrdma/server_options.hpp>
 
+#include <atomic>
 #include <list>
 
 namespace rpcrdma::detail {
@@ -12,10 +14,13 @@ namespace rpcrdma::detail {
 /// What all loops of a server share.
 struct server_state {
     explicit server_state(const server_options& chosen)
-        : options{chosen}, memory{{.max_bytes = chosen.connection.max_pool_bytes}} {}
+        : options{chosen},
+          memory{{.max_bytes = chosen.connection.max_pool_bytes}},
+          fetched{std::min(chosen.max_fetched_bytes, chosen.connection.max_pool_bytes / 2)} {}
 
     server_options options;
     xdr::pool memory;
+    fetch_budget fetched;
     service_table services;
     std::atomic<std::size_t> connections = 0;
     std::atomic<std::uint64_t> connections_made = 0;
@@ -49,8 +54,11 @@ public:
 
     void listen(std::unique_ptr<entrance> bound, entrance::dealer deal);
     void adopt(entrance::visitor client);
+    /// Stops listening, and closes each connection once its replies have left or `grace` has passed. Then it tells
+    /// whether all had left. The server's services have been withdrawn.
+    void drain(duration grace, std::function<void(bool)> on_done);
     /// The owner may let go at once.
-    static void close(std::shared_ptr<shard> self);
+    void close() noexcept;
 
     /// On the loop only.
     [[nodiscard]] const counters& statistics() const noexcept { return context_.tally; }
@@ -58,11 +66,26 @@ public:
 private:
     class connection;
 
+    void wake_up();
+    void close_drained();
+    void close_all() noexcept;
+
     std::shared_ptr<loop> home_;
     std::shared_ptr<server_state> server_;
     channel_context context_;
     std::vector<std::shared_ptr<entrance>> listeners_;
     std::list<connection> connections_;
+
+    time_point drain_ends_;
+    std::function<void(bool)> on_drained_;
+    std::unique_ptr<timer> drain_timer_;
+
+    std::mutex closing_mutex_;
+    /// The way to close when there is no memory for a post. Null while the shard has nothing on its loop.
+    std::unique_ptr<doorbell> closer_;
+    /// Keeps it until its connections have ended.
+    std::shared_ptr<shard> self_;
+    task release_;
 };
 
 }  // namespace rpcrdma::detail

@@ -1,1 +1,2 @@
-rpcrdma_test(server_test SOURCES reply_cache_test.cpp server_test.cpp LINK test_endpoints)
+rpcrdma_test(server_test THREADS
+    SOURCES fetch_budget_test.cpp reply_cache_test.cpp server_test.cpp shutdown_test.cpp LINK test_endpoints)

@@ -7,8 +7,10 @@
 #include <rpcrdma/server.hpp>
 #include <rpcrdma/xdr/arena.hpp>
 
+#include <boost/asio/bind_executor.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <boost/asio/strand.hpp>
 #include <boost/asio/thread_pool.hpp>
 
@@ -105,6 +107,59 @@ TEST_CASE_METHOD(setting, "connections are dealt among the executors and each st
     serving.reset();
     pool.join();
     CHECK((ports[0].size() == 3 && ports[1].size() == 3));
+}
+
+TEST_CASE_METHOD(setting, "threads share the budget and the cache and may answer while the server closes",
+                 "[threads]") {
+    std::atomic<int> seen = 0;
+    serving.emplace(std::vector<asio::any_io_executor>{asio::make_strand(pool), asio::make_strand(pool)},
+                    server_options{.max_fetched_bytes = 20'000});
+    serving->serve(program, 1,
+                   [&](request call) {
+                       ++seen;
+                       asio::post(pool, [held = std::move(call)]() mutable { serve_echo(std::move(held)); });
+                   },
+                   {.cached_procedures = {echo.number}});
+    where = serving->listen("iwarp://127.0.0.1:0").front();
+    calling.emplace(io.get_executor(), where, program, 1, client_options{.connections = 4, .max_sends = 1});
+    CHECK(echo_many({&*calling, 1}, 600) == 600);
+
+    const bool gently = GENERATE(false, true);
+    std::optional<boost::system::error_code> drained;
+    for (int index = 0; index < 400; ++index) {
+        calling->async_call(echo, xdr::bytes::copy_of(pattern(9000)),
+                            [](boost::system::error_code, reply<xdr::eligible<>>) {});
+    }
+    run_until([&] { return seen >= 650; });
+    if (gently) {
+        serving->async_shutdown(60s,
+                                asio::bind_executor(io, [&](boost::system::error_code outcome) { drained = outcome; }));
+        run_until([&] { return drained.has_value(); });
+        CHECK_FALSE(*drained);
+    }
+    serving.reset();
+    pool.join();
+}
+
+TEST_CASE_METHOD(setting, "a connection that floods leaves the loop to others and to timers", "[fairness]") {
+    std::size_t flooded = 0;
+    start([](request call) { call.reply(); }, {.connection = {.busy_poll = 1s}});
+    client flood{io.get_executor(), where, program, 1, {.connection = {.busy_poll = 1s}}};
+    std::function<void()> again = [&] {
+        flood.async_call(null, {}, [&](boost::system::error_code outcome, reply<xdr::none>) {
+            ++flooded;
+            if (!outcome) { again(); }
+        });
+    };
+    for (int lane = 0; lane < 256; ++lane) { again(); }
+    run_until([&] { return flooded > 1000; });
+
+    call(null);
+    CHECK_FALSE(error);
+    bool fired = false;
+    asio::steady_timer timer{io, 1ms};
+    timer.async_wait([&](boost::system::error_code) { fired = true; });
+    run_until([&] { return fired; });
 }
 
 TEST_CASE("a request outlives its server and its context", "[teardown]") {

@@ -17,6 +17,17 @@ void run_first(detail::task_list& tasks) {
     first.run();
 }
 
+class virtual_bell final : public detail::doorbell {
+public:
+    virtual_bell(detail::loop& home, std::function<void()> on_ring) : home_{home}, answer_{std::move(on_ring)} {}
+
+    void ring() noexcept override { home_.yield_to(answer_); }
+
+private:
+    detail::loop& home_;
+    detail::task answer_;
+};
+
 }  // namespace
 
 class virtual_loop::virtual_timer final : public detail::timer {
@@ -25,7 +36,7 @@ public:
         alarm_.on_expiry = std::make_shared<const std::function<void()>>(std::move(on_expiry));
     }
 
-    void set(time_point when) override {
+    void set(time_point when) noexcept override {
         alarm_.unlink();
         alarm_.when = std::max(when, home_.now_);
         home_.alarms_.insert(alarm_);
@@ -72,11 +83,15 @@ std::unique_ptr<detail::watch> virtual_loop::make_watch(int, std::function<void(
     throw std::logic_error{"a virtual loop cannot watch a descriptor"};
 }
 
-void virtual_loop::defer(detail::task& work) {
+std::unique_ptr<detail::doorbell> virtual_loop::make_doorbell(std::function<void()> on_ring) {
+    return std::make_unique<virtual_bell>(*this, std::move(on_ring));
+}
+
+void virtual_loop::defer(detail::task& work) noexcept {
     if (!work.pending()) { deferred_.push_back(work); }
 }
 
-void virtual_loop::yield_to(detail::task& work) {
+void virtual_loop::yield_to(detail::task& work) noexcept {
     if (!work.pending()) { next_round_.push_back(work); }
 }
 

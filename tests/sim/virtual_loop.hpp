@@ -38,8 +38,9 @@ public:
     /// Throws std::logic_error: descriptors live in real time.
     [[nodiscard]] std::unique_ptr<detail::watch> make_watch(int descriptor,
                                                             std::function<void(detail::readiness)> on_ready) override;
-    void defer(detail::task& work) override;
-    void yield_to(detail::task& work) override;
+    [[nodiscard]] std::unique_ptr<detail::doorbell> make_doorbell(std::function<void()> on_ring) override;
+    void defer(detail::task& work) noexcept override;
+    void yield_to(detail::task& work) noexcept override;
     /// From the loop's own thread only.
     void post(std::function<void()> work) override;
     /// Both run on the loop, each in a turn of its own.

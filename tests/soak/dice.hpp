@@ -64,7 +64,9 @@ public:
                 .connections = one_of({1U, 1U, 2U, 3U})};
     }
     server_options server() {
-        return {.connection = connection(), .max_fetch_bytes = one_of({1U, 50'000U, 1U << 20U})};
+        return {.connection = connection(),
+                .max_fetch_bytes = one_of({1U, 50'000U, 1U << 20U}),
+                .max_fetched_bytes = one_of({1U, 100'000U, 1U << 28U, 1U << 28U})};
     }
 
 private:

@@ -280,6 +280,12 @@ private:
         for (std::uint32_t count = roll_.below(6); count > 0; --count) { start_call(false); }
         loop_->advance(roll_.pause());
         if (roll_.one_in(2)) { server_.reset(); }
+        if (server_ && roll_.one_in(2)) {
+            int told = 0;
+            server_->shut_down(1h, [&](std::error_code error) { told += error ? 2 : 1; });
+            require(loop_->run_until([&] { return told > 0; }, 5s) && told == 1, "a shutdown did not drain");
+            ++seen_.reached["a shutdown"];
+        }
         for (const auto& each : std::exchange(clients_, {})) { each->close(); }
         server_.reset();
         drain();

@@ -28,6 +28,7 @@ public:
 
     /// Waits for a call to `manual_program`.
     request next_request();
+    [[nodiscard]] detail::server_core& core() { return *core_; }
     [[nodiscard]] const counters& tally() const { return core_->statistics(0); }
 
     address bound;

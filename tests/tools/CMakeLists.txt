@@ -2,4 +2,4 @@ rpcrdma_test(rpcping_parts_test SOURCES rpcping_parts_test.cpp LINK rpcping_part
 add_test(NAME rpcping_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/rpcping_test $<TARGET_FILE:rpcping>)
 add_test(NAME rpcping_demo COMMAND ${PROJECT_SOURCE_DIR}/tools/rpcping/demo $<TARGET_FILE:rpcping> 0.05)
 
-rpcrdma_test(nfsd_test SOURCES nfsd_access_test.cpp nfsd_files_test.cpp LINK nfsd_parts test_endpoints)
+rpcrdma_test(nfsd_test THREADS SOURCES nfsd_access_test.cpp nfsd_files_test.cpp LINK nfsd_parts test_endpoints)

@@ -2,11 +2,11 @@
 #include "command_line.hpp"
 #include "mount_command.hpp"
 #include "nfs_server.hpp"
+#include "tools/common/process.hpp"
 #include "tools/common/trouble_log.hpp"
 
 #include <fmt/format.h>
 
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <csignal>
@@ -16,23 +16,9 @@ namespace {
 
 /// Before any thread starts, so that all inherit it.
 sigset_t prepare_process() {
-    ::umask(0);  // Clients have applied their own.
-    for (const auto resource : {RLIMIT_NOFILE, RLIMIT_MEMLOCK}) {
-        if (rlimit limit{}; ::getrlimit(resource, &limit) == 0) {
-            limit.rlim_cur = limit.rlim_max;
-            ::setrlimit(resource, &limit);
-        }
-    }
+    ::umask(0);                     // Clients have applied their own.
     std::signal(SIGXFSZ, SIG_IGN);  // A WRITE beyond `ulimit -f` fails instead.
-    std::signal(SIGPIPE, SIG_IGN);
-    sigset_t endings{};
-    ::sigemptyset(&endings);
-    for (const int each : {SIGINT, SIGTERM}) {
-        ::sigaddset(&endings, each);
-        std::signal(each, SIG_DFL);  // A shell starts its background jobs with SIGINT ignored.
-    }
-    ::pthread_sigmask(SIG_BLOCK, &endings, nullptr);
-    return endings;
+    return tools::prepare_to_serve();
 }
 
 void announce(const nfs_server& server, const settings& chosen) {
@@ -55,10 +41,11 @@ int serve(settings chosen) {
     const sigset_t endings = prepare_process();
     chosen.acts_as_others = can_act_as_others();
     chosen.connection.log = tools::trouble_log("rpcrdma-nfsd");
-    const nfs_server server{chosen};
+    nfs_server server{chosen};
     announce(server, chosen);
     int received = 0;
     ::sigwait(&endings, &received);
+    server.drain();
     return 0;
 }
 

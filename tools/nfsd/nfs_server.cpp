@@ -4,6 +4,7 @@
 #include "mount_service.hpp"
 #include "nfs_service.hpp"
 #include "tools/common/loop_threads.hpp"
+#include "tools/common/serving.hpp"
 
 #include <rpcrdma/rpcbind.hpp>
 #include <rpcrdma/server.hpp>
@@ -82,6 +83,8 @@ nfs_server::nfs_server(const settings& chosen) : parts_{std::make_unique<parts>(
 }
 
 nfs_server::~nfs_server() = default;
+
+void nfs_server::drain() { tools::shut_down(parts_->nfs); }
 
 const std::string& nfs_server::path() const noexcept { return parts_->store.tree.path(); }
 

@@ -15,6 +15,9 @@ public:
     nfs_server& operator=(const nfs_server&) = delete;
     ~nfs_server();
 
+    /// Takes no more calls, and waits a while for the replies to those that it has.
+    void drain();
+
     /// What clients mount.
     [[nodiscard]] const std::string& path() const noexcept;
     [[nodiscard]] const std::vector<rpcrdma::address>& nfs_addresses() const noexcept { return nfs_addresses_; }

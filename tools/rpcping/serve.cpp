@@ -3,6 +3,7 @@
 #include "ping_service.hpp"
 #include "settings.hpp"
 #include "tools/common/loop_threads.hpp"
+#include "tools/common/process.hpp"
 #include "tools/common/trouble_log.hpp"
 
 #include <rpcrdma/nfs3.hpp>
@@ -29,6 +30,7 @@ void answer_null(rpcrdma::request call) {
 }  // namespace
 
 int run_server(const serve_settings& settings) {
+    tools::raise_limits();
     asio::io_context io;
     asio::signal_set signals{io, SIGINT, SIGTERM};
     signals.async_wait([&](boost::system::error_code, int) { io.stop(); });

@@ -22,6 +22,12 @@ inline std::error_code ending_for(std::error_code cause) noexcept {
     return cause == errc::closed ? errc::closed : errc::connection_lost;
 }
 
+/// What fails like this may succeed once something else has ended.
+inline bool is_shortage(std::error_code error) noexcept {
+    return error == errc::memlock_exhausted || error == errc::pin_budget_exhausted || error == errc::out_of_memory ||
+           error == errc::registration_failed;
+}
+
 /// A requester's call. It and all that it refers to must live until the channel has ended it or it is abandoned.
 struct outgoing_call {
     call_shape shape;
@@ -121,6 +127,8 @@ public:
     /// From inside channel::observer::on_open().
     virtual void attach(callee& user) noexcept = 0;
     virtual void answer(std::unique_ptr<incoming_call> call) noexcept = 0;
+    /// Whether a reply is known not to have left yet.
+    [[nodiscard]] virtual bool is_sending() const noexcept = 0;
 
 protected:
     ~reply_channel() = default;

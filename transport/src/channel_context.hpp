@@ -7,6 +7,8 @@
 
 namespace rpcrdma::detail {
 
+class fetch_budget;
+
 enum class link_role : std::uint8_t { client, server };
 
 /// What the channels of one client, or of one loop of a server, have in common. It outlives them.
@@ -23,6 +25,7 @@ struct channel_context {
 
     // Of a server.
     std::size_t max_fetch_bytes = 0;
+    fetch_budget* fetched = nullptr;
     chunk_placer place_chunk = {};
 };
 

@@ -9,6 +9,12 @@
 namespace rpcrdma::detail {
 namespace {
 
+// Nobody tells us when the application or another connection gives memory back, so a shortage is looked at again.
+constexpr std::chrono::milliseconds retry_interval{5};
+/// For how long the other connections' fetches are held up for it: if they hold chunks, and if not.
+constexpr std::chrono::milliseconds long_patience{2000};
+constexpr std::chrono::milliseconds short_patience{100};
+
 std::size_t bytes_to_fetch(const rdma_call& call) noexcept {
     std::size_t total = 0;
     for (const read_chunk& chunk : call.read_chunks) { total += chunk.length; }
@@ -36,7 +42,28 @@ chunk_fetcher::chunk_fetcher(rdma_link& link, const std::uint32_t& unanswered, r
       memory_{peer_can_rewrite_ ? xdr::pool{{.max_bytes = link.context().options.max_pool_bytes}}
                                 : link.context().memory} {}
 
+chunk_fetcher::~chunk_fetcher() {
+    if (!retry_) { return; }
+    link_.context().fetched->leave(place_);
+    link_.context().fetched->give_back(charged_bytes_);
+}
+
+void chunk_fetcher::give_back(std::size_t bytes) noexcept {
+    charged_bytes_ -= bytes;
+    link_.context().fetched->give_back(bytes);
+    if (short_since_) { place_.bell->ring(); }
+}
+
 void chunk_fetcher::add(std::unique_ptr<rdma_call> call) {
+    if (!retry_) {
+        const auto go_on = [this] {
+            try {
+                start_waiting();
+            } catch (const std::bad_alloc&) { link_.close(errc::out_of_memory); }
+        };
+        place_.bell = link_.context().home.make_doorbell(go_on);
+        retry_ = link_.context().home.make_timer(go_on);
+    }
     waiting_.push(std::move(call));
     start_waiting();
 }
@@ -57,10 +84,18 @@ void chunk_fetcher::start_waiting() {
     while (!waiting_.empty() && link_.is_open()) {
         const std::size_t size = bytes_to_fetch(*waiting_.front());
         if (!fetching_.empty() && fetching_bytes_ + size > link_.context().max_fetch_bytes) { return; }
+        fetch_budget& budget = *link_.context().fetched;
+        if (!budget.take(place_, size)) { return; }
+        charged_bytes_ += size;
         const std::error_code error = choose_sinks(*waiting_.front());
-        if (!error) { post_reads(*waiting_.front()); }
+        if (error && waits_out(error, size)) { return; }
+        budget.leave(place_);
+        short_since_.reset();
+        if (!error) {
+            waiting_.front()->charged_bytes = size;
+            post_reads(*waiting_.front());
+        }
         sinks_.clear();
-        if (error && (unanswered_ > waiting_.size() || link_.ring().holds_memory())) { return; }
 
         if (error || size == 0) {
             on_done_(waiting_.pop(), error);
@@ -71,19 +106,34 @@ void chunk_fetcher::start_waiting() {
     }
 }
 
+bool chunk_fetcher::waits_out(std::error_code shortage, std::size_t size) {
+    fetch_budget& budget = *link_.context().fetched;
+    charged_bytes_ -= size;
+    const bool others_hold = budget.put_back(place_, size);
+    const time_point now = link_.context().home.now();
+    short_since_ = short_since_.value_or(now);
+    if (is_shortage(shortage) && now - *short_since_ < (others_hold ? long_patience : short_patience)) {
+        retry_->set(now + retry_interval);
+        return true;
+    }
+    // What this connection holds comes back with an event, and is waited for without holding up the others.
+    budget.leave(place_);
+    return unanswered_ > waiting_.size() || link_.ring().holds_memory();
+}
+
+/// After an error it goes on where it stopped, so the application is asked once for each chunk.
 std::error_code chunk_fetcher::choose_sinks(const rdma_call& call) {
-    queue_pair& device = link_.device();
-    for (const read_chunk& chunk : call.read_chunks) {
-        sink& next = sinks_.emplace_back();
-        if (chunk.length == 0) { continue; }
-        next.memory = ask_application(call, chunk);
-        auto key = next.memory.empty() ? errc::out_of_memory : device.pin(next.memory, local_use::read_sink);
-        if (!key) {
-            next.memory = memory_.try_take(chunk.length).value_or(xdr::bytes{});
-            key = next.memory.empty() ? errc::out_of_memory : device.pin(next.memory, local_use::read_sink);
-        }
-        if (!key) { return key.error(); }
-        next.key = *key;
+    const auto pin = [this](sink& next, xdr::bytes memory) -> std::error_code {
+        const auto key = memory.empty() ? errc::out_of_memory : link_.device().pin(memory, local_use::read_sink);
+        if (key) { next = {std::move(memory), *key}; }
+        return key.error();
+    };
+    for (std::size_t index = 0; index < call.read_chunks.size(); ++index) {
+        const read_chunk& chunk = call.read_chunks[index];
+        const bool is_new = index == sinks_.size();
+        sink& next = is_new ? sinks_.emplace_back() : sinks_[index];
+        if (chunk.length == 0 || next.key || (is_new && !pin(next, ask_application(call, chunk)))) { continue; }
+        if (const auto error = pin(next, memory_.try_take(chunk.length).value_or(xdr::bytes{}))) { return error; }
     }
     return {};
 }
@@ -117,7 +167,7 @@ void chunk_fetcher::post_reads(rdma_call& call) {
         for (const auto& [position, source] : chunk.segments) {
             if (source.length == 0) { continue; }
             left -= source.length;
-            link_.ring().add_read({next, source.length, target.key}, source.handle, source.offset,
+            link_.ring().add_read({next, source.length, *target.key}, source.handle, source.offset,
                                   left == 0 ? this : nullptr);
             next += source.length;
         }

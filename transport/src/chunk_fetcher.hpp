@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rpcrdma/src/reassembly.hpp"
+#include "transport/src/fetch_budget.hpp"
 #include "transport/src/rdma_link.hpp"
 
 namespace rpcrdma::detail {
@@ -17,12 +18,15 @@ public:
     fixed_header fixed;
     chunk_lists lists;
     std::vector<read_chunk> read_chunks;
+    /// What it holds of the server's budget.
+    std::size_t charged_bytes = 0;
 
 private:
     std::uint32_t reply_threshold_;
 };
 
-/// Pulls the Read chunks of one connection's calls, in the order of their arrival and within a budget of bytes.
+/// Pulls the Read chunks of one connection's calls, in the order of their arrival and within two budgets of bytes: the
+/// connection's and the server's.
 class chunk_fetcher final : send_ring::waiter {
 public:
     /// Gets each call back: whole, or with the reason why it could not be fetched.
@@ -32,18 +36,27 @@ public:
     /// can give some back.
     chunk_fetcher(rdma_link& link, const std::uint32_t& unanswered, receiver on_done);
 
+    chunk_fetcher(const chunk_fetcher&) = delete;
+    chunk_fetcher& operator=(const chunk_fetcher&) = delete;
+    ~chunk_fetcher();
+
     void add(std::unique_ptr<rdma_call> call);
-    [[nodiscard]] bool has_waiting() const noexcept { return !waiting_.empty(); }
+    /// For every call, once it has been answered.
+    void release(rdma_call& call) noexcept {
+        if (call.charged_bytes > 0 || !waiting_.empty()) { give_back(std::exchange(call.charged_bytes, 0)); }
+    }
     /// Whenever memory may have come back.
     void start_waiting();
 
 private:
     struct sink {
         xdr::bytes memory;
-        std::uint32_t key = 0;
+        std::optional<std::uint32_t> key;
     };
 
     void on_retired() override;
+    void give_back(std::size_t bytes) noexcept;
+    [[nodiscard]] bool waits_out(std::error_code shortage, std::size_t size);
     [[nodiscard]] std::error_code choose_sinks(const rdma_call& call);
     [[nodiscard]] xdr::bytes ask_application(const rdma_call& call, const read_chunk& chunk) const;
     void post_reads(rdma_call& call);
@@ -55,7 +68,12 @@ private:
     bool peer_can_rewrite_;
     xdr::pool memory_;
     std::size_t fetching_bytes_ = 0;
-    std::vector<sink> sinks_;
+    std::size_t charged_bytes_ = 0;
+    fetch_budget::claimant place_;
+    /// Since when the first waiting call has found no memory.
+    std::optional<time_point> short_since_;
+    std::unique_ptr<timer> retry_;
+    std::vector<sink> sinks_;  // Of that call.
     fifo<std::unique_ptr<rdma_call>> waiting_;
     fifo<std::unique_ptr<rdma_call>> fetching_;
 };

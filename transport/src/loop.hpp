@@ -32,8 +32,17 @@ class timer {
 public:
     virtual ~timer() = default;
     /// Replaces any earlier time.
-    virtual void set(time_point when) = 0;
+    virtual void set(time_point when) noexcept = 0;
     virtual void cancel() noexcept = 0;
+};
+
+/// Lets any thread ask for a callback on the loop, with no allocation. It is made and destroyed on the loop, and keeps
+/// the loop running meanwhile. Destroying it withdraws a ring, and must not overlap with one.
+class doorbell {
+public:
+    virtual ~doorbell() = default;
+    /// Rings that come before the callback count as one.
+    virtual void ring() noexcept = 0;
 };
 
 enum class readiness { readable, writable };
@@ -52,7 +61,7 @@ public:
 
 /// Where connections live: the time, timers, descriptors and posting. One callback, with the tasks that it defers,
 /// is a *turn*. No callback runs inside the call that asks for it. Only post() may be used from another thread.
-/// The loop must outlive its timers, watches and tasks.
+/// The loop must outlive its timers, watches, doorbells and tasks.
 class loop {
 public:
     virtual ~loop() = default;
@@ -61,13 +70,14 @@ public:
     [[nodiscard]] virtual std::unique_ptr<timer> make_timer(std::function<void()> on_expiry) = 0;
     [[nodiscard]] virtual std::unique_ptr<watch> make_watch(int descriptor,
                                                             std::function<void(readiness)> on_ready) = 0;
+    [[nodiscard]] virtual std::unique_ptr<doorbell> make_doorbell(std::function<void()> on_ring) = 0;
 
     /// Runs `work` at the end of this turn, or in a turn of its own if none is under way.
     /// Does nothing if it is pending.
-    virtual void defer(task& work) = 0;
+    virtual void defer(task& work) noexcept = 0;
     /// Runs `work` in a later turn, so that others get theirs first. This is how to poll, and how to share the
     /// loop fairly. Does nothing if it is pending.
-    virtual void yield_to(task& work) = 0;
+    virtual void yield_to(task& work) noexcept = 0;
     /// Runs `work` in a later turn. Safe from any thread.
     virtual void post(std::function<void()> work) = 0;
 

@@ -17,6 +17,12 @@ void mailbox::send_home(std::unique_ptr<incoming_call> call) noexcept {
     home.deliver(std::move(call));
 }
 
+void mailbox::prepare() {
+    if (!bell_) {
+        bell_ = home_.make_doorbell([this] { drain(); });
+    }
+}
+
 void mailbox::deliver(std::unique_ptr<incoming_call> call) noexcept {
     if (handler_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id()) {
         return answer(std::move(call));
@@ -24,14 +30,8 @@ void mailbox::deliver(std::unique_ptr<incoming_call> call) noexcept {
 
     const std::lock_guard lock{mutex_};
     if (replies_ == nullptr) { return; }
+    if (answered_.empty()) { bell_->ring(); }
     answered_.push_back(*call.release());
-    try {
-        if (!drain_posted_) {
-            home_.post([self = shared_from_this()] { self->drain(); });
-        }
-        drain_posted_ = true;
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next answer tries again.
-    }
 }
 
 void mailbox::visit(std::function<void(responder*)> work) {
@@ -59,6 +59,7 @@ void mailbox::close() noexcept {
         replies_ = nullptr;
         late.swap(answered_);
     }
+    bell_.reset();
     late.clear_and_dispose(std::default_delete<incoming_call>{});
     for (const auto& event : std::exchange(close_events_, {})) { event(); }
 }
@@ -67,13 +68,13 @@ void mailbox::drain() noexcept {
     call_list batch;
     {
         const std::lock_guard lock{mutex_};
-        drain_posted_ = false;
         batch.swap(answered_);
     }
     batch.clear_and_dispose([this](incoming_call* call) { answer(std::unique_ptr<incoming_call>{call}); });
 }
 
-void mailbox::answer(std::unique_ptr<incoming_call> call) const noexcept {
+void mailbox::answer(std::unique_ptr<incoming_call> call) noexcept {
+    --running_;
     if (call->encoding_error) [[unlikely]] {
         log(log_, log_level::error, "the results of procedure {} do not encode: {}", call->header.target.procedure,
             call->encoding_error);

@@ -39,8 +39,16 @@ public:
     void visit(std::function<void(responder*)> work);
     void on_close(std::function<void()> event);
 
+    /// On the loop, before a call gets this as its home.
+    void prepare();
+    /// On the loop: the calls that handlers have, and whose answers have not come.
+    [[nodiscard]] std::size_t running() const noexcept { return running_; }
+
     /// On the loop, around a handler. What that thread answers meanwhile goes to the channel with no lock.
-    void enter_handler() noexcept { handler_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed); }
+    void enter_handler() noexcept {
+        ++running_;
+        handler_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+    }
     void leave_handler() noexcept { handler_thread_.store({}, std::memory_order_relaxed); }
     /// On the loop, before the channel, the log or the loop goes.
     void close() noexcept;
@@ -50,7 +58,7 @@ private:
 
     void deliver(std::unique_ptr<incoming_call> call) noexcept;
     void drain() noexcept;
-    void answer(std::unique_ptr<incoming_call> call) const noexcept;
+    void answer(std::unique_ptr<incoming_call> call) noexcept;
 
     loop& home_;
     responder& owner_;
@@ -59,11 +67,12 @@ private:
     connection_info info_;
     std::uint64_t id_;
     std::size_t max_message_bytes_;
+    std::size_t running_ = 0;
+    std::unique_ptr<doorbell> bell_;
     std::atomic<std::thread::id> handler_thread_;
     std::mutex mutex_;
     call_list answered_;
     std::vector<std::function<void()>> close_events_;
-    bool drain_posted_ = false;
 };
 
 /// The library's way into a request.

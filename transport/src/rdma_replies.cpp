@@ -74,13 +74,13 @@ void rdma_replies::on_message(const parsed_header& header, chunk_lists& lists, x
 void rdma_replies::answer(std::unique_ptr<incoming_call> call) noexcept {
     std::unique_ptr<rdma_call> ours{static_cast<rdma_call*>(call.release())};
     try {
-        if (must_wait(*ours)) {
+        // A large reply that passed those that wait would take the memory that they wait for.
+        if (must_wait(*ours) || (!waiting_.empty() && ours->reply.size() > link_.info().inline_send_bytes)) {
             waiting_.reserve(waiting_.size() + 1);  // First, so that a failure leaves us the call.
             return waiting_.push(std::move(ours));
         }
     } catch (const std::exception&) { link_.close(errc::out_of_memory); }
     send_or_close(std::move(ours));
-    if (fetcher_.has_waiting()) { link_.context().home.defer(resume_); }
 }
 
 void rdma_replies::resume() {
@@ -195,6 +195,7 @@ std::uint32_t rdma_replies::grant() {
 }
 
 void rdma_replies::recycle(std::unique_ptr<rdma_call> call) noexcept {
+    fetcher_.release(*call);
     call->clear();
     call->lists.clear();
     free_.push_back(std::move(call));

@@ -14,6 +14,9 @@ public:
 
     void attach(callee& user) noexcept override { callee_ = &user; }
     void answer(std::unique_ptr<incoming_call> call) noexcept override;
+    [[nodiscard]] bool is_sending() const noexcept override {
+        return !waiting_.empty() || link_.ring().has_waiting() || link_.ring().awaits_completion();
+    }
 
     /// May take the contents of `lists`. `payload` is what follows the header.
     void on_message(const parsed_header& header, chunk_lists& lists, xdr::bytes payload);
@@ -44,11 +47,6 @@ private:
     /// Answered, but their memory cannot be registered until earlier replies have left.
     fifo<std::unique_ptr<rdma_call>> waiting_;
     std::vector<std::unique_ptr<rdma_call>> free_;
-    task resume_{[this] {
-        try {
-            resume();
-        } catch (const std::bad_alloc&) { link_.close(errc::out_of_memory); }
-    }};
 };
 
 }  // namespace rpcrdma::detail

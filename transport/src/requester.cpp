@@ -15,12 +15,6 @@ using deadline_hook = boost::intrusive::set_base_hook<>;
 /// A burst of calls does not keep its slots for ever.
 constexpr std::size_t max_free_slots = max_credits;
 
-/// A call that fails like this may succeed once another has ended.
-bool is_shortage(std::error_code error) noexcept {
-    return error == errc::memlock_exhausted || error == errc::pin_budget_exhausted || error == errc::out_of_memory ||
-           error == errc::registration_failed;
-}
-
 /// What to report of a call that an earlier connection may have delivered, however the last attempt ended.
 std::error_code after_a_loss(std::error_code error) noexcept {
     if (may_have_run(error)) { return error; }
@@ -112,6 +106,11 @@ void requester::close() noexcept {
     refuse_waiting(errc::closed_unsent);
 }
 
+void requester::drain(task& then) noexcept {
+    on_drained_ = &then;
+    if (deadlines_.empty()) { home_.yield_to(then); }
+}
+
 void requester::discard() noexcept {
     channels_.clear();
     closed_ = true;
@@ -151,7 +150,7 @@ void requester::draft(call_slot& call, std::uint32_t procedure, const call_optio
 }
 
 void requester::start(call_slot& call, const reply_bound& bound) noexcept {
-    if (closed_) { return refuse(call, errc::closed_unsent); }
+    if (closed_ || on_drained_ != nullptr) { return refuse(call, errc::closed_unsent); }
     if (deadlines_.size() >= settings_.max_calls) { return refuse(call, errc::backlog_full); }
     try {
         if (const auto error = shape(call, bound)) { return refuse(call, error); }
@@ -288,12 +287,16 @@ void requester::complete(call_slot& call, call_outcome& outcome) noexcept {
     if (call.may_have_run) { outcome.error = after_a_loss(outcome.error); }
     call_completion& completion = *call.completion;
     free(call);
+    if (on_drained_ != nullptr && deadlines_.empty()) { home_.yield_to(*on_drained_); }
     send_waiting();
     try {
         completion.complete(outcome);
     } catch (...) {
         // It comes out of the loop as from any handler, but not through the middle of a connection's work.
-        home_.post([thrown = std::current_exception()] { std::rethrow_exception(thrown); });
+        try {
+            home_.post([thrown = std::current_exception()] { std::rethrow_exception(thrown); });
+        } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): there is no way left to tell.
+        }
     }
 }
 

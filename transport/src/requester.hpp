@@ -63,6 +63,7 @@ public:
     void detach(call_channel& closed) noexcept;
     /// Makes a NULL call on that channel, if it has room.
     void probe(call_channel& open, std::chrono::milliseconds timeout, std::function<void(std::error_code)> on_done);
+    [[nodiscard]] std::size_t wanted_channels() const noexcept { return settings_.channels; }
     [[nodiscard]] bool has_waiting() const noexcept { return !list(call_slot::state::waiting).empty(); }
     /// Ends the calls that are waiting now, in a later turn.
     void refuse_waiting(std::error_code cause) noexcept;
@@ -70,6 +71,8 @@ public:
     void close() noexcept;
     /// Does now what that later turn would. From a turn of the caller's own.
     void complete_refused() noexcept;
+    /// Refuses later calls, and runs `then` when the others have ended.
+    void drain(task& then) noexcept;
     /// Destroys the completions without a word, for a loop that will never run again. There is no channel.
     void discard() noexcept;
 
@@ -111,6 +114,7 @@ private:
     /// While it is set, the call that starts goes there or nowhere.
     call_channel* probed_ = nullptr;
     bool closed_ = false;
+    task* on_drained_ = nullptr;
     std::uint32_t next_xid_;
     std::array<slot_list, 5> lists_;
     boost::intrusive::multiset<call_slot> deadlines_;

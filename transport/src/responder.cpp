@@ -84,13 +84,9 @@ void responder::on_call(std::unique_ptr<incoming_call> call) {
     const call_target& target = call->header.target;
     const request_handler* handler =
         fault == call_fault::none ? services_.find(target.program, target.version) : nullptr;
-    if (services_.withdrawn()) {
-        call->dropped = errc::closed;
-    } else if (handler != nullptr) {
-        return run(*handler, std::move(call));
-    } else {
-        encode_refusal(*call, fault);
-    }
+    if (services_.withdrawn()) { return; }  // The connection is about to close.
+    if (handler != nullptr) { return run(*handler, std::move(call)); }
+    encode_refusal(*call, fault);
     replies_.answer(std::move(call));
 }
 
@@ -110,7 +106,10 @@ void responder::encode_refusal(incoming_call& call, call_fault fault) const {
 }
 
 void responder::run(const request_handler& handler, std::unique_ptr<incoming_call> call) {
-    if (!call->home) { call->home = mailbox_; }
+    if (!call->home) {
+        mailbox_->prepare();
+        call->home = mailbox_;
+    }
     const call_target target = call->header.target;
     const auto report = [&](std::string_view what) {
         log(log_, log_level::error, "the handler of program {} threw in procedure {}: {}", target.program,

@@ -44,6 +44,7 @@ public:
     ~responder() { mailbox_->close(); }
 
     void close() noexcept { channel_.close(errc::closed); }
+    [[nodiscard]] bool owes_replies() const noexcept { return mailbox_->running() > 0 || replies_.is_sending(); }
     /// After an error its `on_done` is the caller's to run.
     [[nodiscard]] std::error_code call_back(const std::shared_ptr<callback>& made) noexcept;
     /// Once the channel has closed: ends the calls back that were still waiting.

@@ -20,7 +20,7 @@ public:
     stall_timer& operator=(const stall_timer&) = delete;
 
     /// After each change. `progress` counts up whenever the peer does something that we wait for.
-    void note(bool waiting, std::uint64_t progress) {
+    void note(bool waiting, std::uint64_t progress) noexcept {
         waiting_ = waiting;
         progress_ = progress;
         if (waiting && !seen_) {

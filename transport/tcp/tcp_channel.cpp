@@ -109,6 +109,7 @@ public:
     tcp_replies(tcp_link& link, channel_context& context) noexcept : link_{link}, context_{context} {}
 
     void attach(callee& user) noexcept override { callee_ = &user; }
+    [[nodiscard]] bool is_sending() const noexcept override { return !link_.out().idle(); }
     /// The calls whose replies have not left.
     [[nodiscard]] std::size_t owed() const noexcept { return active_ + link_.out().records(); }
 

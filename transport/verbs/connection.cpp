@@ -32,6 +32,7 @@ std::error_code cause_of(const cm_event& event) noexcept {
 
 connection::connection(loop& home, observer& events, std::shared_ptr<shared_state> shared, const socket_address& server)
     : home_{home}, events_{events}, shared_{std::move(shared)}, role_{role::client} {
+    shared_->forget_removed();
     auto endpoint = cm_endpoint::create();
     if (!endpoint) {
         fail(endpoint.error());
@@ -127,9 +128,10 @@ void connection::arm() {
 void connection::close() noexcept {
     stage_ = stage::over;
     news_.cancel();
+    lease_timer_.reset();
     cm_watch_.reset();
     completion_watch_.reset();
-    if (!objects_) { return; }
+    if (!objects_ || objects_->owner == nullptr) { return; }
 
     rdma_cm_id* id = objects_->endpoint.id.get();
     if (role_ == role::server && !answered_) {
@@ -140,7 +142,7 @@ void connection::close() noexcept {
     if (objects_->work) { objects_->work->stop(); }
     if (exposures_) { exposures_->free_windows(); }
     objects_->owner = nullptr;
-    objects_.reset();
+    if (!connect_blocks_) { objects_->work.reset(); }
 }
 
 void connection::guarded(void (connection::*step)()) {
@@ -150,7 +152,7 @@ void connection::guarded(void (connection::*step)()) {
 }
 
 void connection::take(cm_endpoint endpoint) {
-    objects_ = std::make_shared<device_objects>(device_objects{std::move(endpoint), nullptr, nullptr, this});
+    objects_ = std::make_shared<device_objects>(device_objects{nullptr, std::move(endpoint), nullptr, nullptr, this});
     cm_watch_ =
         home_.make_watch(objects_->endpoint.channel->fd, [this](readiness) { guarded(&connection::on_cm_readable); });
     cm_watch_->wait(readiness::readable);
@@ -205,6 +207,12 @@ void connection::on_cm_event(cm_event& event) {
 
 void connection::meet_device() {
     ibv_context& device = *objects_->endpoint.id->verbs;
+    objects_->lease = shared_->lease(device);
+    if (objects_->lease) {
+        lease_timer_ = home_.make_timer([this] { check_lease(); });
+        check_lease();
+        if (stage_ == stage::failed) { return; }
+    }
     auto facts = query_device(device);
     if (!facts) { return fail(facts.error()); }
     facts_ = std::move(*facts);
@@ -218,6 +226,12 @@ void connection::meet_device() {
     exposures_.emplace(pins_.emplace(*protection), kind_);
     stage_ = stage::resolved;
     events_.on_resolved();
+}
+
+void connection::check_lease() noexcept {
+    if (!objects_->lease->is_removed()) { return lease_timer_->set(home_.now() + lease_interval); }
+    shared_->forget_removed();
+    fail(errc::device_removed);
 }
 
 void connection::connect_on_helper(const rdma_conn_param& parameters, std::span<const std::byte> private_data) {

@@ -44,6 +44,7 @@ private:
 
     /// In the order in which they are made. A connect that blocks on the helper thread keeps them alive.
     struct device_objects {
+        std::shared_ptr<device_lease> lease;
         cm_endpoint endpoint;
         std::shared_ptr<domain> protection;
         std::unique_ptr<queues> work;
@@ -59,6 +60,7 @@ private:
     void on_cm_readable();
     void on_cm_event(cm_event& event);
     void meet_device();
+    void check_lease() noexcept;
     void connect_on_helper(const rdma_conn_param& parameters, std::span<const std::byte> private_data);
     void fail(std::error_code cause) noexcept;
 
@@ -76,11 +78,13 @@ private:
     link_state link_;
     std::vector<std::byte> peer_private_data_;
 
+    /// Before what is registered, because the last id of a device that was removed closes it.
+    std::shared_ptr<device_objects> objects_;
     std::optional<pin_cache> pins_;
     std::optional<exposure_table> exposures_;
-    std::shared_ptr<device_objects> objects_;
     std::unique_ptr<watch> cm_watch_;
     std::unique_ptr<watch> completion_watch_;
+    std::unique_ptr<timer> lease_timer_;
     task news_{[this] { guarded(&connection::on_news); }};
 };
 

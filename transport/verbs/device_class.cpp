@@ -17,6 +17,10 @@ constexpr std::array<std::uint32_t, 7> invalidating_vendors{0x02c9, 0x15b3,     
 
 }  // namespace
 
+bool is_software(const device_facts& device) noexcept {
+    return device.vendor == siw_vendor || device.vendor == rxe_vendor;
+}
+
 result<device_class> classify(const device_facts& device, role side, registration strategy) {
     const bool is_siw = device.vendor == siw_vendor;
     const bool is_rxe = device.vendor == rxe_vendor;

@@ -18,6 +18,9 @@ struct device_facts {
     std::uint32_t max_outbound_reads = 0;
 };
 
+/// siw or rxe.
+bool is_software(const device_facts& device) noexcept;
+
 enum class role : std::uint8_t { client, server };
 
 struct device_class {

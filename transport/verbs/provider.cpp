@@ -41,51 +41,96 @@ result<cm_endpoint> listen_at(const socket_address& local) {
     return endpoint;
 }
 
+/// It listens again, at the same address, once a device or an address that it has lost is back.
 class device_listener final : public listener {
 public:
     explicit device_listener(std::shared_ptr<shared_state> shared) noexcept : shared_{std::move(shared)} {}
 
     [[nodiscard]] std::error_code add(const socket_address& local) {
-        auto endpoint = listen_at(local);
-        if (endpoint) { endpoints_.push_back(std::move(*endpoint)); }
-        return endpoint.error();
+        door made{.local = local};
+        const std::error_code error = open(made);
+        if (!error) { doors_.push_back(std::move(made)); }
+        return error;
     }
 
-    [[nodiscard]] socket_address bound() const override {
-        return socket_address{::rdma_get_local_addr(endpoints_.front().id.get())};
-    }
+    [[nodiscard]] socket_address bound() const override { return doors_.front().local; }
 
     void start(loop& home, std::function<void(std::unique_ptr<offer>)> on_offer,
                std::function<void(std::error_code)> on_trouble) override {
+        home_ = &home;
         on_offer_ = std::move(on_offer);
-        for (std::size_t index = 0; index < endpoints_.size(); ++index) {
-            watches_.push_back(home.make_watch(endpoints_[index].channel->fd, [this, index, on_trouble](readiness) {
-                if (const auto error = take_event(index)) { on_trouble(error); }
-            }));
-            watches_.back()->wait(readiness::readable);
-        }
+        on_trouble_ = std::move(on_trouble);
+        timer_ = home.make_timer([this] { look_after(); });
+        look_after();
     }
 
 private:
-    std::error_code take_event(std::size_t index) try {
-        watches_[index]->wait(readiness::readable);
-        auto event = endpoints_[index].next_event();
-        if (!event) { return {}; }
-        if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL || event->type == RDMA_CM_EVENT_ADDR_CHANGE) {
+    /// One address. All but that is empty while it is lost.
+    struct door {
+        void shut() noexcept {
+            watching.reset();
+            endpoint.reset();
+            lease.reset();
+        }
+
+        socket_address local;
+        std::shared_ptr<device_lease> lease = {};
+        std::optional<cm_endpoint> endpoint = {};
+        std::unique_ptr<watch> watching = {};
+    };
+
+    std::error_code open(door& closed) {
+        auto endpoint = listen_at(closed.local);
+        if (!endpoint) { return endpoint.error(); }
+        closed.local = socket_address{::rdma_get_local_addr(endpoint->id.get())};
+        if (endpoint->id->verbs != nullptr) { closed.lease = shared_->lease(*endpoint->id->verbs); }
+        if (closed.lease && closed.lease->is_removed()) {
+            closed.lease.reset();
             return errc::device_removed;
         }
-        if (!event->client) { return {}; }
-
-        auto client = cm_endpoint::take_over(std::move(event->client));
-        if (!client) { return client.error(); }
-        on_offer_(std::make_unique<device_offer>(shared_, std::move(*client), std::move(*event)));
+        closed.endpoint = std::move(*endpoint);
         return {};
-    } catch (const std::bad_alloc&) { return errc::out_of_memory; }
+    }
+
+    void look_after() noexcept {
+        timer_->set(home_->now() + lease_interval);
+        for (door& each : doors_) {
+            try {
+                if (each.lease && each.lease->is_removed()) { lose(each); }
+                if (each.watching || (!each.endpoint && open(each))) { continue; }
+                auto made =
+                    home_->make_watch(each.endpoint->channel->fd, [this, &each](readiness) { take_event(each); });
+                made->wait(readiness::readable);
+                each.watching = std::move(made);
+            } catch (const std::bad_alloc&) { on_trouble_(errc::out_of_memory); }
+        }
+        shared_->forget_removed();
+    }
+
+    void lose(door& lost) {
+        lost.shut();
+        on_trouble_(errc::device_removed);
+    }
+
+    void take_event(door& at) try {
+        at.watching->wait(readiness::readable);
+        auto event = at.endpoint->next_event();
+        if (!event) { return; }
+        if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL || event->type == RDMA_CM_EVENT_ADDR_CHANGE) {
+            return lose(at);
+        }
+        if (!event->client) { return; }
+        auto client = cm_endpoint::take_over(std::move(event->client));
+        if (!client) { return on_trouble_(client.error()); }
+        on_offer_(std::make_unique<device_offer>(shared_, std::move(*client), std::move(*event)));
+    } catch (const std::bad_alloc&) { on_trouble_(errc::out_of_memory); }
 
     std::shared_ptr<shared_state> shared_;
-    std::vector<cm_endpoint> endpoints_;
+    loop* home_ = nullptr;
+    std::vector<door> doors_;
     std::function<void(std::unique_ptr<offer>)> on_offer_;
-    std::vector<std::unique_ptr<watch>> watches_;
+    std::function<void(std::error_code)> on_trouble_;
+    std::unique_ptr<timer> timer_;
 };
 
 class device_provider final : public provider {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include "transport/verbs/device_lease.hpp"
 #include "transport/verbs/domain.hpp"
 
 #include <map>
+#include <set>
 
 namespace rpcrdma::detail::verbs {
 
@@ -29,6 +31,18 @@ public:
         return made;
     }
 
+    /// Keeps the lease too, because librdmacm keeps the device open between connections.
+    [[nodiscard]] std::shared_ptr<device_lease> lease(ibv_context& device) {
+        auto found = device_lease::of(device);
+        const std::lock_guard lock{mutex_};
+        if (found) { leases_.insert(found); }
+        return found;
+    }
+    void forget_removed() noexcept {
+        const std::lock_guard lock{mutex_};
+        std::erase_if(leases_, [](const auto& each) { return each->is_removed(); });
+    }
+
 private:
     registration strategy_;
     std::chrono::milliseconds resolve_timeout_;
@@ -36,6 +50,7 @@ private:
     std::atomic<unsigned> vectors_ = 0;
     std::mutex mutex_;
     std::map<ibv_context*, std::weak_ptr<domain>> domains_;
+    std::set<std::shared_ptr<device_lease>> leases_;
 };
 
 }  // namespace rpcrdma::detail::verbs

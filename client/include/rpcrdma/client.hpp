@@ -73,11 +73,7 @@ public:
     template <boost::asio::completion_token_for<void(boost::system::error_code)> Token>
     auto async_connect(Token&& token) {
         return boost::asio::async_initiate<Token, void(boost::system::error_code)>(
-            [this]<class Handler>(Handler handler) {
-                auto receiver = std::make_shared<detail::asio_receiver<Handler>>(std::move(handler), executor_);
-                connect([receiver](std::error_code error) { (*receiver)(error); });
-            },
-            token);
+            [this](auto handler) { connect(detail::posting_receiver(std::move(handler), executor_)); }, token);
     }
 
     /// Serves calls back from the server (RFC 8167), on the client's executor. A client that serves anything connects
@@ -86,6 +82,14 @@ public:
 
     /// Ends every call, and refuses later ones: with errc::closed if it was sent, and else with errc::closed_unsent.
     void close() noexcept;
+
+    /// Refuses later calls with errc::closed_unsent, and closes once those under way have completed, each by its own
+    /// deadline. Then it completes with `void(boost::system::error_code)`, and never with an error.
+    template <boost::asio::completion_token_for<void(boost::system::error_code)> Token>
+    auto async_shutdown(Token&& token) {
+        return boost::asio::async_initiate<Token, void(boost::system::error_code)>(
+            [this](auto handler) { shut_down(detail::posting_receiver(std::move(handler), executor_)); }, token);
+    }
 
     /// The first that is open. Empty while there is no open connection.
     [[nodiscard]] std::optional<connection_info> connection() const;
@@ -97,6 +101,7 @@ public:
 
 private:
     void connect(std::function<void(std::error_code)> on_done);
+    void shut_down(std::function<void(std::error_code)> on_done);
 
     executor_type executor_;
     std::shared_ptr<detail::client_core> core_;

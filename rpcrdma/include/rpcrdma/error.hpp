@@ -79,6 +79,7 @@ enum class errc {
     not_admitted,
     peer_stalled,
     peer_silent,
+    replies_cut,
 };
 
 const std::error_category& error_category() noexcept;

@@ -4,7 +4,6 @@
 #include <rpcrdma/peer.hpp>
 
 #include <boost/asio/async_result.hpp>
-#include <boost/asio/post.hpp>
 
 namespace rpcrdma {
 
@@ -28,14 +27,8 @@ public:
         return boost::asio::async_initiate<Token, void(boost::system::error_code, reply<Results>)>(
             [self = *this]<class Handler>(Handler handler, const procedure<Arguments, Results>& what,
                                           const Arguments& with, const call_options& how) {
-                const auto work = boost::asio::make_work_guard(handler, self.executor_);
                 self.client_.call(self.program_, self.version_, what, with, how,
-                                  [work, held = std::make_shared<Handler>(std::move(handler))](std::error_code error,
-                                                                                               reply<Results> got) {
-                                      boost::asio::post(work.get_executor(),
-                                                        boost::asio::append(std::move(*held), detail::to_boost(error),
-                                                                            std::move(got)));
-                                  });
+                                  detail::posting_receiver(std::move(handler), self.executor_));
             },
             token, called, std::move(arguments), options);
     }

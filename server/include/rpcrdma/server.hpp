@@ -1,6 +1,7 @@
 #pragma once
 
 #include <rpcrdma/address.hpp>
+#include <rpcrdma/detail/asio_receiver.hpp>
 #include <rpcrdma/request.hpp>
 #include <rpcrdma/server_options.hpp>
 
@@ -46,7 +47,24 @@ public:
     /// which the server is no work for it. Requests that are still held may be answered, to no effect.
     void close() noexcept;
 
+    /// Stops listening and starts no more handlers, but closes each connection only once the calls that handlers have
+    /// are answered and their replies have left. Completes with `void(boost::system::error_code)`, by default on the
+    /// first executor: with errc::replies_cut if `grace` passed or close() came first, and with errc::closed if the
+    /// server was closed or shutting down already.
+    template <boost::asio::completion_token_for<void(boost::system::error_code)> Token>
+    auto async_shutdown(std::chrono::milliseconds grace, Token&& token) {
+        return boost::asio::async_initiate<Token, void(boost::system::error_code)>(
+            [this, grace](auto handler) { shut_down(grace, detail::posting_receiver(std::move(handler), executor_)); },
+            token);
+    }
+
+    /// The first.
+    [[nodiscard]] executor_type get_executor() const noexcept { return executor_; }
+
 private:
+    void shut_down(std::chrono::milliseconds grace, std::function<void(std::error_code)> on_done);
+
+    executor_type executor_;
     std::unique_ptr<detail::server_core> core_;
 };
 

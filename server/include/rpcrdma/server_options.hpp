@@ -28,7 +28,10 @@ struct server_options {
     std::size_t max_connections = 4096;
     /// The Read chunks that one connection may be fetching at once. A larger call is fetched alone.
     std::size_t max_fetch_bytes = 16 << 20;
-    /// Asked on the connection's executor, for each Read chunk of a call whose RPC header came inline.
+    /// The Read chunks of all connections together, from their fetch until their call is answered. Lowered to half of
+    /// `max_pool_bytes`. Further calls with chunks wait their turn.
+    std::size_t max_fetched_bytes = 256 << 20;
+    /// Asked on the connection's executor, once for each Read chunk of a call whose RPC header came inline.
     chunk_placer place_chunk = {};
     reply_cache_options reply_cache = {};
     /// Asked on the executor of each new connection, which is closed before any call if the answer is no.

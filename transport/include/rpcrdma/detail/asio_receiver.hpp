@@ -10,6 +10,7 @@
 #include <boost/asio/dispatch.hpp>
 #include <boost/asio/error.hpp>
 #include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/system_executor.hpp>
 #include <boost/system/error_code.hpp>
 
@@ -79,5 +80,15 @@ private:
     [[no_unique_address]] std::conditional_t<without_executor<Handler>, nowhere,
                                              std::optional<boost::asio::executor_work_guard<executor>>> elsewhere_;
 };
+
+/// A function for any thread to call once, which posts its arguments to the handler on the handler's executor.
+template <class Handler>
+auto posting_receiver(Handler handler, const boost::asio::any_io_executor& home) {
+    auto work = boost::asio::make_work_guard(handler, home);
+    return [work, held = std::make_shared<Handler>(std::move(handler))](std::error_code error, auto... results) {
+        boost::asio::post(work.get_executor(),
+                          boost::asio::append(std::move(*held), to_boost(error), std::move(results)...));
+    };
+}
 
 }  // namespace rpcrdma::detail
