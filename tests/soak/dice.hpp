@@ -54,7 +54,8 @@ public:
                 .remote_invalidation = !one_in(4),
                 .busy_poll = std::chrono::microseconds{one_in(16) ? 5 : 0},
                 .connect_timeout = std::chrono::seconds{1},
-                .reverse_credits = one_of({1U, 2U, 16U})};
+                .reverse_credits = one_of({1U, 2U, 16U}),
+                .receive_batch = one_of({0U, 0U, 1U, 7U})};
     }
 
     client_options client() {

@@ -10,11 +10,11 @@ constexpr std::uint32_t requests_per_credit = 2;
 constexpr std::uint32_t spare_requests = 8;
 constexpr std::uint32_t batches_per_window = 4;
 
-queue_plan plan_for(std::uint32_t credits, std::uint32_t reverse_credits, std::uint32_t max_depth) noexcept {
+queue_plan plan_for(std::uint32_t credits, const connection_options& wanted, std::uint32_t max_depth) noexcept {
     const std::uint32_t quarter = std::max(credits / batches_per_window, 1U);
     queue_plan plan{.credits = credits,
-                    .reverse_credits = std::min(reverse_credits, quarter),
-                    .receive_batch = quarter,
+                    .reverse_credits = std::min(wanted.reverse_credits, quarter),
+                    .receive_batch = wanted.receive_batch > 0 ? std::min(wanted.receive_batch, credits) : quarter,
                     .sizes = {}};
     queue_sizes& sizes = plan.sizes;
     sizes.receive_depth = credits + plan.reverse_credits + spare_receives + plan.receive_batch - 1;
@@ -27,10 +27,9 @@ queue_plan plan_for(std::uint32_t credits, std::uint32_t reverse_credits, std::u
 
 }  // namespace
 
-std::optional<queue_plan> plan_queues(std::uint32_t credits, std::uint32_t reverse_credits,
-                                      const abilities& device) noexcept {
-    for (; credits > 0; --credits) {
-        const queue_plan plan = plan_for(credits, reverse_credits, device.max_queue_depth);
+std::optional<queue_plan> plan_queues(const connection_options& wanted, const abilities& device) noexcept {
+    for (std::uint32_t credits = wanted.credits; credits > 0; --credits) {
+        const queue_plan plan = plan_for(credits, wanted, device.max_queue_depth);
         if (plan.sizes.receive_depth <= device.max_queue_depth &&
             plan.sizes.completion_depth <= device.max_completions) {
             return plan;

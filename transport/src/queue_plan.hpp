@@ -16,9 +16,8 @@ struct queue_plan {
     queue_sizes sizes;
 };
 
-/// The queues for that many credits, or for as many as the device has room for. Empty if that is none.
-std::optional<queue_plan> plan_queues(std::uint32_t credits, std::uint32_t reverse_credits,
-                                      const abilities& device) noexcept;
+/// The queues for the credits wanted, or for as many as the device has room for. Empty if that is none.
+std::optional<queue_plan> plan_queues(const connection_options& wanted, const abilities& device) noexcept;
 
 /// The inline size to ask for after the device has refused `refused`, which is not 0.
 std::uint32_t smaller_inline_size(std::uint32_t refused) noexcept;

@@ -77,7 +77,7 @@ void rdma_link::establish() {
     stage_ = stage::establishing;
     const connection_options& options = context_.options;
     const abilities& able = device_->device();
-    const auto plan = plan_queues(options.credits, options.reverse_credits, able);
+    const auto plan = plan_queues(options, able);
     if (!plan) { return close(errc::device_too_small); }
     const auto granted = create_queues(plan->sizes);
     if (!granted) { return close(granted.error()); }

@@ -57,6 +57,8 @@ struct connection_options {
     /// A peer that takes nothing that we send, answers no Read or stops inside a record loses its connection after
     /// between one and two times this.
     std::chrono::milliseconds stall_timeout{60'000};
+    /// How many Receives are posted at once, up to `credits`. Zero means a quarter of them.
+    std::uint32_t receive_batch = 0;
 };
 
 }  // namespace rpcrdma

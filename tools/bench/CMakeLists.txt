@@ -1,0 +1,8 @@
+add_executable(rpcrdma-bench main.cpp ours.cpp perftest.cpp raw_tcp.cpp report.cpp server_process.cpp suites.cpp tirpc.cpp)
+target_link_libraries(rpcrdma-bench PRIVATE rpcping_parts CLI11::CLI11 PkgConfig::tirpc)
+set_source_files_properties(main.cpp report.cpp suites.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(rpcrdma-engine-bench engine.cpp free_device.cpp)
+target_link_libraries(rpcrdma-engine-bench PRIVATE tools_common)
+
+add_custom_target(bench DEPENDS rpcrdma-bench rpcrdma-engine-bench)

@@ -1,0 +1,106 @@
+#include "report.hpp"
+#include "server_process.hpp"
+#include "tools/common/flag_parser.hpp"
+#include "tools/common/process.hpp"
+
+#include <filesystem>
+#include <fstream>
+
+namespace bench {
+namespace {
+
+struct plan {
+    setting where;
+    bool on_device = false;
+    bool mechanisms = false;
+    bool has_windows = false;
+    std::uint32_t rounds = 7;
+    std::string only;
+    std::string json_file;
+    std::string chart_file;
+    /// The comparison and the entry whose server this process is.
+    std::vector<std::size_t> serves;
+
+    [[nodiscard]] std::vector<comparison> suite() const {
+        const auto scheme = on_device ? rpcrdma::transport::verbs : rpcrdma::transport::iwarp;
+        return mechanisms ? mechanism_suite(scheme, has_windows) : wire_suite(scheme);
+    }
+};
+
+/// The server gets the same flags, and so has the same suite.
+std::vector<std::string> server_command(const plan& asked, std::size_t row, std::size_t column) {
+    std::vector<std::string> words = asked.where.launcher;
+    if (words.empty()) { words.push_back(std::filesystem::read_symlink("/proc/self/exe")); }
+    words.insert(words.end(), {"--host", asked.where.host, "--seconds", std::to_string(asked.where.seconds), "--serve",
+                               std::to_string(row), std::to_string(column)});
+    if (asked.on_device) { words.emplace_back("--verbs"); }
+    if (asked.mechanisms) { words.emplace_back("--mechanisms"); }
+    if (asked.has_windows) { words.emplace_back("--windows"); }
+    return words;
+}
+
+void save(const std::string& file, const std::string& text) {
+    if (!file.empty() && !(std::ofstream{file} << text << std::flush)) {
+        throw std::runtime_error{"cannot write " + file};
+    }
+}
+
+void measure(const plan& asked) {
+    std::vector<comparison> results = asked.suite();
+    const auto left_out = [&](const comparison& each) { return each.name.find(asked.only) == std::string::npos; };
+    if (std::ranges::all_of(results, left_out)) { throw std::runtime_error{"no case has that in its name"}; }
+    pin_to_core(0);
+    for (std::uint32_t round = 0; round < asked.rounds; ++round) {
+        for (std::size_t row = 0; row < results.size(); ++row) {
+            for (std::size_t column = 0; !left_out(results[row]) && column < results[row].entries.size(); ++column) {
+                entry& each = results[row].entries[column];
+                const server_process server{server_command(asked, row, column)};
+                each.seconds_per_call.push_back(each.who->call(each.load, asked.where, server.read_port()));
+            }
+        }
+    }
+    std::erase_if(results, left_out);
+    fmt::print("{}", as_table(results));
+    save(asked.json_file, as_json(results));
+    save(asked.chart_file, as_chart(results));
+}
+
+void serve(const plan& asked) {
+    const entry mine = asked.suite().at(asked.serves[0]).entries.at(asked.serves[1]);
+    live_until_input_ends();
+    pin_to_core(1);
+    try {
+        mine.who->serve(mine.load, asked.where);
+    } catch (...) {
+        announce(0);
+        throw;
+    }
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) try {
+    bench::plan asked;
+    tools::flag_parser app{"Measures the library beside the bare wire and its peers, in turn.", "rpcrdma-bench"};
+    app.add_flag("--verbs", asked.on_device, "Use an RDMA device, with perftest as the floor");
+    app.add_flag("--mechanisms", asked.mechanisms, "Measure each mechanism on and off instead");
+    app.add_flag("--windows", asked.has_windows, "The device has type 2 memory windows");
+    app.add_option("--host", asked.where.host, "The server's address (127.0.0.1)");
+    app.add_option("--launcher", asked.where.launcher, "The words that start this program on the server's machine");
+    app.add_option("--only", asked.only, "The cases that have this in their name");
+    app.integer("--rounds", asked.rounds, tools::parse_number, 1, 1000, "Measurements of each side");
+    app.value("--seconds", "TIME", "The length of each (0.5)", [&](const std::string& text) {
+        asked.where.seconds = std::chrono::duration<double>{tools::parse_time(text)}.count();
+    });
+    app.add_option("--json", asked.json_file, "A file for every round's figure");
+    app.add_option("--chart", asked.chart_file, "A file for a chart in SVG");
+    app.add_option("--serve", asked.serves)->expected(2)->group("");
+    if (const auto status = app.read(argc, argv, [] {})) { return *status; }
+
+    tools::raise_limits();
+    asked.serves.empty() ? measure(asked) : serve(asked);
+} catch (const std::exception& failure) {
+    std::fprintf(stderr, "rpcrdma-bench: %s\n", failure.what());
+    return 1;
+}

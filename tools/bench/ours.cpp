@@ -1,0 +1,98 @@
+/// The library, through its public Asio face.
+
+#include "sampler.hpp"
+#include "tools/rpcping/ping_service.hpp"
+
+#include <rpcrdma/client.hpp>
+#include <rpcrdma/server.hpp>
+
+#include <boost/asio/io_context.hpp>
+
+#include <deque>
+
+namespace bench {
+namespace {
+
+namespace ping = rpcping::ping;
+namespace xdr = rpcrdma::xdr;
+
+rpcrdma::connection_options options_of(const workload& load) {
+    rpcrdma::connection_options options = load.options;
+    options.busy_poll = std::chrono::milliseconds{load.polls ? 20 : 0};
+    return options;
+}
+
+void serve(const workload& load, const setting& where) {
+    boost::asio::io_context io{1};
+    rpcping::ping_service service{{}};
+    rpcrdma::server server{io.get_executor(), {.connection = options_of(load)}};
+    server.serve(ping::program, ping::version, std::ref(service));
+    announce(server.try_listen({load.scheme, where.host, 0}).value().front().port);
+    io.run();
+}
+
+class caller {
+public:
+    caller(const workload& load, const setting& where, std::uint16_t port) : load_{load}, times_{load, where} {
+        std::ranges::fill(data_, std::byte{1});
+        while (clients_.size() < load.clients) {
+            clients_.emplace_back(
+                io_.get_executor(), rpcrdma::address{load.scheme, where.host, port}, ping::program, ping::version,
+                rpcrdma::client_options{.connection = options_of(load), .connections = load.connections});
+        }
+    }
+
+    double run() {
+        for (rpcrdma::client& each : clients_) {
+            for (std::uint32_t lane = 0; lane < load_.depth; ++lane) { start(each); }
+        }
+        io_.run();
+        if (failure_) { throw std::system_error{failure_}; }
+        return times_.seconds_per_call();
+    }
+
+private:
+    void start(rpcrdma::client& client) {
+        ++under_way_;
+        const auto then = [this, &client](boost::system::error_code error, auto reply) {
+            reply = {};  // The next call can have its buffer.
+            on_ended(client, error);
+        };
+        switch (load_.op) {
+        case operation::null: return client.async_call(ping::null, {}, then);
+        case operation::read: return client.async_call(ping::read, {0, load_.size}, then);
+        case operation::write: return client.async_call(ping::write, {false, data_to_write()}, then);
+        }
+    }
+
+    void on_ended(rpcrdma::client& client, boost::system::error_code error) {
+        if (error && !failure_) { failure_ = error; }
+        --under_way_;
+        if (!failure_ && times_.count()) { return start(client); }
+        if (under_way_ == 0) { clients_.clear(); }
+    }
+
+    xdr::bytes data_to_write() const {
+        if (!load_.bounces) { return data_; }
+        xdr::bytes copy = memory_.take(data_.size());
+        std::ranges::copy(data_, copy.data());
+        return copy;
+    }
+
+    const workload& load_;
+    sampler times_;
+    xdr::pool memory_;
+    xdr::bytes data_ = load_.bounces ? xdr::bytes::allocate(load_.size) : memory_.take(load_.size);
+    boost::asio::io_context io_{1};
+    std::deque<rpcrdma::client> clients_;
+    std::size_t under_way_ = 0;
+    std::error_code failure_;
+};
+
+double call(const workload& load, const setting& where, std::uint16_t port) { return caller{load, where, port}.run(); }
+
+}  // namespace
+
+const contender ours{serve, call};
+
+}  // namespace bench

@@ -1,0 +1,114 @@
+#include "suites.hpp"
+
+#include <functional>
+
+namespace bench {
+namespace {
+
+using rpcrdma::transport;
+
+constexpr std::uint32_t kibibyte = 1024;
+constexpr std::uint32_t mebibyte = 1024 * kibibyte;
+
+using change = std::function<void(workload&)>;
+
+workload changed(workload load, const change& apply) {
+    apply(load);
+    return load;
+}
+
+change thresholds(std::uint32_t bytes) {
+    return [bytes](workload& load) { load.options.inline_send_bytes = load.options.inline_receive_bytes = bytes; };
+}
+
+comparison against_peers(std::string name, const workload& load, std::optional<double> target) {
+    const bool on_device = load.scheme == transport::verbs;
+    comparison made{
+        std::move(name), {{"raw TCP", &raw_tcp, load}, {std::string{to_string(load.scheme)}, &ours, load}}, target};
+    if (on_device) { made.entries.front() = {load.is_latency() ? "ib_send_lat" : "ib_write_bw", &perftest, load}; }
+    if (load.options.crc) { return made; }
+    made.entries.push_back({"tcp", &ours, changed(load, [](workload& each) { each.scheme = transport::tcp; })});
+    made.entries.push_back({"libtirpc", &tirpc, load});
+    return made;
+}
+
+comparison variants(std::string name, const workload& load, const std::vector<std::pair<const char*, change>>& ways) {
+    comparison made{std::move(name), {}};
+    for (const auto& [label, apply] : ways) { made.entries.push_back({label, &ours, changed(load, apply)}); }
+    return made;
+}
+
+void unchanged(workload& /*load*/) {}
+
+}  // namespace
+
+std::vector<comparison> wire_suite(transport scheme) {
+    const workload reads{.op = operation::read, .size = mebibyte, .depth = 4, .scheme = scheme};
+    const workload writes = changed(reads, [](workload& load) { load.op = operation::write; });
+    if (scheme == transport::verbs) {
+        return {against_peers("NULL round trip, polling", {.scheme = scheme}, 1.3),
+                against_peers("NULL round trip, sleeping", {.polls = false, .scheme = scheme}, {}),
+                against_peers("1 MiB reads", reads, 0.85), against_peers("1 MiB writes", writes, {})};
+    }
+    const change crc = [](workload& load) { load.options.crc = true; };
+    const workload pages{.op = operation::read, .size = 4 * kibibyte, .depth = 32, .batch = 16};
+    return {against_peers("NULL round trip, polling", {}, 1.1),
+            against_peers("NULL round trip, sleeping", {.polls = false}, 1.1),
+            against_peers("NULL, 32 in flight", {.depth = 32, .batch = 32}, 0.6),
+            against_peers("NULL, 128 in flight", {.depth = 128, .batch = 64}, 0.4),
+            against_peers("4 KiB reads, 32 in flight", changed(pages, thresholds(8 * kibibyte)), 0.65),
+            against_peers("1 MiB reads", reads, 0.9),
+            against_peers("1 MiB writes", writes, 0.9),
+            against_peers("1 MiB reads, CRC", changed(reads, crc), 0.7),
+            against_peers("1 MiB writes, CRC", changed(writes, crc), 0.7)};
+}
+
+std::vector<comparison> mechanism_suite(transport scheme, bool has_windows) {
+    using rpcrdma::registration;
+    const bool on_device = scheme == transport::verbs;
+    // The two sides of an emulated guest take turns at its processors better if they sleep.
+    const workload one{.polls = !on_device, .scheme = scheme};
+    const workload many = changed(one, [](workload& load) { load.depth = 128; });
+    const auto bulk = [&](operation op, std::uint32_t size, std::uint32_t depth) {
+        return workload{.op = op, .size = size, .depth = depth, .polls = one.polls, .scheme = scheme};
+    };
+    const std::vector<std::pair<const char*, change>> sizes{
+        {"4 KiB", unchanged}, {"1 KiB", thresholds(kibibyte)}, {"64 KiB", thresholds(64 * kibibyte)}};
+    const std::vector<std::pair<const char*, change>> connections{{"1", unchanged},
+                                                                  {"4", [](workload& load) { load.connections = 4; }}};
+
+    std::vector<comparison> all{
+        variants("Receive batch: NULL, 128 in flight", many,
+                 {{"a quarter", unchanged}, {"7", [](workload& load) { load.options.receive_batch = 7; }}}),
+        variants("Thresholds: 2 KiB writes", bulk(operation::write, 2 * kibibyte, 32), sizes),
+        variants("Thresholds: 4 KiB reads", bulk(operation::read, 4 * kibibyte, 32), sizes),
+        variants("Thresholds: 32 KiB writes", bulk(operation::write, 32 * kibibyte, 8), sizes),
+        variants("Connections: NULL, 128 in flight", many, connections),
+        variants("Connections: 1 MiB reads", bulk(operation::read, mebibyte, 4), connections)};
+
+    workload chunks = bulk(operation::write, 32 * kibibyte, 8);
+    if (has_windows) {
+        chunks.options.strategy = registration::windows;
+        all.push_back(variants("Registration: 32 KiB writes", chunks,
+                               {{"windows", unchanged},
+                                {"per call", [](workload& load) { load.options.strategy = registration::per_call; }},
+                                {"copy, then window", [](workload& load) { load.bounces = true; }}}));
+    }
+    if (has_windows || !on_device) {
+        all.push_back(
+            variants("Remote invalidation: 32 KiB writes", chunks,
+                     {{"on", unchanged}, {"off", [](workload& load) { load.options.remote_invalidation = false; }}}));
+    }
+    if (on_device) {
+        all.push_back(variants("Inline posting: NULL round trip", one,
+                               {{"on", unchanged}, {"off", [](workload& load) { load.options.max_inline_data = 0; }}}));
+    } else {
+        const auto clients = [](std::uint32_t count) { return [count](workload& load) { load.clients = count; }; };
+        all.push_back(variants("Clients: NULL, 1 in flight each",
+                               changed(one, [](workload& load) { load.polls = false; }),
+                               {{"10", clients(10)}, {"100", clients(100)}, {"1,000", clients(1000)}}));
+    }
+    return all;
+}
+
+}  // namespace bench

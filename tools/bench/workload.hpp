@@ -1,0 +1,58 @@
+#pragma once
+
+#include <rpcrdma/address.hpp>
+#include <rpcrdma/options.hpp>
+
+#include <string>
+#include <vector>
+
+namespace bench {
+
+enum class operation : std::uint8_t { null, read, write };
+
+struct workload {
+    operation op = operation::null;
+    std::uint32_t size = 0;
+    /// Of each client.
+    std::uint32_t depth = 1;
+    bool polls = true;
+
+    // For ours alone.
+    rpcrdma::transport scheme = rpcrdma::transport::iwarp;
+    rpcrdma::connection_options options = {};
+    std::uint32_t clients = 1;
+    std::uint32_t connections = 1;
+    /// The caller's data lies outside any arena, and is first copied into a pool.
+    bool bounces = false;
+
+    /// For raw TCP: the messages in one system call.
+    std::uint32_t batch = 1;
+
+    [[nodiscard]] bool is_latency() const noexcept { return op == operation::null && depth * clients == 1; }
+};
+
+struct setting {
+    /// The server's address.
+    std::string host = "127.0.0.1";
+    /// The words that start this program on the server's machine.
+    std::vector<std::string> launcher;
+    double seconds = 0.5;
+};
+
+/// Something that can be measured. The client's half runs in this process, and the server's in another.
+struct contender {
+    /// Tells its port with announce(), and serves until the process ends.
+    void (*serve)(const workload&, const setting&);
+    /// Returns the seconds for one call.
+    double (*call)(const workload&, const setting&, std::uint16_t port);
+};
+
+void announce(std::uint16_t port);
+
+extern const contender ours;
+extern const contender raw_tcp;
+extern const contender tirpc;
+/// `ib_send_lat` and `ib_write_bw`.
+extern const contender perftest;
+
+}  // namespace bench
