@@ -45,12 +45,6 @@ void get_error(xdr::decoder& in, parsed_header& header) noexcept {
     }
 }
 
-template <class... Words>
-std::byte* put_words(std::byte* to, Words... words) noexcept {
-    ((to = xdr::store(to, static_cast<std::uint32_t>(words))), ...);
-    return to;
-}
-
 std::byte* put_segment(std::byte* to, const segment& value) noexcept {
     return xdr::store(put_words(to, value.handle, value.length), value.offset);
 }

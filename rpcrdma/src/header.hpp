@@ -1,10 +1,14 @@
 #pragma once
 /// The transport header of RPC-over-RDMA version 1 (RFC 8166, section 4).
 
+#include "rpcrdma/src/words.hpp"
+
 #include <rpcrdma/reply.hpp>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <vector>
 
@@ -112,6 +116,18 @@ struct parsed_header {
 
 /// Reads a header that may be hostile. The lists grow only by entries that are really there.
 parsed_header parse_header(std::span<const std::byte> message, chunk_lists& lists);
+
+/// Whether a message starts with the commonest header: RDMA_MSG with no chunks.
+inline bool has_short_header(std::span<const std::byte> message) noexcept {
+    // The type and the three empty lists are 16 bytes of zeros.
+    return message.size() >= min_header_bytes && word_at(message.data(), 1) == transport_version &&
+           (xdr::load<std::uint64_t>(&message[12]) | xdr::load<std::uint64_t>(&message[20])) == 0;
+}
+
+/// Writes that header, and returns the address after it.
+inline std::byte* write_short_header(std::byte* to, std::uint32_t xid, std::uint32_t credits) noexcept {
+    return put_words(to, xid, transport_version, credits, message_type::msg, false, false, false);
+}
 
 /// Writes `lists.header_bytes()` bytes, and returns the address after them.
 std::byte* write_header(std::byte* to, const fixed_header& fixed, const chunk_lists& lists) noexcept;

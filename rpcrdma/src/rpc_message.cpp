@@ -6,13 +6,11 @@
 namespace rpcrdma::detail {
 namespace {
 
-enum class reply_status : std::uint32_t { accepted = 0, denied = 1 };
 enum class reject_status : std::uint32_t { rpc_mismatch = 0, auth_error = 1 };
 
 template <class... Words>
 void put_words(xdr::encoder& out, Words... words) {
-    std::byte* next = out.reserve(sizeof...(words) * xdr::word_bytes).data();
-    ((next = xdr::store(next, static_cast<std::uint32_t>(words))), ...);
+    detail::put_words(out.reserve(sizeof...(words) * xdr::word_bytes).data(), words...);
 }
 
 void put_auth(xdr::encoder& out, const opaque_auth& auth) {
@@ -53,16 +51,16 @@ std::error_code get_denied(xdr::decoder& in, reply_header& header) noexcept {
 
 }  // namespace
 
-xdr::encoder::placeholder encode_call_header(xdr::encoder& out, const call_target& target,
-                                             const opaque_auth& credential, const opaque_auth& verifier) {
-    const auto xid = out.reserve_u32();
+std::byte* encode_any_call_header(xdr::encoder& out, const call_target& target, const opaque_auth& credential,
+                                  const opaque_auth& verifier) {
+    std::byte* const xid = out.reserve(xdr::word_bytes).data();
     put_words(out, direction::call, rpc_version, target.program, target.version, target.procedure);
     put_auth(out, credential);
     put_auth(out, verifier);
     return xid;
 }
 
-call_fault take_call_header(xdr::message& call, call_header& header) noexcept {
+call_fault take_any_call_header(xdr::message& call, call_header& header) noexcept {
     xdr::decoder in{call.stream};
     header.xid = in.get_u32();
     const direction way{in.get_u32()};
@@ -82,13 +80,7 @@ call_fault take_call_header(xdr::message& call, call_header& header) noexcept {
     return call_fault::none;
 }
 
-std::uint32_t max_reply_header_bytes(auth_flavor credential) noexcept {
-    constexpr std::uint32_t fixed_bytes = 24;
-    // Even AUTH_SYS can be answered with a shorthand of any size.
-    return fixed_bytes + (credential == auth_flavor::none ? 0 : max_auth_bytes);
-}
-
-void encode_accepted(xdr::encoder& out, std::uint32_t xid, const opaque_auth& verifier, accept_status status) {
+void encode_any_accepted(xdr::encoder& out, std::uint32_t xid, const opaque_auth& verifier, accept_status status) {
     put_words(out, xid, direction::reply, reply_status::accepted);
     put_auth(out, verifier);
     put_words(out, status);

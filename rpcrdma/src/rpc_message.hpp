@@ -1,12 +1,17 @@
 #pragma once
 /// The headers of RPC calls and replies (RFC 5531, section 9).
+/// Each inline function is a shortcut for the commonest case, and leaves the rest to its namesake with `any`.
+
+#include "rpcrdma/src/words.hpp"
 
 #include <rpcrdma/auth.hpp>
 #include <rpcrdma/reply.hpp>
 #include <rpcrdma/xdr/encoder.hpp>
 #include <rpcrdma/xdr/message.hpp>
 
+#include <array>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 
@@ -15,6 +20,8 @@ namespace rpcrdma::detail {
 inline constexpr std::uint32_t rpc_version = 2;
 
 enum class direction : std::uint32_t { call = 0, reply = 1 };
+
+enum class reply_status : std::uint32_t { accepted = 0, denied = 1 };
 
 enum class accept_status : std::uint32_t {
     success = 0,
@@ -52,18 +59,55 @@ struct call_header {
 
 enum class call_fault : std::uint8_t { none, wrong_rpc_version, bad_credential, bad_verifier, garbage };
 
+/// With an empty credential and verifier.
+inline constexpr std::uint32_t plain_call_header_bytes = 40;
+inline constexpr std::uint32_t plain_reply_header_bytes = 24;
+
+std::byte* encode_any_call_header(xdr::encoder& out, const call_target& target, const opaque_auth& credential,
+                                  const opaque_auth& verifier);
 /// Returns the place of the XID, which is chosen when the call is sent.
-xdr::encoder::placeholder encode_call_header(xdr::encoder& out, const call_target& target,
-                                             const opaque_auth& credential, const opaque_auth& verifier);
+inline std::byte* encode_call_header(xdr::encoder& out, const call_target& target, const opaque_auth& credential,
+                                     const opaque_auth& verifier) {
+    if (!credential.body.empty() || !verifier.body.empty()) {
+        return encode_any_call_header(out, target, credential, verifier);
+    }
+    std::byte* const start = out.reserve(plain_call_header_bytes).data();
+    put_words(start, 0, direction::call, rpc_version, target.program, target.version, target.procedure,
+              credential.flavor, 0, verifier.flavor, 0);
+    return start;
+}
+call_fault take_any_call_header(xdr::message& call, call_header& header) noexcept;
 /// Takes the header off the front of a call, which leaves its arguments. The XID is set whatever the fault.
-call_fault take_call_header(xdr::message& call, call_header& header) noexcept;
+/// The header comes with an empty credential and verifier.
+inline call_fault take_call_header(xdr::message& call, call_header& header) noexcept {
+    const std::byte* const row = call.stream.data();
+    if (call.stream.size() < plain_call_header_bytes || !call.items.empty() ||
+        xdr::load<std::uint64_t>(row + xdr::word_bytes) != rpc_version || word_at(row, 7) != 0 ||
+        word_at(row, 9) != 0) {
+        return take_any_call_header(call, header);
+    }
+    header.xid = word_at(row, 0);
+    header.target = {word_at(row, 3), word_at(row, 4), word_at(row, 5)};
+    header.credential.flavor = auth_flavor{word_at(row, 6)};
+    header.verifier.flavor = auth_flavor{word_at(row, 8)};
+    call.stream.remove_prefix(plain_call_header_bytes);
+    return call_fault::none;
+}
 
 /// The most that a reply to such a call can hold before its results.
-std::uint32_t max_reply_header_bytes(auth_flavor credential) noexcept;
+inline std::uint32_t max_reply_header_bytes(auth_flavor credential) noexcept {
+    // Even AUTH_SYS can be answered with a shorthand of any size.
+    return plain_reply_header_bytes + (credential == auth_flavor::none ? 0 : max_auth_bytes);
+}
 /// What follows the header of an error in place of results.
 inline constexpr std::uint32_t max_error_detail_bytes = 8;
 
-void encode_accepted(xdr::encoder& out, std::uint32_t xid, const opaque_auth& verifier, accept_status status);
+void encode_any_accepted(xdr::encoder& out, std::uint32_t xid, const opaque_auth& verifier, accept_status status);
+inline void encode_accepted(xdr::encoder& out, std::uint32_t xid, const opaque_auth& verifier, accept_status status) {
+    if (!verifier.body.empty()) { return encode_any_accepted(out, xid, verifier, status); }
+    put_words(out.reserve(plain_reply_header_bytes).data(), xid, direction::reply, reply_status::accepted,
+              verifier.flavor, 0, status);
+}
 void encode_program_mismatch(xdr::encoder& out, std::uint32_t xid, version_range served);
 void encode_rpc_mismatch(xdr::encoder& out, std::uint32_t xid);
 void encode_auth_error(xdr::encoder& out, std::uint32_t xid, auth_status reason);
@@ -71,5 +115,15 @@ void encode_auth_error(xdr::encoder& out, std::uint32_t xid, auth_status reason)
 /// Takes the header off the front of the reply to `header.xid`, which leaves its results.
 /// Returns the error that it reports, or errc::bad_reply.
 std::error_code take_reply_header(xdr::message& reply, reply_header& header) noexcept;
+/// The same for a reply that reports success and has no verifier. Returns false, and leaves it alone, for any other.
+inline bool take_plain_reply_header(xdr::message& reply, std::uint32_t xid) noexcept {
+    std::array<std::byte, plain_reply_header_bytes> plain{};
+    put_words(plain.data(), xid, direction::reply);
+    if (reply.stream.size() < plain.size() || std::memcmp(reply.stream.data(), plain.data(), plain.size()) != 0) {
+        return false;
+    }
+    reply.stream.remove_prefix(plain.size());
+    return true;
+}
 
 }  // namespace rpcrdma::detail

@@ -27,8 +27,8 @@ TEST_CASE("queues fit the device and hold all that can complete", "[sizing]") {
     const std::uint32_t credits = GENERATE(1U, 2U, 3U, 4U, 7U, 128U, max_credits);
     const std::uint32_t depth = GENERATE(6U, 8U, 100U, 32768U);
     const std::uint32_t completions = GENERATE(16U, 300U, 65536U);
-    const auto plan =
-        detail::plan_queues({.credits = credits}, {.device = {}, .max_queue_depth = depth, .max_completions = completions});
+    const auto plan = detail::plan_queues({.credits = credits},
+                                          {.device = {}, .max_queue_depth = depth, .max_completions = completions});
     REQUIRE(plan);
     const detail::queue_sizes& sizes = plan->sizes;
     CHECK((plan->credits >= 1 && plan->credits <= credits));

@@ -5,14 +5,6 @@
 namespace rpcrdma::detail::iwarp {
 namespace {
 
-constexpr std::uint16_t tagged_bit = 0x8000;
-constexpr std::uint16_t last_bit = 0x4000;
-constexpr std::uint16_t ddp_version_mask = 0x0300;
-constexpr std::uint16_t ddp_version_1 = 0x0100;
-constexpr std::uint16_t rdmap_version_mask = 0x00c0;
-constexpr std::uint16_t rdmap_version_1 = 0x0040;
-constexpr std::uint16_t operation_mask = 0x000f;
-
 template <class Integer>
 Integer take(const std::byte*& from) noexcept {
     const auto value = xdr::load<Integer>(from);
@@ -46,17 +38,6 @@ fault parse_header(const std::byte* from, frame_header& header) noexcept {
     header.sequence = take<std::uint32_t>(from);
     header.offset = take<std::uint32_t>(from);
     return fault::none;
-}
-
-std::byte* write_header(std::byte* to, const frame_header& header) noexcept {
-    const bool tagged = is_tagged(header.kind);
-    to = xdr::store(to, static_cast<std::uint16_t>(header_bytes(header.kind) - length_bytes + header.payload_bytes));
-    to = xdr::store(to, static_cast<std::uint16_t>((tagged ? tagged_bit : 0) | (header.last ? last_bit : 0) |
-                                                   ddp_version_1 | rdmap_version_1 | static_cast<int>(header.kind)));
-    to = xdr::store(to, header.stag);
-    if (tagged) { return xdr::store(to, header.offset); }
-    to = xdr::store(xdr::store(to, queue_of(header.kind)), header.sequence);
-    return xdr::store(to, static_cast<std::uint32_t>(header.offset));
 }
 
 std::byte* write_read_request(std::byte* to, const read_request& request) noexcept {

@@ -25,6 +25,15 @@ enum class operation : std::uint8_t {
     terminate = 7,
 };
 
+// The control field.
+inline constexpr std::uint16_t tagged_bit = 0x8000;
+inline constexpr std::uint16_t last_bit = 0x4000;
+inline constexpr std::uint16_t ddp_version_mask = 0x0300;
+inline constexpr std::uint16_t ddp_version_1 = 0x0100;
+inline constexpr std::uint16_t rdmap_version_mask = 0x00c0;
+inline constexpr std::uint16_t rdmap_version_1 = 0x0040;
+inline constexpr std::uint16_t operation_mask = 0x000f;
+
 /// The header sizes include the length field, which the length itself does not.
 inline constexpr std::uint32_t length_bytes = 2;
 inline constexpr std::uint32_t tagged_header_bytes = 16;
@@ -80,7 +89,16 @@ inline std::uint32_t header_bytes(const std::byte* start) noexcept {
 }
 [[nodiscard]] fault parse_header(const std::byte* from, frame_header& header) noexcept;
 /// Each returns the address after what it wrote.
-std::byte* write_header(std::byte* to, const frame_header& header) noexcept;
+inline std::byte* write_header(std::byte* to, const frame_header& header) noexcept {
+    const bool tagged = is_tagged(header.kind);
+    to = xdr::store(to, static_cast<std::uint16_t>(header_bytes(header.kind) - length_bytes + header.payload_bytes));
+    to = xdr::store(to, static_cast<std::uint16_t>((tagged ? tagged_bit : 0) | (header.last ? last_bit : 0) |
+                                                   ddp_version_1 | rdmap_version_1 | static_cast<int>(header.kind)));
+    to = xdr::store(to, header.stag);
+    if (tagged) { return xdr::store(to, header.offset); }
+    to = xdr::store(xdr::store(to, queue_of(header.kind)), header.sequence);
+    return xdr::store(to, static_cast<std::uint32_t>(header.offset));
+}
 std::byte* write_read_request(std::byte* to, const read_request& request) noexcept;
 read_request parse_read_request(const std::byte* from) noexcept;
 

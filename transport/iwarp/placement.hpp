@@ -7,6 +7,7 @@
 #include "transport/src/fifo.hpp"
 #include "transport/src/provider.hpp"
 
+#include <cstring>
 #include <optional>
 #include <vector>
 
@@ -30,6 +31,20 @@ public:
     /// The memory after this frame's, if it holds nothing yet and the next frames are likely to fill it.
     [[nodiscard]] std::span<std::byte> likely_next() noexcept;
     [[nodiscard]] fault end();
+
+    /// A shortcut for a Send in one sound frame. Returns false if it has done nothing.
+    [[nodiscard]] bool place_short(std::uint32_t sequence, std::span<const std::byte> payload) {
+        if (sequence != next_send_ || filling_ || ready_by_send_ || receives_.empty() ||
+            payload.size() > receives_.back().buffer.length) {
+            return false;
+        }
+        const receive_request& into = receives_.back();
+        arrived_.push({completion::queue::receive, into.id, static_cast<std::uint32_t>(payload.size()), {}});
+        std::memcpy(into.buffer.data, payload.data(), payload.size());
+        receives_.pop_back();
+        ++next_send_;
+        return true;
+    }
 
     /// The Sends that are whole.
     [[nodiscard]] fifo<completion>& arrived() noexcept { return arrived_; }

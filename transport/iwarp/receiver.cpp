@@ -1,5 +1,7 @@
 #include "transport/iwarp/receiver.hpp"
 
+#include "rpcrdma/src/words.hpp"
+
 #include <algorithm>
 
 namespace rpcrdma::detail::iwarp {
@@ -97,13 +99,36 @@ fault receiver::parse(std::span<const std::byte>& input) {
     fault error = fault::none;
     while (!input.empty() && error == fault::none) {
         switch (phase_) {
-        case phase::header: error = parse_header(input); break;
+        case phase::header:
+            if (edge_bytes_ == 0 && !crc_) { take_short_sends(input); }
+            if (!input.empty()) { error = parse_header(input); }
+            break;
         case phase::payload: parse_payload(input); break;
         case phase::trailer: error = parse_trailer(input); break;
         case phase::waiting: return fault::none;
         }
     }
     return error;
+}
+
+/// A shortcut for the frames at the front that are each a whole Send.
+void receiver::take_short_sends(std::span<const std::byte>& input) {
+    constexpr std::uint16_t whole_send = last_bit | ddp_version_1 | rdmap_version_1 | static_cast<int>(operation::send);
+    auto rest = input;
+    while (rest.size() >= untagged_header_bytes) {
+        const std::byte* const row = rest.data();
+        const std::uint32_t framed_bytes = length_bytes + xdr::load<std::uint16_t>(row);
+        const std::size_t size = xdr::padded(framed_bytes) + crc_bytes;
+        // After the STag, which a plain Send does not use, come the queue, the MSN and the offset.
+        if (xdr::load<std::uint16_t>(row + length_bytes) != whole_send || framed_bytes < untagged_header_bytes ||
+            size > rest.size() || (word_at(row, 2) | word_at(row, 4)) != 0 ||
+            !sink_.place_short(word_at(row, 3), rest.first(framed_bytes).subspan(untagged_header_bytes))) {
+            break;
+        }
+        seen_frame_ = true;
+        rest = rest.subspan(size);
+    }
+    input = rest;
 }
 
 fault receiver::parse_header(std::span<const std::byte>& input) {

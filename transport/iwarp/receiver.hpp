@@ -51,6 +51,7 @@ private:
     void gather_rest(std::span<const iovec> filled, std::size_t skip, std::size_t bytes);
 
     [[nodiscard]] fault parse(std::span<const std::byte>& input);
+    void take_short_sends(std::span<const std::byte>& input);
     [[nodiscard]] fault parse_header(std::span<const std::byte>& input);
     [[nodiscard]] fault begin_frame() noexcept;
     void parse_payload(std::span<const std::byte>& input) noexcept;

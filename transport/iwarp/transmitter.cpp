@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstring>
 
 namespace rpcrdma::detail::iwarp {
 namespace {
@@ -22,9 +23,49 @@ transmitter::transmitter(stag_table& stags, bool crc, std::uint32_t frame_bytes)
     : stags_{stags},
       crc_{crc},
       frame_bytes_{frame_bytes},
+      short_bytes_{std::min<std::size_t>(max_copied_bytes, frame_bytes - untagged_header_bytes - crc_bytes)},
       staging_{std::make_unique_for_overwrite<std::byte[]>(staging_bytes)} {}
 
 void transmitter::add(const work_request& work) {
+    if (!stage_short(work)) { enqueue(work); }
+}
+
+/// A shortcut for a small Send with nothing before it that is still to be framed. False if it has done nothing.
+inline bool transmitter::stage_short(const work_request& work) {
+    const local_piece& payload = work.pieces[0];
+    if (work.operation != opcode::send || work.piece_count != 1 || payload.length > short_bytes_ ||
+        payload.length % xdr::word_bytes != 0 || framed_messages_ < queue_.size()) {
+        return false;
+    }
+    if (written_ == framed_) { open_batch(); }
+    if (written_ != batch_start_ || next_ + max_staged_frame_bytes > staging_.get() + staging_bytes ||
+        vectors_.size() + 2 > IOV_MAX) {
+        return false;
+    }
+    const std::uint32_t size = untagged_header_bytes + payload.length + crc_bytes;
+    if (!ends_with_run_) {
+        queue_.push({.first = {}});
+        ++framed_messages_;
+        ends_with_run_ = true;
+    }
+    frame_edges_.push_back(framed_ += size);
+    queue_.back().next_ticket = work.ticket + 1;
+    queue_.back().end = framed_;
+
+    std::byte* const start = std::exchange(next_, next_ + size);
+    std::byte* const trailer = start + size - crc_bytes;
+    xdr::store(trailer, std::uint32_t{0});
+    std::memcpy(write_header(start, {.payload_bytes = payload.length, .sequence = next_send_++}), payload.data,
+                payload.length);
+    if (crc_) {
+        checksum sum;
+        sum.add({start, trailer});
+        sum.write(trailer);
+    }
+    return true;
+}
+
+void transmitter::enqueue(const work_request& work) {
     message added{.first = {}, .next_ticket = work.ticket + 1, .pieces = work.pieces};
     frame_header& first = added.first;
     for (const local_piece& piece : work.local()) { first.payload_bytes += piece.length; }
@@ -59,15 +100,21 @@ void transmitter::add_read_response(const read_request& request) {
 void transmitter::add_empty_write() { queue_.push({.first = {.kind = operation::write, .stag = unused_stag}}); }
 
 std::span<iovec> transmitter::batch() {
-    if (written_ == framed_) {
-        open_ = next_ = staging_.get();
-        vectors_.clear();
-        first_vector_ = 0;
-        frame_edges_.assign(1, framed_);
+    if (written_ == framed_) { open_batch(); }
+    if (written_ == batch_start_) {
         while (framed_messages_ < queue_.size() && frame_next(queue_[framed_messages_])) {}
         seal_staged();
     }
+    ends_with_run_ = false;
     return std::span{vectors_}.subspan(first_vector_);
+}
+
+void transmitter::open_batch() {
+    open_ = next_ = staging_.get();
+    vectors_.clear();
+    first_vector_ = 0;
+    batch_start_ = framed_;
+    frame_edges_.assign(1, framed_);
 }
 
 void transmitter::on_written(std::size_t bytes) noexcept {
@@ -92,7 +139,7 @@ void transmitter::on_written(std::size_t bytes) noexcept {
 
 std::vector<std::byte> transmitter::rest_of_frame() const {
     std::vector<std::byte> rest;
-    if (written_ == framed_) { return rest; }
+    if (written_ == framed_ || written_ == batch_start_) { return rest; }
     const std::size_t size = *std::ranges::lower_bound(frame_edges_, written_) - written_;
     for (auto next = vectors_.begin() + static_cast<std::ptrdiff_t>(first_vector_); rest.size() < size; ++next) {
         const auto* data = static_cast<const std::byte*>(next->iov_base);

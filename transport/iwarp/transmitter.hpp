@@ -49,6 +49,9 @@ private:
         read_request read{};
     };
 
+    void open_batch();
+    [[nodiscard]] bool stage_short(const work_request& work);
+    void enqueue(const work_request& work);
     [[nodiscard]] bool frame_next(message& from);
     [[nodiscard]] std::span<const std::byte> payload_at(const message& from, std::uint32_t position) noexcept;
     void refer_to(std::span<const std::byte> payload);
@@ -57,6 +60,7 @@ private:
     stag_table& stags_;
     bool crc_;
     std::uint32_t frame_bytes_;
+    std::size_t short_bytes_;
     std::uint32_t next_send_ = 1;
     std::uint32_t next_read_ = 1;
     std::uint32_t read_responses_ = 0;
@@ -74,6 +78,9 @@ private:
     std::vector<iovec> vectors_;
     std::size_t first_vector_ = 0;
     std::vector<std::uint64_t> frame_edges_;
+    /// The last message stands for a run of Sends that were framed as they came.
+    bool ends_with_run_ = false;
+    std::uint64_t batch_start_ = 0;
     std::uint64_t framed_ = 0;
     std::uint64_t written_ = 0;
 };

@@ -31,6 +31,10 @@ inline bool is_shortage(std::error_code error) noexcept {
 /// A requester's call. It and all that it refers to must live until the channel has ended it or it is abandoned.
 struct outgoing_call {
     call_shape shape;
+    /// The whole message if it lies in one piece and has no eligible item, and the most that its reply can hold.
+    /// These two are all that send_short() needs.
+    std::span<const std::byte> flat;
+    std::uint64_t max_reply_bytes = 0;
     /// The channel's own record of it.
     void* transit = nullptr;
 };
@@ -60,6 +64,8 @@ public:
     [[nodiscard]] virtual std::uint64_t replies() const noexcept = 0;
     /// Only when there is room. After an error the peer has not seen the call.
     [[nodiscard]] virtual std::error_code send(outgoing_call& call) noexcept = 0;
+    /// A shortcut, at any time, for a small call whose reply fits inline. Returns false if it has done nothing.
+    [[nodiscard]] virtual bool send_short(outgoing_call& /*call*/) noexcept { return false; }
     /// Takes back a call and its memory at once, which may cost the connection.
     virtual void abandon(outgoing_call& call) noexcept = 0;
 
@@ -92,11 +98,12 @@ public:
     /// Lets go of the call's memory, so that the object can serve the next.
     void clear() noexcept {
         message.clear();
-        header = {};
-        reply_verifier = {};
+        header.credential.body.reset();
+        header.verifier.body.reset();
+        reply_verifier.flavor = auth_flavor::none;
+        reply_verifier.body.reset();
         reply.reset();
-        dropped.clear();
-        encoding_error.clear();
+        if (dropped || encoding_error) [[unlikely]] { dropped = encoding_error = {}; }
     }
 
     /// The RPC call, and only its arguments once `header` has been taken off.
@@ -118,7 +125,7 @@ class reply_channel {
 public:
     class callee {
     public:
-        virtual void on_call(std::unique_ptr<incoming_call> call) = 0;
+        virtual void on_call(std::unique_ptr<incoming_call>&& call) = 0;
 
     protected:
         ~callee() = default;
@@ -126,7 +133,7 @@ public:
 
     /// From inside channel::observer::on_open().
     virtual void attach(callee& user) noexcept = 0;
-    virtual void answer(std::unique_ptr<incoming_call> call) noexcept = 0;
+    virtual void answer(std::unique_ptr<incoming_call>&& call) noexcept = 0;
     /// Whether a reply is known not to have left yet.
     [[nodiscard]] virtual bool is_sending() const noexcept = 0;
 

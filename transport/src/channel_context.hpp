@@ -18,6 +18,8 @@ struct channel_context {
     /// For the encoders of calls or replies, and for Read chunks to land in.
     xdr::pool memory;
     counters tally = {};
+    /// The connections that are polling.
+    std::size_t pollers = 0;
 
     // Of a client.
     bool write_pad = true;

@@ -14,6 +14,7 @@ public:
     [[nodiscard]] std::size_t size() const noexcept { return ring_.size(); }
     [[nodiscard]] T& front() noexcept { return ring_.front(); }
     [[nodiscard]] const T& front() const noexcept { return ring_.front(); }
+    [[nodiscard]] T& back() noexcept { return ring_.back(); }
     [[nodiscard]] T& operator[](std::size_t index) noexcept { return ring_[index]; }
 
     void reserve(std::size_t size) {

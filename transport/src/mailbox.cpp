@@ -4,7 +4,7 @@
 
 namespace rpcrdma::detail {
 
-void mailbox::send_home(std::unique_ptr<incoming_call> call) noexcept {
+void mailbox::send_any_home(std::unique_ptr<incoming_call> call) noexcept {
     if (const auto error = call->reply.error()) [[unlikely]] {
         call->encoding_error = error;
         call->reply_verifier = {};  // It may be what does not encode.
@@ -23,10 +23,8 @@ void mailbox::prepare() {
     }
 }
 
-void mailbox::deliver(std::unique_ptr<incoming_call> call) noexcept {
-    if (handler_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id()) {
-        return answer(std::move(call));
-    }
+void mailbox::deliver(std::unique_ptr<incoming_call>&& call) noexcept {
+    if (is_inside_handler()) { return answer(std::move(call)); }
 
     const std::lock_guard lock{mutex_};
     if (replies_ == nullptr) { return; }
@@ -73,7 +71,7 @@ void mailbox::drain() noexcept {
     batch.clear_and_dispose([this](incoming_call* call) { answer(std::unique_ptr<incoming_call>{call}); });
 }
 
-void mailbox::answer(std::unique_ptr<incoming_call> call) noexcept {
+void mailbox::answer(std::unique_ptr<incoming_call>&& call) noexcept {
     --running_;
     if (call->encoding_error) [[unlikely]] {
         log(log_, log_level::error, "the results of procedure {} do not encode: {}", call->header.target.procedure,

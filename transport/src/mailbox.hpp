@@ -33,7 +33,14 @@ public:
     /// Inside a handler only.
     [[nodiscard]] time_point now() const noexcept { return home_.now(); }
     /// Takes an answered call to its own mailbox, which may end with it. Safe from any thread.
-    static void send_home(std::unique_ptr<incoming_call> call) noexcept;
+    static void send_home(std::unique_ptr<incoming_call> call) noexcept {
+        mailbox& home = *call->home;
+        if (call->reply.error() || call->observer || !home.is_inside_handler()) {
+            return send_any_home(std::move(call));
+        }
+        --home.running_;
+        home.replies_->answer(std::move(call));
+    }
     /// Runs `work` on the loop, with null if the connection has closed by then; or at once with null if it has already.
     /// These two are safe from any thread.
     void visit(std::function<void(responder*)> work);
@@ -56,9 +63,13 @@ public:
 private:
     using call_list = boost::intrusive::slist<incoming_call, boost::intrusive::cache_last<true>>;
 
-    void deliver(std::unique_ptr<incoming_call> call) noexcept;
+    [[nodiscard]] bool is_inside_handler() const noexcept {
+        return handler_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id();
+    }
+    static void send_any_home(std::unique_ptr<incoming_call> call) noexcept;
+    void deliver(std::unique_ptr<incoming_call>&& call) noexcept;
     void drain() noexcept;
-    void answer(std::unique_ptr<incoming_call> call) noexcept;
+    void answer(std::unique_ptr<incoming_call>&& call) noexcept;
 
     loop& home_;
     responder& owner_;

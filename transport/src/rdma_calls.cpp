@@ -11,11 +11,7 @@
 namespace rpcrdma::detail {
 
 rdma_calls::rdma_calls(rdma_link& link)
-    : link_{link},
-      tally_{link.context().tally},
-      window_{link.credits_out()},
-      buckets_(std::bit_ceil(link.credits_out())),
-      by_xid_{{buckets_.data(), buckets_.size()}} {}
+    : link_{link}, tally_{link.context().tally}, window_{link.credits_out()}, by_xid_{link.credits_out()} {}
 
 rdma_calls::~rdma_calls() {
     for (exchange& each : exchanges_) { release(each); }
@@ -40,7 +36,7 @@ std::error_code rdma_calls::start() {
 
 std::error_code rdma_calls::send(outgoing_call& call) noexcept {
     assert(has_room());
-    if (by_xid_.find(call.shape.xid) != by_xid_.end()) { return errc::xid_in_use; }
+    if (by_xid_.place_of(call.shape.xid) != nullptr) { return errc::xid_in_use; }
     std::error_code error;
     try {
         if (free_.empty()) {
@@ -60,6 +56,27 @@ std::error_code rdma_calls::send(outgoing_call& call) noexcept {
     if (error && !free_.empty()) { release(*free_.back()); }
     return error;
 }
+
+bool rdma_calls::send_short(outgoing_call& call) noexcept try {
+    constexpr std::size_t most_pads = 3 * max_eligible_results;
+    const connection_info& info = link_.info();
+    if (!has_room() || free_.empty() || call.flat.empty() || !call.shape.into.empty() ||
+        min_header_bytes + call.flat.size() > info.inline_send_bytes ||
+        min_header_bytes + call.max_reply_bytes + most_pads > info.inline_receive_bytes) {
+        return false;
+    }
+    exchange*& place = by_xid_.place_of(call.shape.xid);
+    const std::uint32_t replies = window_.in_flight() + 1;
+    if (place != nullptr || link_.expect(direction::reply, replies) < replies ||
+        !link_.out().send_short(call.shape.xid, window_.requested(), call.flat)) {
+        return false;
+    }
+    free_.back()->open_work = 0;
+    free_.back()->is_short = true;
+    track(call, place);
+    ++tally_.inline_calls;
+    return true;
+} catch (const std::bad_alloc&) { return false; }
 
 void rdma_calls::abandon(outgoing_call& call) noexcept {
     exchange& sent = *static_cast<exchange*>(call.transit);
@@ -90,7 +107,7 @@ void rdma_calls::on_message(const parsed_header& header, const chunk_lists& list
     }
 
     if (sent->call != nullptr) { take_reply(*sent, header, lists, std::move(payload)); }
-    by_xid_.erase(by_xid_.iterator_to(*sent));
+    by_xid_.remove(by_xid_.place_of(sent->xid));
     sent->answered = true;
     ++replies_;
     window_.on_reply(sent->outcome.error == errc::bad_reply ? window_.limit() : header.fixed.credits);
@@ -147,19 +164,25 @@ std::error_code rdma_calls::post(outgoing_call& call, exchange& sent) {
     if (!use) { return use.error(); }
     const bool gathered = *use == payload_use::gathered;
     if (gathered) { link_.ring().tell_after_last(sent); }
-    link_.post_soon();
+    sent.open_work = gathered ? 1 : 0;
+    sent.is_short = false;
+    track(call, by_xid_.place_of(call.shape.xid));
+    count_call(offer);
+    return {};
+}
 
+/// For the call whose Send has just been added. It takes the last free exchange.
+inline void rdma_calls::track(outgoing_call& call, exchange*& place) noexcept {
+    exchange& sent = *free_.back();
     free_.pop_back();
     sent.xid = call.shape.xid;
     sent.send_ticket = link_.ring().next_ticket() - 1;
     sent.call = &call;
-    sent.open_work = gathered ? 1 : 0;
     sent.answered = false;
     call.transit = &sent;
-    by_xid_.insert(sent);
+    by_xid_.add(place, sent);
     window_.on_call();
-    count_call(offer);
-    return {};
+    link_.post_soon();
 }
 
 void rdma_calls::count_call(const offered_call& offer) const noexcept {
@@ -178,8 +201,7 @@ rdma_calls::exchange* rdma_calls::match(const parsed_header& header, const xdr::
         const auto start = peek_start(payload.span());
         if (!start || start->way != direction::reply || start->xid != header.fixed.xid) { return nullptr; }
     }
-    const auto found = by_xid_.find(header.fixed.xid);
-    return found != by_xid_.end() ? &*found : nullptr;
+    return by_xid_.place_of(header.fixed.xid);
 }
 
 void rdma_calls::take_reply(exchange& sent, const parsed_header& header, const chunk_lists& lists,

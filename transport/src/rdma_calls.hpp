@@ -2,8 +2,7 @@
 
 #include "transport/src/credit_window.hpp"
 #include "transport/src/rdma_link.hpp"
-
-#include <boost/intrusive/unordered_set.hpp>
+#include "transport/src/xid_table.hpp"
 
 #include <deque>
 
@@ -29,41 +28,41 @@ public:
     [[nodiscard]] std::size_t in_flight() const noexcept override { return window_.in_flight(); }
     [[nodiscard]] std::uint64_t replies() const noexcept override { return replies_; }
     [[nodiscard]] std::error_code send(outgoing_call& call) noexcept override;
+    [[nodiscard]] bool send_short(outgoing_call& call) noexcept override;
     void abandon(outgoing_call& call) noexcept override;
 
     /// `payload` is what follows the header.
     void on_message(const parsed_header& header, const chunk_lists& lists, xdr::bytes payload,
                     std::optional<std::uint32_t> invalidated);
+    /// A shortcut for a sound reply with no chunks. Returns false if it has done nothing.
+    [[nodiscard]] bool take_short(std::uint32_t xid, std::uint32_t credits, xdr::bytes& message) noexcept;
     /// Ends every call, once the link has closed.
     void end_all(std::error_code cause) noexcept;
 
 private:
     /// A call from its Send to its fence. It is in the table for as long as it holds a credit.
-    struct exchange final : boost::intrusive::unordered_set_base_hook<>, send_ring::waiter {
+    struct exchange final : send_ring::waiter {
         explicit exchange(rdma_calls& half) noexcept : owner{half} {}
         void on_retired() override;
 
         rdma_calls& owner;
         std::uint32_t xid = 0;
+        exchange* next_in_bucket = nullptr;
         std::uint64_t send_ticket = 0;
         /// Null once it has been abandoned.
         outgoing_call* call = nullptr;
         /// Posted work that must retire before the caller has its memory back.
         std::uint32_t open_work = 0;
         bool answered = false;
+        /// It went by send_short(), and so has no offer.
+        bool is_short = false;
         offered_call offer;
         call_outcome outcome;
     };
 
-    struct xid_of {
-        using type = std::uint32_t;
-        type operator()(const exchange& each) const noexcept { return each.xid; }
-    };
-    using xid_table = boost::intrusive::unordered_set<exchange, boost::intrusive::key_of_value<xid_of>,
-                                                      boost::intrusive::power_2_buckets<true>>;
-
     [[nodiscard]] std::error_code offer_chunks(const call_shape& call, exchange& sent);
     [[nodiscard]] std::error_code post(outgoing_call& call, exchange& sent);
+    void track(outgoing_call& call, exchange*& place) noexcept;
     void count_call(const offered_call& offer) const noexcept;
     [[nodiscard]] exchange* match(const parsed_header& header, const xdr::bytes& payload) noexcept;
     void take_reply(exchange& sent, const parsed_header& header, const chunk_lists& lists, xdr::bytes payload) const;
@@ -83,8 +82,23 @@ private:
     std::optional<chunk_encoder> encoder_;
     std::deque<exchange> exchanges_;
     std::vector<exchange*> free_;
-    std::vector<xid_table::bucket_type> buckets_;
-    xid_table by_xid_;
+    xid_table<exchange> by_xid_;
 };
+
+inline bool rdma_calls::take_short(std::uint32_t xid, std::uint32_t credits, xdr::bytes& message) noexcept {
+    exchange*& place = by_xid_.place_of(xid);
+    exchange* const sent = place;
+    if (sent == nullptr || !sent->is_short || abandoned_ > 0) { return false; }
+    by_xid_.remove(place);
+    free_.push_back(sent);
+    window_.on_reply(credits);
+    ++replies_;
+    ++tally_.inline_replies;
+
+    message.remove_prefix(min_header_bytes);
+    call_outcome outcome{.error = {}, .header = {}, .results = {.stream = std::move(message)}};
+    caller_->on_ended(*std::exchange(sent->call, nullptr), outcome);
+    return true;
+}
 
 }  // namespace rpcrdma::detail

@@ -49,7 +49,24 @@ private:
         events_.on_open();
     }
 
-    void on_message(xdr::bytes message, std::optional<std::uint32_t> invalidated) override {
+    void on_completions(std::span<const completion> batch) override {
+        const auto on_message = [this](xdr::bytes&& message, const std::optional<std::uint32_t>& invalidated) {
+            if (invalidated || !take_short(message)) { take_any(std::move(message), invalidated); }
+        };
+        link_.deliver(batch, on_message, [this] { replies_->resume(); });
+    }
+
+    /// A shortcut for a sound message with no chunks. Returns false if it has done nothing.
+    [[gnu::always_inline]] bool take_short(xdr::bytes& message) {
+        if (!has_short_header(message.span())) { return false; }
+        const std::uint32_t xid = word_at(message.data(), 0);
+        const auto start = peek_start(message.span().subspan(min_header_bytes));
+        if (!start || start->xid != xid) { return false; }
+        if (start->way == direction::call) { return replies_->take_short(xid, message); }
+        return start->way == direction::reply && calls_->take_short(xid, word_at(message.data(), 2), message);
+    }
+
+    [[gnu::noinline]] void take_any(xdr::bytes&& message, std::optional<std::uint32_t> invalidated) {
         const parsed_header header = parse_header(message.span(), lists_);
         message.remove_prefix(header.size);
         if (!is_call(header, lists_, message, link_.role())) {
@@ -60,8 +77,6 @@ private:
             replies_->on_message(header, lists_, std::move(message));
         }
     }
-
-    void on_retired() override { replies_->resume(); }
 
     void on_closed(std::error_code cause) noexcept override {
         if (calls_) { calls_->end_all(ending_for(cause)); }

@@ -18,7 +18,7 @@ rdma_link::rdma_link(channel_context& context, user& events, link_role role, tra
     : context_{context},
       events_{events},
       role_{role},
-      busy_{context.home, context.options.busy_poll},
+      busy_{context, kind},
       memory_{{.max_bytes = context.options.max_pool_bytes}},
       connect_timer_{context.home.make_timer([this] { on_connect_timeout(); })} {
     info_.local.scheme = info_.remote.scheme = kind;
@@ -26,8 +26,7 @@ rdma_link::rdma_link(channel_context& context, user& events, link_role role, tra
     device_ = open(*this);
 }
 
-std::uint32_t rdma_link::expect(direction way, std::uint32_t messages) {
-    expected_[static_cast<std::size_t>(way)] = messages;
+std::uint32_t rdma_link::refill(std::uint32_t messages) {
     const std::uint32_t all = expected_[0] + expected_[1];
     if (const auto error = receives_->reserve(all + spare_receives)) [[unlikely]] {
         shortage_ = error;
@@ -142,16 +141,7 @@ void rdma_link::poll() {
 
 std::size_t rdma_link::deliver_batch() {
     const std::size_t count = device_->poll(batch_);
-    for (const completion& done : std::span{batch_}.first(count)) {
-        if (stage_ == stage::closed) { break; }
-        if (done.from == completion::queue::send) {
-            ring_->retire_through(done.id);
-            events_.on_retired();
-        } else {
-            events_.on_message(receives_->take(done), done.invalidated);
-            receives_->recycle(done);
-        }
-    }
+    if (count > 0) { events_.on_completions(std::span{batch_}.first(count)); }
     return count;
 }
 

@@ -20,9 +20,8 @@ public:
     class user {
     public:
         virtual void on_open() = 0;
-        virtual void on_message(xdr::bytes message, std::optional<std::uint32_t> invalidated) = 0;
-        /// Work has retired, and given back the memory that it held.
-        virtual void on_retired() = 0;
+        /// It passes them to deliver().
+        virtual void on_completions(std::span<const completion> batch) = 0;
         /// It may destroy the link.
         virtual void on_closed(std::error_code cause) noexcept = 0;
 
@@ -57,13 +56,34 @@ public:
     /// What is added through these is posted at the end of the turn, after the Receives.
     [[nodiscard]] sender& out() noexcept { return *sender_; }
     [[nodiscard]] send_ring& ring() noexcept { return *ring_; }
-    void post_soon() { context_.home.defer(settle_); }
+    void post_soon() noexcept {
+        if (!settle_.pending()) { context_.home.defer(settle_); }
+    }
 
     /// Keeps Receives for that many messages of that direction, besides those of the other.
     /// Returns for how many it can.
-    std::uint32_t expect(direction way, std::uint32_t messages);
+    std::uint32_t expect(direction way, std::uint32_t messages) {
+        expected_[static_cast<std::size_t>(way)] = messages;
+        const bool has_enough = receives_->available() >= expected_[0] + expected_[1] + spare_receives;
+        return has_enough ? messages : refill(messages);
+    }
     /// Why expect() last fell short.
     [[nodiscard]] std::error_code shortage() const noexcept { return shortage_; }
+
+    /// `on_message` gets a message and the key that it invalidated. `on_retired` hears that work has retired, and has
+    /// given back the memory that it held.
+    void deliver(std::span<const completion> batch, const auto& on_message, const auto& on_retired) {
+        for (const completion& done : batch) {
+            if (stage_ == stage::closed) { return; }
+            if (done.from == completion::queue::send) {
+                ring_->retire_through(done.id);
+                on_retired();
+            } else {
+                on_message(receives_->take(done), done.invalidated);
+                receives_->recycle(done);
+            }
+        }
+    }
 
     void close(std::error_code cause) noexcept;
     /// Stops the device, and tells nobody.
@@ -79,6 +99,7 @@ private:
 
     void guarded(void (rdma_link::*step)()) noexcept;
     void on_connect_timeout() noexcept;
+    std::uint32_t refill(std::uint32_t messages);
     void establish();
     [[nodiscard]] result<queue_sizes> create_queues(queue_sizes wanted);
     void open();

@@ -26,9 +26,7 @@ rdma_replies::rdma_replies(rdma_link& link)
     : link_{link},
       tally_{link.context().tally},
       fetcher_{link, active_,
-               [this](std::unique_ptr<rdma_call> call, std::error_code error) { on_whole(std::move(call), error); }} {
-    free_.reserve(link.credits_in() + spare_receives);
-}
+               [this](std::unique_ptr<rdma_call> call, std::error_code error) { on_whole(std::move(call), error); }} {}
 
 void rdma_replies::on_message(const parsed_header& header, chunk_lists& lists, xdr::bytes payload) {
     if (!link_.is_open()) { return; }
@@ -37,11 +35,7 @@ void rdma_replies::on_message(const parsed_header& header, chunk_lists& lists, x
         link_.expect(direction::call, promised_ - std::min(promised_, active_));
         return;
     }
-    // A reply that has not been posted cannot have given the client its credit back.
-    const std::uint32_t most = link_.credits_in() + spare_receives;
-    if (active_ >= most || active_ + link_.ring().waiting_sends() >= most + link_.credits_out()) {
-        return link_.close(errc::peer_overran_credits);
-    }
+    if (is_overrun()) { return link_.close(errc::peer_overran_credits); }
     if (header.fault == header_fault::wrong_version) {
         return send_error(header.fixed, error_type::version, "it is of another version");
     }
@@ -71,8 +65,32 @@ void rdma_replies::on_message(const parsed_header& header, chunk_lists& lists, x
     fetcher_.add(std::move(call));
 }
 
-void rdma_replies::answer(std::unique_ptr<incoming_call> call) noexcept {
-    std::unique_ptr<rdma_call> ours{static_cast<rdma_call*>(call.release())};
+void rdma_replies::answer(std::unique_ptr<incoming_call>&& call) noexcept {
+    auto& ours = static_cast<rdma_call&>(*call.release());
+    answer_short(ours) ? recycle(ours) : answer_any(std::unique_ptr<rdma_call>{&ours});
+}
+
+/// A shortcut for a small reply to a call with no chunks. Returns false if it has sent nothing.
+inline bool rdma_replies::answer_short(rdma_call& call) noexcept {
+    const auto reply = call.reply.flat();
+    if (reply.empty() || min_header_bytes + reply.size() > link_.info().inline_send_bytes || !call.lists.empty() ||
+        call.dropped || !link_.is_open()) {
+        return false;
+    }
+    --active_;
+    try {
+        const std::uint32_t credits = grant();
+        if (credits > 0 && link_.out().send_short(call.fixed.xid, credits, reply)) {
+            ++tally_.inline_replies;
+            link_.post_soon();
+            return true;
+        }
+    } catch (const std::bad_alloc&) { link_.close(errc::out_of_memory); }
+    ++active_;
+    return false;
+}
+
+[[gnu::noinline]] void rdma_replies::answer_any(std::unique_ptr<rdma_call> ours) noexcept {
     try {
         // A large reply that passed those that wait would take the memory that they wait for.
         if (must_wait(*ours) || (!waiting_.empty() && ours->reply.size() > link_.info().inline_send_bytes)) {
@@ -102,15 +120,14 @@ void rdma_replies::send_or_close(std::unique_ptr<rdma_call> call) noexcept {
     // A call that can get neither reply nor error costs the connection (RFC 8166, section 4.5.4).
     if (error) { link_.close(error); }
     layout_.clear();
-    recycle(std::move(call));
+    call->lists.clear();
+    recycle(*call.release());
 }
 
 std::unique_ptr<rdma_call> rdma_replies::take_call() {
-    if (free_.empty()) {
-        free_.push_back(std::make_unique<rdma_call>(link_.context().memory, link_.info().inline_send_bytes));
-    }
-    std::unique_ptr<rdma_call> call = std::move(free_.back());
-    free_.pop_back();
+    if (free_.empty()) { free_.push_front(*new rdma_call{link_.context().memory, link_.info().inline_send_bytes}); }
+    std::unique_ptr<rdma_call> call{&static_cast<rdma_call&>(free_.front())};
+    free_.pop_front();
     ++active_;
     return call;
 }
@@ -136,7 +153,8 @@ void rdma_replies::on_whole(std::unique_ptr<rdma_call> call, std::error_code sho
 void rdma_replies::refuse(std::unique_ptr<rdma_call> call, std::string_view reason) {
     --active_;
     send_error(call->fixed, error_type::chunk, reason);
-    recycle(std::move(call));
+    call->lists.clear();
+    recycle(*call.release());
 }
 
 void rdma_replies::send_error(const fixed_header& call, error_type error, std::string_view reason) {
@@ -185,7 +203,7 @@ std::error_code rdma_replies::post_writes() {
 }
 
 /// Only what Receives back, which are posted before the message that says so (RFC 8166, section 3.3.1).
-std::uint32_t rdma_replies::grant() {
+inline std::uint32_t rdma_replies::grant() {
     const std::uint32_t credits = link_.credits_in();
     const std::uint32_t busy = std::min(active_, credits);
     const std::uint32_t granted = busy + link_.expect(direction::call, credits - busy);
@@ -194,11 +212,10 @@ std::uint32_t rdma_replies::grant() {
     return granted;
 }
 
-void rdma_replies::recycle(std::unique_ptr<rdma_call> call) noexcept {
-    fetcher_.release(*call);
-    call->clear();
-    call->lists.clear();
-    free_.push_back(std::move(call));
+inline void rdma_replies::recycle(rdma_call& call) noexcept {
+    fetcher_.release(call);
+    call.clear();
+    free_.push_front(call);
 }
 
 }  // namespace rpcrdma::detail

@@ -23,39 +23,33 @@ receive_queue::receive_queue(queue_pair& device, const queue_plan& plan, std::ui
       batch_{plan.receive_batch} {
     // One more than the depth: that of the message being dealt with.
     free_.reserve(depth_ + 1);
-    staged_.reserve(depth_);
+    staged_.resize(depth_);
 }
 
 std::error_code receive_queue::flush() {
-    if (staged_.empty()) { return {}; }
+    if (staged_count_ == 0) { return {}; }
     ++tally_.receive_posts;
-    const std::error_code error = device_.post_receives(staged_);
-    staged_.clear();
-    return error;
+    return device_.post_receives(std::span{staged_}.first(std::exchange(staged_count_, 0)));
 }
 
-xdr::bytes receive_queue::take(const completion& done) {
-    --available_;
-    const xdr::bytes& buffer = slots_[done.id].buffer;
-    if (copies_out_) [[unlikely]] {
-        copies_out_ = too_many_kept();
-        tally_.copied_bytes += done.length;
-        return xdr::bytes::copy_of(buffer.span().first(done.length));
-    }
-    return buffer.first(done.length);
+xdr::bytes receive_queue::copy_out(const completion& done) {
+    copies_out_ = too_many_kept();
+    tally_.copied_bytes += done.length;
+    return xdr::bytes::copy_of(slots_[done.id].buffer.span().first(done.length));
 }
 
 std::error_code receive_queue::refill(std::uint32_t count) {
-    for (const std::uint32_t target = std::min(count + batch_ - 1, depth_); available_ < target; ++available_) {
-        if (free_.empty()) {
-            slots_.emplace_back();
-            free_.push_back(static_cast<std::uint32_t>(slots_.size() - 1));
-        }
+    const std::uint32_t target = std::min(count + batch_ - 1, depth_);
+    while (available_ + free_.size() < target) {
+        slots_.emplace_back();
+        free_.push_back(static_cast<std::uint32_t>(slots_.size() - 1));
+    }
+    for (; available_ < target; ++available_) {
         slot& next = slots_[free_.back()];
-        if (!next.buffer.unique()) {
+        if (!next.buffer.unique()) [[unlikely]] {
             if (const auto error = renew(next)) { return available_ >= count ? std::error_code{} : error; }
         }
-        staged_.push_back({free_.back(), {next.buffer.data(), buffer_bytes_, next.key}});
+        staged_[staged_count_++] = {free_.back(), {next.buffer.data(), buffer_bytes_, next.key}};
         free_.pop_back();
     }
     return {};

@@ -25,7 +25,10 @@ public:
     [[nodiscard]] std::error_code flush();
 
     /// Follow it with recycle() once the message has been passed on.
-    [[nodiscard]] xdr::bytes take(const completion& done);
+    [[nodiscard]] xdr::bytes take(const completion& done) {
+        --available_;
+        return copies_out_ ? copy_out(done) : slots_[done.id].buffer.first(done.length);
+    }
     void recycle(const completion& done) noexcept { free_.push_back(static_cast<std::uint32_t>(done.id)); }
 
 private:
@@ -34,6 +37,7 @@ private:
         std::uint32_t key = 0;
     };
 
+    [[nodiscard]] xdr::bytes copy_out(const completion& done);
     [[nodiscard]] std::error_code refill(std::uint32_t count);
     [[nodiscard]] std::error_code renew(slot& spent);
     [[nodiscard]] bool too_many_kept() const noexcept;
@@ -50,6 +54,7 @@ private:
     std::vector<slot> slots_;
     std::vector<std::uint32_t> free_;
     std::vector<receive_request> staged_;
+    std::size_t staged_count_ = 0;
 };
 
 }  // namespace rpcrdma::detail

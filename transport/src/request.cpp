@@ -18,7 +18,7 @@ accept_status status_for(std::error_code cause) noexcept {
 
 /// An earlier try may have thrown half way.
 xdr::encoder& start_reply(detail::incoming_call& call) noexcept {
-    if (call.reply.size() > 0 || call.reply.error()) { call.reply.reset(); }
+    call.reply.reset();
     return call.reply;
 }
 

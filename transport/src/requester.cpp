@@ -10,7 +10,6 @@ namespace rpcrdma::detail {
 namespace {
 
 using state = call_slot::state;
-using deadline_hook = boost::intrusive::set_base_hook<>;
 
 /// A burst of calls does not keep its slots for ever.
 constexpr std::size_t max_free_slots = max_credits;
@@ -22,6 +21,23 @@ std::error_code after_a_loss(std::error_code error) noexcept {
     return error == errc::closed_unsent ? errc::closed : errc::connection_lost;
 }
 
+const opaque_auth no_verifier;
+
+void lower_to_lent(reply_bound& bound, std::span<const xdr::bytes> into) noexcept {
+    for (std::size_t index = 0; index < std::min(into.size(), max_eligible_results); ++index) {
+        const auto lent = static_cast<std::uint32_t>(std::min<std::size_t>(into[index].size(), xdr::unbounded));
+        std::uint32_t& size = bound.eligible_bytes[index];
+        if (lent > 0) { size = size > 0 ? std::min(size, lent) : lent; }
+    }
+}
+
+void mark_sent(call_slot& call, call_channel& on) noexcept {
+    call.channel = &on;
+    call.own_xid = true;  // It keeps it from now on (RFC 5531, section 5).
+    ++call.sends;
+    call.now = state::sent;
+}
+
 }  // namespace
 
 void call_canceller::operator()(bool even_if_sent) const noexcept {
@@ -31,26 +47,19 @@ void call_canceller::operator()(bool even_if_sent) const noexcept {
     calls->send_waiting();
 }
 
-call_draft::call_draft(requester& calls, std::uint32_t procedure, const call_options& options)
-    : calls_{calls}, slot_{&calls.take_slot()} {
+call_draft::call_draft(requester& calls, std::uint32_t procedure, const call_options& options, std::size_t room_bytes)
+    : calls_{calls}, slot_{&calls.take_slot()}, arguments_{slot_->encoder} {
     try {
         calls.draft(*slot_, procedure, options);
+        if (slot_->completion_room.size() < room_bytes) [[unlikely]] { slot_->completion_room.resize(room_bytes); }
     } catch (...) {
-        calls.free(*slot_);
+        withdraw();
         throw;
     }
+    room_ = slot_->completion_room.data();
 }
 
-call_draft::~call_draft() {
-    if (slot_ != nullptr) { calls_.free(*slot_); }
-}
-
-xdr::encoder& call_draft::arguments() const noexcept { return slot_->encoder; }
-
-void* call_draft::room(std::size_t size) const {
-    if (slot_->completion_room.size() < size) { slot_->completion_room.resize(size); }
-    return slot_->completion_room.data();
-}
+void call_draft::withdraw() noexcept { calls_.free(*slot_); }
 
 void call_draft::start(const reply_bound& bound, bool resend, call_completion& completion) noexcept {
     slot_->resend = resend;
@@ -66,12 +75,13 @@ requester::requester(loop& home, xdr::pool scratch, requester_settings settings,
       // A restarted client must not meet its old calls in a server's reply cache.
       next_xid_{std::random_device{}()},
       timer_{home.make_timer([this] { on_timer(); })} {
+    settings_.timeout = std::min(settings_.timeout, max_timeout);
     channels_.reserve(settings_.channels);
 }
 
 requester::~requester() {
     discard();
-    list(state::free).clear_and_dispose(std::default_delete<call_slot>{});
+    free_.clear_and_dispose(std::default_delete<call_slot>{});
 }
 
 void requester::attach(call_channel& open) noexcept {
@@ -98,7 +108,7 @@ void requester::probe(call_channel& open, std::chrono::milliseconds timeout,
 }
 
 void requester::refuse_waiting(std::error_code cause) noexcept {
-    while (has_waiting()) { refuse(list(state::waiting).front(), cause); }
+    while (has_waiting()) { refuse(waiting_.front(), cause); }
 }
 
 void requester::close() noexcept {
@@ -114,26 +124,23 @@ void requester::drain(task& then) noexcept {
 void requester::discard() noexcept {
     channels_.clear();
     closed_ = true;
-    for (const state each : {state::waiting, state::sent, state::refused}) {
-        while (!list(each).empty()) {
-            call_completion* completion = list(each).front().completion;
-            free(list(each).front());
-            std::destroy_at(completion);
-        }
+    while (!deadlines_.empty() || !refused_.empty()) {
+        call_slot& call = refused_.empty() ? static_cast<call_slot&>(deadlines_.first()) : refused_.front();
+        call_completion* completion = call.completion;
+        free(call);
+        std::destroy_at(completion);
     }
     complete_refused_.cancel();
 }
 
-call_slot& requester::take_slot() {
-    slot_list& spare = list(state::free);
-    if (spare.empty()) { spare.push_back(*new call_slot{scratch_}); }
-    call_slot& call = spare.back();
-    move(call, state::drafted);
+inline call_slot& requester::take_slot() {
+    if (free_.empty()) [[unlikely]] { return *new call_slot{scratch_}; }
+    call_slot& call = free_.back();
+    free_.pop_back();
     return call;
 }
 
-void requester::draft(call_slot& call, std::uint32_t procedure, const call_options& options) const {
-    static const opaque_auth no_verifier;
+inline void requester::draft(call_slot& call, std::uint32_t procedure, const call_options& options) const {
     const opaque_auth& credential = options.credential != nullptr ? *options.credential : settings_.credential;
     const call_target target{options.program.value_or(settings_.program), options.version.value_or(settings_.version),
                              procedure};
@@ -146,18 +153,44 @@ void requester::draft(call_slot& call, std::uint32_t procedure, const call_optio
     call.shape.xid = options.xid.value_or(0);
     call.shape.placement = options.placement;
     if (!options.into.empty()) { call.into.assign(options.into.begin(), options.into.end()); }
-    call.deadline = home_.now() + std::clamp(options.timeout.value_or(settings_.timeout), {}, max_timeout);
+    call.deadline = home_.now() + (options.timeout ? std::clamp(*options.timeout, {}, max_timeout) : settings_.timeout);
 }
 
-void requester::start(call_slot& call, const reply_bound& bound) noexcept {
+inline void requester::start(call_slot& call, const reply_bound& bound) noexcept {
+    reply_bound& reply = call.shape.reply;
+    reply = bound;
+    call.shape.into = {call.into.data(), call.into.size()};
+    if (!call.into.empty()) { lower_to_lent(reply, call.shape.into); }
+    call.max_reply_bytes = std::uint64_t{call.reply_header_bytes} + std::max(bound.other_bytes, max_error_detail_bytes);
+    reply.other_bytes = static_cast<std::uint32_t>(call.max_reply_bytes);
+    for (const std::uint32_t size : reply.eligible_bytes) { call.max_reply_bytes += size; }
+    call.flat = call.encoder.flat();
+
+    const bool is_usual =
+        !closed_ && on_drained_ == nullptr && probed_ == nullptr && waiting_.empty() &&
+        channels_.size() == settings_.channels && deadlines_.size() < settings_.max_calls &&
+        std::max<std::uint64_t>(call.flat.size(), call.max_reply_bytes) <= settings_.max_message_bytes;
+    if (is_usual) [[likely]] {
+        call_channel* chosen = settings_.channels == 1 ? channels_.front() : least_loaded();
+        if (chosen != nullptr && send_short(call, *chosen)) { return watch_deadline(call); }
+    }
+    start_slowly(call);
+}
+
+void requester::start_slowly(call_slot& call) noexcept {
     if (closed_ || on_drained_ != nullptr) { return refuse(call, errc::closed_unsent); }
     if (deadlines_.size() >= settings_.max_calls) { return refuse(call, errc::backlog_full); }
     try {
-        if (const auto error = shape(call, bound)) { return refuse(call, error); }
-        watch_deadline(call);
+        call.shape.message = &call.encoder.finish();
     } catch (const std::bad_alloc&) { return refuse(call, errc::out_of_memory); }
+    if (const auto error = call.encoder.error()) { return refuse(call, error); }
+    if (std::max<std::uint64_t>(call.encoder.size(), call.max_reply_bytes) > settings_.max_message_bytes) {
+        return refuse(call, errc::call_too_large);
+    }
 
-    move(call, state::waiting);
+    watch_deadline(call);
+    call.now = state::waiting;
+    waiting_.push_back(call);
     if (probed_ != nullptr) [[unlikely]] {
         call.sends = settings_.max_sends;
         if (const auto error = send(call, *probed_)) { refuse(call, error); }
@@ -167,40 +200,29 @@ void requester::start(call_slot& call, const reply_bound& bound) noexcept {
     if (channels_.size() < settings_.channels) { on_need_(); }
 }
 
-std::error_code requester::shape(call_slot& call, const reply_bound& bound) const {
-    call_shape& made = call.shape;
-    made.message = &call.encoder.finish();
-    if (const auto error = call.encoder.error()) { return error; }
-    made.into = {call.into.data(), call.into.size()};
-
-    std::uint64_t reply_bytes =
-        std::uint64_t{call.reply_header_bytes} + std::max(bound.other_bytes, max_error_detail_bytes);
-    made.reply.other_bytes = static_cast<std::uint32_t>(reply_bytes);
-    for (std::size_t index = 0; index < max_eligible_results; ++index) {
-        std::size_t size = bound.eligible_bytes[index];
-        if (const std::size_t lent = index < made.into.size() ? made.into[index].size() : 0; lent > 0) {
-            size = size > 0 ? std::min(size, lent) : lent;
-        }
-        made.reply.eligible_bytes[index] = static_cast<std::uint32_t>(size);
-        reply_bytes += size;
+[[gnu::always_inline]] inline void requester::watch_deadline(call_slot& call) noexcept {
+    deadlines_.add(call);
+    if (call.deadline < timer_due_) [[unlikely]] {
+        timer_due_ = call.deadline;
+        timer_->set(timer_due_);
     }
-    return std::max<std::uint64_t>(made.message->size(), reply_bytes) <= settings_.max_message_bytes
-               ? std::error_code{}
-               : errc::call_too_large;
 }
 
-void requester::watch_deadline(call_slot& call) {
-    if (!timer_due_ || call.deadline < *timer_due_) {
-        timer_->set(call.deadline);
-        timer_due_ = call.deadline;
-    }
-    deadlines_.insert(deadlines_.end(), call);  // Most often that is its place.
+[[gnu::always_inline]] inline bool requester::send_short(call_slot& call, call_channel& on) noexcept {
+    if (!call.own_xid) { call.shape.xid = next_xid_; }
+    xdr::store(call.xid_word, call.shape.xid);
+    if (!on.send_short(call)) { return false; }
+    ++next_xid_;
+    mark_sent(call, on);
+    return true;
 }
 
 void requester::on_ended(outgoing_call& call, call_outcome& outcome) noexcept {
     if (outcome.error && take_back(static_cast<call_slot&>(call), outcome.error)) { return send_waiting(); }
     outcome.header.xid = call.shape.xid;
-    if (!outcome.error) { outcome.error = take_reply_header(outcome.results, outcome.header); }
+    if (!outcome.error && !take_plain_reply_header(outcome.results, call.shape.xid)) {
+        outcome.error = take_reply_header(outcome.results, outcome.header);
+    }
     complete(static_cast<call_slot&>(call), outcome);
 }
 
@@ -208,10 +230,10 @@ void requester::send_waiting() noexcept {
     while (has_waiting()) {
         call_channel* chosen = least_loaded();
         if (chosen == nullptr) { return; }
-        call_slot& call = list(state::waiting).front();
+        call_slot& call = waiting_.front();
         const std::error_code error = send(call, *chosen);
         if (!error) { continue; }
-        if (is_shortage(error) && !list(state::sent).empty()) { return; }
+        if (is_shortage(error) && deadlines_.size() > waiting_.size()) { return; }
         if (error != errc::xid_in_use || call.own_xid) { refuse(call, error); }
     }
 }
@@ -225,14 +247,15 @@ call_channel* requester::least_loaded() const noexcept {
     return best;
 }
 
+/// For a call that is waiting.
 std::error_code requester::send(call_slot& call, call_channel& on) noexcept {
-    if (!call.own_xid) { call.shape.xid = next_xid_++; }
-    call.xid_word->set(call.shape.xid);
-    if (const auto error = on.send(call)) { return error; }
-    call.channel = &on;
-    call.own_xid = true;  // It keeps it from now on (RFC 5531, section 5).
-    ++call.sends;
-    move(call, state::sent);
+    if (!send_short(call, on)) {
+        ++next_xid_;
+        call.shape.message = &call.encoder.finish();  // A flat one has needed no piece so far, and has room for it.
+        if (const auto error = on.send(call)) { return error; }
+        mark_sent(call, on);
+    }
+    waiting_.erase(waiting_.iterator_to(call));
     return {};
 }
 
@@ -243,7 +266,8 @@ bool requester::take_back(call_slot& call, std::error_code ending) noexcept {
     if (!allowed || closed_ || call.sends >= settings_.max_sends) { return false; }
     call.may_have_run = call.may_have_run || has_left;
     // Behind the others, or one call that breaks every connection would be all that each ever carries.
-    move(call, state::waiting);
+    call.now = state::waiting;
+    waiting_.push_back(call);
     return true;
 }
 
@@ -253,42 +277,43 @@ void requester::give_up(call_slot& call, std::error_code cause) noexcept {
 }
 
 void requester::on_timer() {
-    timer_due_.reset();
+    timer_due_ = time_point::max();
     // All are taken out first, or the credit of one might go to another whose time is up too.
-    for (const time_point now = home_.now(); !deadlines_.empty() && deadlines_.begin()->deadline <= now;) {
-        call_slot& call = *deadlines_.begin();
+    for (const time_point now = home_.now(); !deadlines_.empty() && deadlines_.first().deadline <= now;) {
+        auto& call = static_cast<call_slot&>(deadlines_.first());
         give_up(call, call.now == state::sent ? errc::timed_out : errc::timed_out_unsent);
     }
     if (!deadlines_.empty()) {
-        timer_due_ = deadlines_.begin()->deadline;
-        timer_->set(*timer_due_);
+        timer_due_ = deadlines_.first().deadline;
+        timer_->set(timer_due_);
     }
     send_waiting();
 }
 
 /// Completes it in a later turn, so that a caller who tries again at once cannot keep the loop to itself.
 void requester::refuse(call_slot& call, std::error_code cause) noexcept {
-    if (call.deadline_hook::is_linked()) { deadlines_.erase(deadlines_.iterator_to(call)); }
+    unlist(call);
     call.refusal = cause;
-    move(call, state::refused);
+    call.now = state::refused;
+    refused_.push_back(call);
     home_.yield_to(complete_refused_);
     rest_timer();
 }
 
 void requester::complete_refused() noexcept {
-    for (std::size_t count = list(state::refused).size(); count > 0; --count) {
-        call_slot& call = list(state::refused).front();
+    for (std::size_t count = refused_.size(); count > 0; --count) {
+        call_slot& call = refused_.front();
         call_outcome outcome{.error = call.refusal, .header = {.xid = call.shape.xid}, .results = {}};
         complete(call, outcome);
     }
 }
 
-void requester::complete(call_slot& call, call_outcome& outcome) noexcept {
+[[gnu::always_inline]] inline void requester::complete(call_slot& call, call_outcome& outcome) noexcept {
     if (call.may_have_run) { outcome.error = after_a_loss(outcome.error); }
     call_completion& completion = *call.completion;
     free(call);
     if (on_drained_ != nullptr && deadlines_.empty()) { home_.yield_to(*on_drained_); }
-    send_waiting();
+    if (has_waiting()) { send_waiting(); }
     try {
         completion.complete(outcome);
     } catch (...) {
@@ -300,27 +325,29 @@ void requester::complete(call_slot& call, call_outcome& outcome) noexcept {
     }
 }
 
-void requester::free(call_slot& call) noexcept {
-    if (call.deadline_hook::is_linked()) { deadlines_.erase(deadlines_.iterator_to(call)); }
-    call.encoder.reset();
-    call.into.clear();
-    call.completion = nullptr;
-    move(call, state::free);
-    if (list(state::free).size() > max_free_slots) {
-        list(state::free).pop_front_and_dispose(std::default_delete<call_slot>{});
+inline void requester::unlist(call_slot& call) noexcept {
+    switch (call.now) {
+    case state::waiting: waiting_.erase(waiting_.iterator_to(call)); [[fallthrough]];
+    case state::sent: return deadlines_.remove(call);
+    case state::refused: refused_.erase(refused_.iterator_to(call)); return;
+    case state::unused: return;
     }
+}
+
+inline void requester::free(call_slot& call) noexcept {
+    unlist(call);
+    call.now = state::unused;
+    call.encoder.reset();
+    if (!call.into.empty()) { call.into.clear(); }
+    free_.push_back(call);
+    if (free_.size() > max_free_slots) [[unlikely]] { free_.pop_front_and_dispose(std::default_delete<call_slot>{}); }
 }
 
 /// With no connection and no call, nothing of ours may keep the loop running.
 void requester::rest_timer() noexcept {
     if (!channels_.empty() || !deadlines_.empty()) { return; }
     timer_->cancel();
-    timer_due_.reset();
-}
-
-void requester::move(call_slot& call, state to) noexcept {
-    list(to).splice(list(to).end(), list(call.now), slot_list::s_iterator_to(call));
-    call.now = to;
+    timer_due_ = time_point::max();
 }
 
 }  // namespace rpcrdma::detail

@@ -1,24 +1,22 @@
 #pragma once
 
 #include "transport/src/channel.hpp"
-#include "transport/src/loop.hpp"
+#include "transport/src/deadline_queue.hpp"
 
 #include <boost/intrusive/list.hpp>
-#include <boost/intrusive/set.hpp>
 
 namespace rpcrdma::detail {
 
 /// All that one call needs from its start to its completion. It is used again, so a warm call allocates nothing.
-struct call_slot : outgoing_call, boost::intrusive::list_base_hook<>, boost::intrusive::set_base_hook<> {
-    /// Each is also the list that it is in.
-    enum class state : std::uint8_t { free, drafted, waiting, sent, refused };
+struct call_slot : outgoing_call,
+                   deadline_queue::entry,
+                   boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>> {
+    /// One that is waiting or sent has a deadline in the queue. One that is waiting or refused is in that list.
+    enum class state : std::uint8_t { unused, waiting, sent, refused };
 
     explicit call_slot(xdr::pool scratch) noexcept : encoder{std::move(scratch), xdr::borrowed_memory::refer} {}
-    friend bool operator<(const call_slot& left, const call_slot& right) noexcept {
-        return left.deadline < right.deadline;
-    }
 
-    state now = state::free;
+    state now = state::unused;
     bool own_xid = false;
     bool resend = false;
     /// It was lost with a connection after it had left.
@@ -27,9 +25,8 @@ struct call_slot : outgoing_call, boost::intrusive::list_base_hook<>, boost::int
     call_channel* channel = nullptr;
     std::uint32_t reply_header_bytes = 0;
     std::error_code refusal;
-    time_point deadline;
     xdr::encoder encoder;
-    std::optional<xdr::encoder::placeholder> xid_word;
+    std::byte* xid_word = nullptr;
     boost::container::small_vector<xdr::bytes, 1> into;
     call_completion* completion = nullptr;
     std::vector<std::byte> completion_room;
@@ -64,7 +61,7 @@ public:
     /// Makes a NULL call on that channel, if it has room.
     void probe(call_channel& open, std::chrono::milliseconds timeout, std::function<void(std::error_code)> on_done);
     [[nodiscard]] std::size_t wanted_channels() const noexcept { return settings_.channels; }
-    [[nodiscard]] bool has_waiting() const noexcept { return !list(call_slot::state::waiting).empty(); }
+    [[nodiscard]] bool has_waiting() const noexcept { return !waiting_.empty(); }
     /// Ends the calls that are waiting now, in a later turn.
     void refuse_waiting(std::error_code cause) noexcept;
     /// The same, also for every later call.
@@ -84,8 +81,9 @@ private:
     [[nodiscard]] call_slot& take_slot();
     void draft(call_slot& call, std::uint32_t procedure, const call_options& options) const;
     void start(call_slot& call, const reply_bound& bound) noexcept;
-    [[nodiscard]] std::error_code shape(call_slot& call, const reply_bound& bound) const;
-    void watch_deadline(call_slot& call);
+    void start_slowly(call_slot& call) noexcept;
+    void watch_deadline(call_slot& call) noexcept;
+    [[nodiscard]] bool send_short(call_slot& call, call_channel& on) noexcept;
 
     void on_ended(outgoing_call& call, call_outcome& outcome) noexcept override;
     void on_room() noexcept override { send_waiting(); }
@@ -97,14 +95,9 @@ private:
     void on_timer();
     void refuse(call_slot& call, std::error_code cause) noexcept;
     void complete(call_slot& call, call_outcome& outcome) noexcept;
+    void unlist(call_slot& call) noexcept;
     void free(call_slot& call) noexcept;
     void rest_timer() noexcept;
-
-    [[nodiscard]] slot_list& list(call_slot::state of) noexcept { return lists_[static_cast<std::size_t>(of)]; }
-    [[nodiscard]] const slot_list& list(call_slot::state of) const noexcept {
-        return lists_[static_cast<std::size_t>(of)];
-    }
-    void move(call_slot& call, call_slot::state to) noexcept;
 
     loop& home_;
     xdr::pool scratch_;
@@ -116,10 +109,12 @@ private:
     bool closed_ = false;
     task* on_drained_ = nullptr;
     std::uint32_t next_xid_;
-    std::array<slot_list, 5> lists_;
-    boost::intrusive::multiset<call_slot> deadlines_;
+    slot_list free_;
+    slot_list waiting_;
+    slot_list refused_;
+    deadline_queue deadlines_;
     /// The timer is not moved when a call ends, so it often fires for nothing.
-    std::optional<time_point> timer_due_;
+    time_point timer_due_ = time_point::max();
     std::unique_ptr<timer> timer_;
     task complete_refused_{[this] { complete_refused(); }};
 };

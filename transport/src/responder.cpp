@@ -24,13 +24,6 @@ void service_table::add(std::uint32_t program, std::uint32_t version, request_ha
     services_.push_back({program, version, std::move(handler)});
 }
 
-const request_handler* service_table::find(std::uint32_t program, std::uint32_t version) const noexcept {
-    for (const service& each : services_) {
-        if (each.program == program && each.version == version) { return &each.handler; }
-    }
-    return nullptr;
-}
-
 std::optional<version_range> service_table::versions_of(std::uint32_t program) const noexcept {
     std::optional<version_range> range;
     for (const service& each : services_) {
@@ -79,7 +72,7 @@ void responder::finish() noexcept {
     callbacks_->complete_refused();
 }
 
-void responder::on_call(std::unique_ptr<incoming_call> call) {
+void responder::on_call(std::unique_ptr<incoming_call>&& call) {
     const call_fault fault = take_call_header(call->message, call->header);
     const call_target& target = call->header.target;
     const request_handler* handler =
@@ -90,7 +83,7 @@ void responder::on_call(std::unique_ptr<incoming_call> call) {
     replies_.answer(std::move(call));
 }
 
-void responder::encode_refusal(incoming_call& call, call_fault fault) const {
+[[gnu::noinline]] void responder::encode_refusal(incoming_call& call, call_fault fault) const {
     const std::uint32_t xid = call.header.xid;
     switch (fault) {
     case call_fault::wrong_rpc_version: return encode_rpc_mismatch(call.reply, xid);
@@ -105,13 +98,13 @@ void responder::encode_refusal(incoming_call& call, call_fault fault) const {
     encode_accepted(call.reply, xid, {}, accept_status::program_unavailable);
 }
 
-void responder::run(const request_handler& handler, std::unique_ptr<incoming_call> call) {
+[[gnu::always_inline]] inline void responder::run(const request_handler& handler,
+                                                  std::unique_ptr<incoming_call>&& call) {
     if (!call->home) {
         mailbox_->prepare();
         call->home = mailbox_;
     }
-    const call_target target = call->header.target;
-    const auto report = [&](std::string_view what) {
+    const auto report = [this, target = call->header.target](std::string_view what) {
         log(log_, log_level::error, "the handler of program {} threw in procedure {}: {}", target.program,
             target.procedure, what);
     };

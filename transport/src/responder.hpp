@@ -5,7 +5,7 @@
 
 #include <rpcrdma/request.hpp>
 
-#include <deque>
+#include <list>
 
 namespace rpcrdma::detail {
 
@@ -16,7 +16,12 @@ public:
     void add(std::uint32_t program, std::uint32_t version, request_handler handler);
     [[nodiscard]] bool empty() const noexcept { return services_.empty(); }
     /// Null if there is none.
-    [[nodiscard]] const request_handler* find(std::uint32_t program, std::uint32_t version) const noexcept;
+    [[nodiscard]] const request_handler* find(std::uint32_t program, std::uint32_t version) const noexcept {
+        for (const service& each : services_) {
+            if (each.program == program && each.version == version) { return &each.handler; }
+        }
+        return nullptr;
+    }
     [[nodiscard]] std::optional<version_range> versions_of(std::uint32_t program) const noexcept;
 
     /// From now on no handler is started. Safe from any thread.
@@ -30,7 +35,7 @@ private:
         request_handler handler;
     };
 
-    std::deque<service> services_;  // A client's handler may add another.
+    std::list<service> services_;  // A client's handler may add another.
     std::atomic<bool> withdrawn_ = false;
 };
 
@@ -51,9 +56,9 @@ public:
     void finish() noexcept;
 
 private:
-    void on_call(std::unique_ptr<incoming_call> call) override;
+    void on_call(std::unique_ptr<incoming_call>&& call) override;
     void encode_refusal(incoming_call& call, call_fault fault) const;
-    void run(const request_handler& handler, std::unique_ptr<incoming_call> call);
+    void run(const request_handler& handler, std::unique_ptr<incoming_call>&& call);
 
     channel_context& context_;
     channel& channel_;

@@ -17,14 +17,14 @@ void send_ring::add_read(local_piece sink, std::uint32_t key, std::uint64_t offs
 }
 
 void send_ring::tell_after_last(waiter& then) {
-    waiting_.back().signaled = true;
-    claims_.push({.ticket = waiting_.back().ticket, .then = &then});
+    waiting_end_[-1].signaled = true;
+    claims_.push({.ticket = waiting_end_[-1].ticket, .then = &then});
 }
 
 std::error_code send_ring::flush() {
     admit_reads();
     const std::size_t room = depth_ - (posted_ - retired_);
-    const auto chain = std::span{waiting_}.first(std::min(room, waiting_.size()));
+    const auto chain = std::span{waiting_}.first(std::min<std::size_t>(room, next_ticket_ - posted_));
     if (chain.empty()) { return {}; }
 
     if (chain.size() == room) { chain.back().signaled = true; }
@@ -40,7 +40,7 @@ std::error_code send_ring::flush() {
     ++tally_.send_posts;
     const std::error_code error = device_.post(chain);
     posted_ += chain.size();
-    waiting_.erase(waiting_.begin(), waiting_.begin() + std::ssize(chain));
+    waiting_end_ = std::move(waiting_.data() + chain.size(), waiting_end_, waiting_.data());
     return error;
 }
 
@@ -55,9 +55,16 @@ void send_ring::retire_through(std::uint64_t ticket) {
 }
 
 void send_ring::clear() noexcept {
-    waiting_.clear();
+    waiting_end_ = waiting_.data();
+    next_ticket_ = posted_;
     waiting_reads_.clear();
     claims_.clear();
+}
+
+void send_ring::grow() {
+    const std::size_t used = waiting_.size();
+    waiting_.resize(2 * used + 4);
+    waiting_end_ = &waiting_[used];
 }
 
 void send_ring::admit_reads() {

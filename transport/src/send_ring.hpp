@@ -26,8 +26,15 @@ public:
 
     /// The caller fills in the rest before it adds another.
     work_request& add(opcode operation) {
+        if (waiting_end_ == waiting_.data() + waiting_.size()) [[unlikely]] { grow(); }
+        work_request& added = *waiting_end_++;
+        added.ticket = next_ticket_++;
+        added.operation = operation;
+        added.signaled = added.inline_data = false;
+        added.piece_count = 0;
+        added.key = 0;
         if (operation == opcode::send || operation == opcode::send_with_invalidate) { ++waiting_sends_; }
-        return waiting_.emplace_back(work_request{.ticket = next_ticket(), .operation = operation});
+        return added;
     }
     /// Reads wait apart for the link's Read depth, and hold up nothing else. `then` may be null.
     void add_read(local_piece sink, std::uint32_t key, std::uint64_t offset, waiter* then);
@@ -36,7 +43,7 @@ public:
     /// Signals the last request, and tells `then` when it has retired.
     void tell_after_last(waiter& then);
 
-    [[nodiscard]] std::uint64_t next_ticket() const noexcept { return posted_ + waiting_.size(); }
+    [[nodiscard]] std::uint64_t next_ticket() const noexcept { return next_ticket_; }
     [[nodiscard]] bool is_posted(std::uint64_t ticket) const noexcept { return ticket < posted_; }
     [[nodiscard]] std::uint64_t retired() const noexcept { return retired_; }
     [[nodiscard]] bool awaits_completion() const noexcept { return retired_ < signaled_below_; }
@@ -44,7 +51,7 @@ public:
     [[nodiscard]] bool holds_memory() const noexcept { return !claims_.empty() || !waiting_reads_.empty(); }
     /// Sends that the peer cannot have seen.
     [[nodiscard]] std::uint32_t waiting_sends() const noexcept { return waiting_sends_; }
-    [[nodiscard]] bool has_waiting() const noexcept { return !waiting_.empty() || !waiting_reads_.empty(); }
+    [[nodiscard]] bool has_waiting() const noexcept { return next_ticket_ > posted_ || !waiting_reads_.empty(); }
 
     /// Posts as much as there is room for.
     [[nodiscard]] std::error_code flush();
@@ -67,6 +74,7 @@ private:
         waiter* then;
     };
 
+    void grow();
     void admit_reads();
 
     queue_pair& device_;
@@ -76,10 +84,13 @@ private:
     std::uint32_t unsignaled_ = 0;
     std::uint32_t waiting_sends_ = 0;
     std::uint32_t open_reads_ = 0;
+    std::uint64_t next_ticket_ = 0;
     std::uint64_t posted_ = 0;
     std::uint64_t retired_ = 0;
     std::uint64_t signaled_below_ = 0;
+    /// Used up to `waiting_end_`. Its entries are not cleared for their next use, which would double the cost of add().
     std::vector<work_request> waiting_;
+    work_request* waiting_end_ = nullptr;
     fifo<waiting_read> waiting_reads_;
     fifo<claim> claims_;  // By ticket.
 };

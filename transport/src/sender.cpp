@@ -10,8 +10,6 @@ namespace rpcrdma::detail {
 namespace {
 
 constexpr std::size_t block_bytes = 16 * 1024;
-/// Below this a copy is cheaper than a piece, a reference and a completion.
-constexpr std::size_t min_gathered_bytes = 2048;
 
 local_piece piece_of(std::span<std::byte> memory, std::uint32_t key) noexcept {
     return {memory.data(), static_cast<std::uint32_t>(memory.size()), key};
@@ -132,11 +130,7 @@ void sender::add_staged(std::byte* end, piece_list& pieces) {
 }
 
 void sender::add_send(const piece_list& pieces, std::size_t size, std::optional<std::uint32_t> invalidate) {
-    work_request& work = ring_.add(invalidate ? opcode::send_with_invalidate : opcode::send);
-    work.key = invalidate.value_or(0);
-    work.signaled = std::exchange(holding_, false);
-    work.inline_data = size <= inline_bytes_;
-    if (work.inline_data) { ++tally_.inline_data_sends; }
+    work_request& work = add_send(size, invalidate);
     for (const local_piece& piece : pieces) { work.pieces[work.piece_count++] = piece; }
 }
 

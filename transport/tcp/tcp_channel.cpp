@@ -126,7 +126,7 @@ public:
         callee_->on_call(std::move(call));
     }
 
-    void answer(std::unique_ptr<incoming_call> call) noexcept override {
+    void answer(std::unique_ptr<incoming_call>&& call) noexcept override {
         --active_;
         if (call->dropped) { link_.close(call->dropped); }
         try {

@@ -11,7 +11,7 @@ constexpr int max_writes_at_once = 16;
 tcp_link::tcp_link(channel_context& context, user& events, result<tcp_socket> socket)
     : context_{context},
       events_{events},
-      busy_{context.home, context.options.busy_poll},
+      busy_{context, transport::tcp},
       in_{context.memory, context.options.max_message_bytes},
       out_{context.memory} {
     if (!socket) {

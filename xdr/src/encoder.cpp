@@ -53,9 +53,10 @@ void encoder::roll_back(checkpoint point) {
     out_.truncate(point.size, point.items);
 }
 
-void encoder::reset() noexcept {
+void encoder::reset_fully() noexcept {
     out_.clear();
     error_.clear();
+    is_flat_ = true;
     if (!block_.unique() || block_.size() > max_kept_block_bytes) { block_ = {}; }
     open_ = next_ = block_.data();
 }

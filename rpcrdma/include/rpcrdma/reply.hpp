@@ -7,6 +7,9 @@
 #include <utility>
 
 namespace rpcrdma {
+namespace detail {
+struct reply_access;
+}
 
 struct version_range {
     std::uint32_t low = 0;
@@ -31,8 +34,8 @@ template <class Results>
 class reply {
 public:
     reply() = default;
-    reply(reply_header header, xdr::message storage, Results results)
-        : header_{std::move(header)}, storage_{std::move(storage)}, results_(std::move(results)) {}
+    /// For the library.
+    reply(reply_header&& header, xdr::message&& storage) : header_{std::move(header)}, storage_{std::move(storage)} {}
 
     [[nodiscard]] const reply_header& header() const noexcept { return header_; }
 
@@ -42,6 +45,8 @@ public:
     [[nodiscard]] const Results* operator->() const noexcept { return &results_; }
 
 private:
+    friend struct detail::reply_access;
+
     reply_header header_;
     xdr::message storage_;
     Results results_{};

@@ -40,35 +40,46 @@ struct call_canceller {
 /// A call that is being put together. Unless it is started, destroying it frees its slot.
 class call_draft {
 public:
-    call_draft(requester& calls, std::uint32_t procedure, const call_options& options);
+    /// With that much room for the completion, which later calls use again.
+    call_draft(requester& calls, std::uint32_t procedure, const call_options& options, std::size_t room_bytes);
     call_draft(const call_draft&) = delete;
     call_draft& operator=(const call_draft&) = delete;
-    ~call_draft();
+    ~call_draft() {
+        if (slot_ != nullptr) { withdraw(); }
+    }
 
-    [[nodiscard]] xdr::encoder& arguments() const noexcept;
-    /// Memory for the completion, which later calls use again.
-    [[nodiscard]] void* room(std::size_t size) const;
+    [[nodiscard]] xdr::encoder& arguments() const noexcept { return arguments_; }
+    [[nodiscard]] void* room() const noexcept { return room_; }
     [[nodiscard]] call_canceller canceller() const noexcept { return {&calls_, slot_}; }
     void start(const reply_bound& bound, bool resend, call_completion& completion) noexcept;
 
 private:
+    void withdraw() noexcept;
+
     requester& calls_;
     call_slot* slot_;
+    xdr::encoder& arguments_;
+    void* room_ = nullptr;
+};
+
+struct reply_access {
+    static const xdr::message& storage_of(const auto& made) noexcept { return made.storage_; }
 };
 
 /// Sets `outcome.error` if the results do not decode.
 template <class Results>
-reply<Results> decode_reply(call_outcome& outcome) {
-    if (!outcome.error) {
-        try {
-            xdr::decoder in{outcome.results};
-            auto results = in.get<Results>();
-            if (!in.finish()) { return {std::move(outcome.header), std::move(outcome.results), std::move(results)}; }
-        } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the call has run, as bad_results says.
-        }
-        outcome.error = errc::bad_results;
+[[gnu::always_inline]] inline reply<Results> decode_reply(call_outcome& outcome) {
+    reply<Results> made{std::move(outcome.header), std::move(outcome.results)};
+    if (outcome.error) { return made; }
+    try {
+        xdr::decoder in{reply_access::storage_of(made)};
+        in.get(*made);
+        if (!in.finish()) { return made; }
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the call has run, as bad_results says.
     }
-    return {std::move(outcome.header), {}, {}};
+    outcome.error = errc::bad_results;
+    *made = Results{};
+    return made;
 }
 
 /// `Receiver` takes a std::error_code and a reply<Results>.
@@ -102,11 +113,10 @@ void start_call(requester& calls, const procedure<Arguments, Results>& called, c
     static_assert(alignof(typed) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__);
 
     const reply_bound bound = bound_of(called, arguments, options);
-    call_draft draft{calls, called.number, options};
+    call_draft draft{calls, called.number, options, sizeof(typed)};
     draft.arguments().put(arguments);
-    void* const room = draft.room(sizeof(typed));
     if constexpr (requires { receiver.allow(draft.canceller()); }) { receiver.allow(draft.canceller()); }
-    draft.start(bound, options.resend.value_or(called.idempotent), *new (room) typed{std::move(receiver)});
+    draft.start(bound, options.resend.value_or(called.idempotent), *new (draft.room()) typed{std::move(receiver)});
 }
 
 }  // namespace rpcrdma::detail

@@ -77,6 +77,11 @@ public:
         }
     }
 
+    /// As assigning an empty slice, but cheaper if it is one already.
+    void reset() noexcept {
+        if (data_ != nullptr || owner_ != nullptr) { *this = {}; }
+    }
+
     [[nodiscard]] std::byte* data() const noexcept { return data_; }
     [[nodiscard]] std::size_t size() const noexcept { return size_; }
     [[nodiscard]] bool empty() const noexcept { return size_ == 0; }

@@ -82,6 +82,7 @@ public:
     void roll_back(checkpoint point);
 
     void fail(std::error_code cause) noexcept {
+        is_flat_ = false;
         if (!error_) { error_ = cause; }
     }
     [[nodiscard]] std::error_code error() const noexcept { return error_; }
@@ -91,11 +92,20 @@ public:
         seal();
         return out_;
     }
+    /// All that has been encoded, if it is known to lie in one run, with no eligible item and no error. Else empty.
+    [[nodiscard]] std::span<const std::byte> flat() const noexcept {
+        return is_flat_ ? std::span{open_, next_} : std::span<std::byte>{};
+    }
     /// Starts again, and keeps a small block of scratch if nothing else refers to it.
-    void reset() noexcept;
+    void reset() noexcept {
+        if (!is_flat_) { return reset_fully(); }
+        next_ = open_;
+    }
 
 private:
+    void reset_fully() noexcept;
     void seal() {
+        is_flat_ = false;
         if (open_ == next_) { return; }
         const auto size = static_cast<std::size_t>(next_ - open_);
         if (!out_.extend(block_.owner(), open_, size)) {
@@ -113,6 +123,7 @@ private:
     bytes block_;
     std::byte* open_ = nullptr;  // [open_, next_) of the block is written, but is not yet a piece of out_.
     std::byte* next_ = nullptr;
+    bool is_flat_ = true;  // Since the last reset, it has only written into the block that it had.
     std::error_code error_;
     std::optional<pool> scratch_;
     borrowed_memory borrowed_ = borrowed_memory::refer;

@@ -26,16 +26,35 @@ struct placed_item {
     std::uint32_t position = 0;
 };
 
+/// A small vector. Most messages have no item, and moving theirs costs next to nothing.
+class placed_items : public boost::container::small_vector<placed_item, 1> {
+public:
+    using small_vector::small_vector;
+    placed_items() noexcept {}  // NOLINT(modernize-use-equals-default): that would have `{}` zero its room.
+    placed_items(const placed_items&) = default;
+    placed_items(placed_items&& other) noexcept {
+        if (!other.empty()) [[unlikely]] { take(other); }
+    }
+    placed_items& operator=(const placed_items&) = default;
+    placed_items& operator=(placed_items&& other) noexcept {
+        if (!empty() || !other.empty()) [[unlikely]] { take(other); }
+        return *this;
+    }
+
+private:
+    [[gnu::noinline]] void take(placed_items& other) noexcept { small_vector::operator=(std::move(other)); }
+};
+
 /// Encoded XDR as it arrived: the reduced stream, and the items that were taken out of it, in order. An item's
 /// length word stays in the stream, and its data and pad do not (RFC 8166, section 3.4.4). It owns its memory,
 /// except where the caller lent it.
 struct message {
     bytes stream;
-    boost::container::small_vector<placed_item, 1> items = {};
+    placed_items items = {};
 
     void clear() noexcept {
         stream = {};
-        items.clear();
+        if (!items.empty()) { items.clear(); }
     }
 };
 
