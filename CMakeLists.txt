@@ -41,7 +41,8 @@ function(rpcrdma_layer name)
     endif()
     target_link_libraries(${name} PUBLIC ${layer_PUBLIC} PRIVATE ${layer_PRIVATE})
     set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
-    target_compile_options(${name} PRIVATE -fno-semantic-interposition)
+    # Paired loads of members that were just stored one by one stall the processor, which costs a small call a fifth.
+    target_compile_options(${name} PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize)
 endfunction()
 
 add_subdirectory(xdr)

@@ -5,10 +5,8 @@
 
 #include <rpcrdma/reply.hpp>
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <span>
 #include <vector>
 

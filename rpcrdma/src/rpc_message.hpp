@@ -9,9 +9,7 @@
 #include <rpcrdma/xdr/encoder.hpp>
 #include <rpcrdma/xdr/message.hpp>
 
-#include <array>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <span>
 
@@ -117,12 +115,14 @@ void encode_auth_error(xdr::encoder& out, std::uint32_t xid, auth_status reason)
 std::error_code take_reply_header(xdr::message& reply, reply_header& header) noexcept;
 /// The same for a reply that reports success and has no verifier. Returns false, and leaves it alone, for any other.
 inline bool take_plain_reply_header(xdr::message& reply, std::uint32_t xid) noexcept {
-    std::array<std::byte, plain_reply_header_bytes> plain{};
-    put_words(plain.data(), xid, direction::reply);
-    if (reply.stream.size() < plain.size() || std::memcmp(reply.stream.data(), plain.data(), plain.size()) != 0) {
+    const std::byte* const row = reply.stream.data();
+    // Accepted, AUTH_NONE, its length and success are 16 bytes of zeros.
+    if (reply.stream.size() < plain_reply_header_bytes || word_at(row, 0) != xid ||
+        direction{word_at(row, 1)} != direction::reply ||
+        (xdr::load<std::uint64_t>(row + 8) | xdr::load<std::uint64_t>(row + 16)) != 0) {
         return false;
     }
-    reply.stream.remove_prefix(plain.size());
+    reply.stream.remove_prefix(plain_reply_header_bytes);
     return true;
 }
 

@@ -40,7 +40,7 @@ public:
         for (const work_request& work : chain) {
             const receive_request into = peer_->receives_.pop();
             std::memcpy(into.buffer.data, work.pieces[0].data, work.pieces[0].length);
-            peer_->done_.push({completion::queue::receive, into.id, work.pieces[0].length, {}});
+            peer_->done_.add().set_received(into.id, work.pieces[0].length);
             if (work.signaled) { done_.push({completion::queue::send, work.ticket, 0, {}}); }
         }
         peer_->wake();
@@ -51,11 +51,7 @@ public:
         for (const receive_request& each : batch) { receives_.push(each); }
         return {};
     }
-    [[nodiscard]] std::size_t poll(std::span<completion> out) override {
-        const std::size_t count = std::min(out.size(), done_.size());
-        for (completion& each : out.first(count)) { each = done_.pop(); }
-        return count;
-    }
+    [[nodiscard]] std::size_t poll(std::span<completion> out) override { return done_.pop_into(out); }
     void arm() override {
         armed_ = true;
         wake();

@@ -55,7 +55,7 @@ private:
     void start(rpcrdma::client& client) {
         ++under_way_;
         const auto then = [this, &client](boost::system::error_code error, auto reply) {
-            reply = {};  // The next call can have its buffer.
+            if (load_.op == operation::read) { reply = {}; }  // The next call can have its buffer.
             on_ended(client, error);
         };
         switch (load_.op) {

@@ -39,7 +39,7 @@ public:
             return false;
         }
         const receive_request& into = receives_.back();
-        arrived_.push({completion::queue::receive, into.id, static_cast<std::uint32_t>(payload.size()), {}});
+        arrived_.add().set_received(into.id, static_cast<std::uint32_t>(payload.size()));
         std::memcpy(into.buffer.data, payload.data(), payload.size());
         receives_.pop_back();
         ++next_send_;

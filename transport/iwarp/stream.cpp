@@ -46,8 +46,7 @@ std::size_t stream::take_completions(std::span<completion> out) noexcept {
         while (!signaled_.empty() && signaled_.front() < below) { signaled_.pop(); }
         out[count++] = {.from = completion::queue::send, .id = below - 1, .invalidated = {}};
     }
-    while (count < out.size() && !sink_.arrived().empty()) { out[count++] = sink_.arrived().pop(); }
-    return count;
+    return count + sink_.arrived().pop_into(out.subspan(count));
 }
 
 std::vector<std::byte> stream::farewell(fault cause) const {

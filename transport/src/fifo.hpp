@@ -1,38 +1,61 @@
 #pragma once
 
-#include <boost/circular_buffer.hpp>
-
+#include <algorithm>
+#include <span>
 #include <utility>
+#include <vector>
 
 namespace rpcrdma::detail {
 
 /// A queue that, unlike std::deque, allocates nothing once it has been as long as it gets. Its user bounds it.
+/// It is on the way of every message, where boost::circular_buffer cost several times as much.
 template <class T>
 class fifo {
 public:
-    [[nodiscard]] bool empty() const noexcept { return ring_.empty(); }
-    [[nodiscard]] std::size_t size() const noexcept { return ring_.size(); }
-    [[nodiscard]] T& front() noexcept { return ring_.front(); }
-    [[nodiscard]] const T& front() const noexcept { return ring_.front(); }
-    [[nodiscard]] T& back() noexcept { return ring_.back(); }
-    [[nodiscard]] T& operator[](std::size_t index) noexcept { return ring_[index]; }
+    [[nodiscard]] bool empty() const noexcept { return first_ == end_; }
+    [[nodiscard]] std::size_t size() const noexcept { return end_ - first_; }
+    [[nodiscard]] T& front() noexcept { return ring_[first_ & mask_]; }
+    [[nodiscard]] const T& front() const noexcept { return ring_[first_ & mask_]; }
+    [[nodiscard]] T& back() noexcept { return ring_[(end_ - 1) & mask_]; }
+    [[nodiscard]] T& operator[](std::size_t index) noexcept { return ring_[(first_ + index) & mask_]; }
 
-    void reserve(std::size_t size) {
-        if (size > ring_.capacity()) [[unlikely]] { ring_.set_capacity(2 * size); }
+    void reserve(std::size_t count) {
+        while (count > mask_ + 1) [[unlikely]] { grow(); }
     }
-    void push(T value) {
+    void push(T value) { add() = std::move(value); }
+    /// Adds an entry that holds whatever it last held. Filling that in is faster than pushing one that was just made,
+    /// whose copy has to wait for each of its stores.
+    [[nodiscard]] T& add() {
         reserve(size() + 1);
-        ring_.push_back(std::move(value));
+        return ring_[end_++ & mask_];
     }
-    T pop() noexcept {
-        T first = std::move(ring_.front());
-        ring_.pop_front();
-        return first;
+    /// Moves as many as there are, or as fit. Returns how many.
+    std::size_t pop_into(std::span<T> out) noexcept {
+        out = out.first(std::min(out.size(), size()));
+        for (std::size_t index = 0; index < out.size(); ++index) { out[index] = std::move((*this)[index]); }
+        first_ += out.size();
+        return out.size();
     }
-    void clear() noexcept { ring_.clear(); }
+    T pop() noexcept { return std::move(ring_[first_++ & mask_]); }
+    void clear() noexcept {
+        while (!empty()) { pop(); }
+    }
 
 private:
-    boost::circular_buffer<T> ring_;
+    [[gnu::noinline]] void grow() {
+        std::vector<T> larger(ring_.empty() ? 4 : 2 * ring_.size());
+        const std::size_t count = size();
+        for (std::size_t index = 0; index < count; ++index) { larger[index] = pop(); }
+        ring_ = std::move(larger);
+        mask_ = ring_.size() - 1;
+        first_ = 0;
+        end_ = count;
+    }
+
+    std::vector<T> ring_;  // A power of two of them, or none.
+    std::size_t mask_ = ~std::size_t{0};
+    std::size_t first_ = 0;
+    std::size_t end_ = 0;
 };
 
 }  // namespace rpcrdma::detail

@@ -120,6 +120,13 @@ struct completion {
     std::uint32_t length = 0;
     /// The key of ours that the message invalidated.
     std::optional<std::uint32_t> invalidated;
+
+    void set_received(std::uint32_t buffer, std::uint32_t bytes) noexcept {
+        from = queue::receive;
+        id = buffer;
+        length = bytes;
+        invalidated.reset();
+    }
 };
 
 /// One reliable connection. Used from its loop only.

@@ -96,7 +96,8 @@ inline bool rdma_calls::take_short(std::uint32_t xid, std::uint32_t credits, xdr
     ++tally_.inline_replies;
 
     message.remove_prefix(min_header_bytes);
-    call_outcome outcome{.error = {}, .header = {}, .results = {.stream = std::move(message)}};
+    call_outcome outcome;
+    outcome.results.stream = std::move(message);
     caller_->on_ended(*std::exchange(sent->call, nullptr), outcome);
     return true;
 }

@@ -17,7 +17,9 @@ receive_queue::receive_queue(queue_pair& device, const queue_plan& plan, std::ui
                              std::size_t max_pool_bytes, counters& tally)
     : device_{device},
       tally_{tally},
-      memory_{{.max_bytes = max_pool_bytes, .max_idle_bytes = std::size_t{plan.sizes.receive_depth} * buffer_bytes}},
+      memory_{{.max_bytes = max_pool_bytes,
+               .max_idle_bytes = std::size_t{plan.sizes.receive_depth} * buffer_bytes,
+               .staggered = true}},
       buffer_bytes_{buffer_bytes},
       depth_{plan.sizes.receive_depth},
       batch_{plan.receive_batch} {

@@ -27,7 +27,7 @@ public:
     /// Follow it with recycle() once the message has been passed on.
     [[nodiscard]] xdr::bytes take(const completion& done) {
         --available_;
-        return copies_out_ ? copy_out(done) : slots_[done.id].buffer.first(done.length);
+        return copies_out_ ? copy_out(done) : slots_[done.id].buffer.first_of_unique(done.length);
     }
     void recycle(const completion& done) noexcept { free_.push_back(static_cast<std::uint32_t>(done.id)); }
 

@@ -131,6 +131,7 @@ void requester::discard() noexcept {
         std::destroy_at(completion);
     }
     complete_refused_.cancel();
+    stamp_.cancel();
 }
 
 inline call_slot& requester::take_slot() {
@@ -153,12 +154,13 @@ inline void requester::draft(call_slot& call, std::uint32_t procedure, const cal
     call.shape.xid = options.xid.value_or(0);
     call.shape.placement = options.placement;
     if (!options.into.empty()) { call.into.assign(options.into.begin(), options.into.end()); }
-    call.deadline = home_.now() + (options.timeout ? std::clamp(*options.timeout, {}, max_timeout) : settings_.timeout);
+    call.own_timeout.reset();
+    if (options.timeout) { call.own_timeout = *options.timeout; }
 }
 
 inline void requester::start(call_slot& call, const reply_bound& bound) noexcept {
     reply_bound& reply = call.shape.reply;
-    reply = bound;
+    reply.eligible_bytes = bound.eligible_bytes;
     call.shape.into = {call.into.data(), call.into.size()};
     if (!call.into.empty()) { lower_to_lent(reply, call.shape.into); }
     call.max_reply_bytes = std::uint64_t{call.reply_header_bytes} + std::max(bound.other_bytes, max_error_detail_bytes);
@@ -201,11 +203,18 @@ void requester::start_slowly(call_slot& call) noexcept {
 }
 
 [[gnu::always_inline]] inline void requester::watch_deadline(call_slot& call) noexcept {
-    deadlines_.add(call);
-    if (call.deadline < timer_due_) [[unlikely]] {
-        timer_due_ = call.deadline;
-        timer_->set(timer_due_);
+    if (call.own_timeout) {
+        deadlines_.add(call, home_.now() + std::clamp(*call.own_timeout, {}, max_timeout));
+        return set_timer();
     }
+    deadlines_.add_unstamped(call);
+    if (!stamp_.pending()) { home_.defer(stamp_); }
+}
+
+void requester::set_timer() noexcept {
+    if (deadlines_.empty() || deadlines_.first().deadline() >= timer_due_) { return; }
+    timer_due_ = deadlines_.first().deadline();
+    timer_->set(timer_due_);
 }
 
 [[gnu::always_inline]] inline bool requester::send_short(call_slot& call, call_channel& on) noexcept {
@@ -279,14 +288,11 @@ void requester::give_up(call_slot& call, std::error_code cause) noexcept {
 void requester::on_timer() {
     timer_due_ = time_point::max();
     // All are taken out first, or the credit of one might go to another whose time is up too.
-    for (const time_point now = home_.now(); !deadlines_.empty() && deadlines_.first().deadline <= now;) {
+    for (const time_point now = home_.now(); !deadlines_.empty() && deadlines_.first().deadline() <= now;) {
         auto& call = static_cast<call_slot&>(deadlines_.first());
         give_up(call, call.now == state::sent ? errc::timed_out : errc::timed_out_unsent);
     }
-    if (!deadlines_.empty()) {
-        timer_due_ = deadlines_.first().deadline;
-        timer_->set(timer_due_);
-    }
+    set_timer();
     send_waiting();
 }
 

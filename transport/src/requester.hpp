@@ -25,6 +25,7 @@ struct call_slot : outgoing_call,
     call_channel* channel = nullptr;
     std::uint32_t reply_header_bytes = 0;
     std::error_code refusal;
+    std::optional<std::chrono::milliseconds> own_timeout;
     xdr::encoder encoder;
     std::byte* xid_word = nullptr;
     boost::container::small_vector<xdr::bytes, 1> into;
@@ -97,6 +98,7 @@ private:
     void complete(call_slot& call, call_outcome& outcome) noexcept;
     void unlist(call_slot& call) noexcept;
     void free(call_slot& call) noexcept;
+    void set_timer() noexcept;
     void rest_timer() noexcept;
 
     loop& home_;
@@ -116,6 +118,10 @@ private:
     /// The timer is not moved when a call ends, so it often fires for nothing.
     time_point timer_due_ = time_point::max();
     std::unique_ptr<timer> timer_;
+    task stamp_{[this] {
+        deadlines_.stamp(home_.now() + settings_.timeout);
+        set_timer();
+    }};
     task complete_refused_{[this] { complete_refused(); }};
 };
 

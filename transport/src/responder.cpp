@@ -104,9 +104,9 @@ void responder::on_call(std::unique_ptr<incoming_call>&& call) {
         mailbox_->prepare();
         call->home = mailbox_;
     }
-    const auto report = [this, target = call->header.target](std::string_view what) {
-        log(log_, log_level::error, "the handler of program {} threw in procedure {}: {}", target.program,
-            target.procedure, what);
+    const auto report = [this, program = call->header.target.program,
+                         procedure = call->header.target.procedure](std::string_view what) {
+        log(log_, log_level::error, "the handler of program {} threw in procedure {}: {}", program, procedure, what);
     };
     mailbox_->enter_handler();
     try {

@@ -26,6 +26,7 @@ constexpr std::size_t min_block_bytes = 1024;
 constexpr std::size_t max_block_bytes = std::size_t{1} << 32;  // No XDR item is longer.
 constexpr std::size_t slab_bytes = 128 * 1024;                 // Larger blocks get a slab each.
 constexpr std::size_t fine_steps_above_bytes = 16 * 1024;
+constexpr std::size_t stagger_bytes = 128;
 constexpr std::size_t steps_per_doubling = 4;
 
 /// Sizes double while they are small, then rise by quarters, so that 1 MiB and a header does not pin 2 MiB.
@@ -111,17 +112,19 @@ private:
     };
 
     struct slab {
-        slab(std::size_t size_of_block, std::size_t count) : block_bytes{size_of_block} {
-            const arena memory = map_arena(block_bytes * count);
+        slab(std::size_t size_of_block, std::size_t stride, std::size_t count)
+            : block_bytes{size_of_block}, size{count * stride} {
+            const arena memory = map_arena(size);
             free.reserve(count);
             while (count-- > 0) {
-                free.push_back(&blocks.emplace_back(*this, memory, memory.memory().data() + count * block_bytes));
+                free.push_back(&blocks.emplace_back(*this, memory, memory.memory().data() + count * stride));
             }
         }
         [[nodiscard]] bool idle() const noexcept { return free.size() == blocks.size(); }
-        [[nodiscard]] std::size_t mapped_bytes() const noexcept { return block_bytes * blocks.size(); }
+        [[nodiscard]] std::size_t mapped_bytes() const noexcept { return size; }
 
         std::size_t block_bytes;
+        std::size_t size;
         std::deque<block> blocks;
         std::vector<block*> free;  // Last in, first out: that block is the likeliest to be in cache.
         std::shared_ptr<state> lender;
@@ -134,8 +137,10 @@ private:
     using slab_list = list_by<&slab::open_hook>;
 
     slab& add_slab(std::size_t block_bytes) {
-        const std::size_t count = std::max<std::size_t>(1, std::min(slab_bytes, options_.max_bytes) / block_bytes);
-        const std::size_t size = count * block_bytes;
+        const bool staggers = options_.staggered && block_bytes <= fine_steps_above_bytes;
+        const std::size_t stride = block_bytes + (staggers ? stagger_bytes : 0);
+        const std::size_t count = std::max<std::size_t>(1, std::min(slab_bytes, options_.max_bytes) / stride);
+        const std::size_t size = count * stride;
         const std::size_t room = options_.max_bytes - (mapped_bytes_ - idle_bytes_);
         if (size > room) { throw std::bad_alloc{}; }
         trim_to(room - size);
@@ -146,7 +151,7 @@ private:
                 self->trim_to(0);
             }
         };
-        slab& added = *new slab{block_bytes, count};
+        slab& added = *new slab{block_bytes, stride, count};
         added.blocks.front().home()->set_reclaimer(std::move(reclaimer));
         mapped_bytes_ += size;
         idle_bytes_ += size;

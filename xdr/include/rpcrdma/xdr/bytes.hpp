@@ -96,6 +96,14 @@ public:
         return {owner_, data_ + offset, size};
     }
     [[nodiscard]] bytes first(std::size_t size) const noexcept { return slice(0, size); }
+    /// The same for a slice that is unique(), which spares an atomic instruction.
+    [[nodiscard]] bytes first_of_unique(std::size_t size) noexcept {
+        assert(unique() && size <= size_);
+        owner_->references_.store(2, std::memory_order_relaxed);
+        bytes part{nullptr, data_, size};
+        part.owner_ = owner_;
+        return part;
+    }
     void remove_prefix(std::size_t size) noexcept {
         assert(size <= size_);
         data_ += size;

@@ -12,11 +12,13 @@ struct pool_options {
     std::size_t max_bytes = std::size_t{1} << 30;
     /// Idle memory beyond this goes back to the system.
     std::size_t max_idle_bytes = std::size_t{64} << 20;
+    /// Gives up page alignment, so that the first bytes of many small blocks do not compete for the same cache lines.
+    bool staggered = false;
 };
 
 /// Lends blocks from arenas of its own, so that devices use them with no copy and no further registration.
-/// Blocks of 4 KiB or more are page-aligned. Safe to use from any thread. Copies refer to the same pool, and blocks
-/// may outlive it.
+/// Blocks of 4 KiB or more are page-aligned, unless staggered. Safe to use from any thread. Copies refer to the same
+/// pool, and blocks may outlive it.
 class pool {
 public:
     explicit pool(const pool_options& options = {});
