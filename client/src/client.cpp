@@ -83,6 +83,8 @@ void client::serve(std::uint32_t program, std::uint32_t version, request_handler
     core_->serve(program, version, std::move(handler));
 }
 
+void client::serve_others(request_handler handler) { core_->serve_others(std::move(handler)); }
+
 void client::close() noexcept { core_->close(); }
 
 std::optional<connection_info> client::connection() const {

@@ -73,7 +73,7 @@ void client_connection::try_route() noexcept {
     try {
         const transport kind = routes_->provider();
         channel_ = kind == transport::tcp
-                       ? connect_tcp(shared_.context, *this, routes_->server())
+                       ? connect_tcp(shared_.context, *this, routes_->server(), shared_.options.reserved_port)
                        : connect_rdma(shared_.context, *this, kind, shared_.devices.of(kind), routes_->server());
     } catch (const std::bad_alloc&) { go_down(errc::out_of_memory, false, false); }
 }

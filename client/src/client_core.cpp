@@ -109,6 +109,7 @@ void client_core::on_down(std::error_code cause, bool was_open) noexcept {
         // A server that has never answered is most likely a mistake, and one that has is most likely restarting.
         if (!has_connected_) { calls_.refuse_waiting(told); }
     }
+    if (options_.on_disconnect) { options_.on_disconnect(cause); }
     if (needs_connection()) { demand(); }
 }
 

@@ -16,6 +16,7 @@ public:
 
     [[nodiscard]] requester& calls() noexcept { return calls_; }
     void serve(std::uint32_t program, std::uint32_t version, request_handler handler);
+    void serve_others(request_handler handler) { services_.add_others(std::move(handler)); }
     /// For both, `on_done` runs in a later turn.
     void shut_down(std::function<void(std::error_code)> on_done);
     void connect(std::function<void(std::error_code)> on_done);

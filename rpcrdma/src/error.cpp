@@ -26,7 +26,9 @@ constexpr std::string_view describe(errc code) noexcept {
     case address_in_use:
         return "the port is in use; stop what listens there or choose another (siw and iwarp share ports)";
     case address_not_local: return "the address to listen on is not one of this host's; see `ip address`";
-    case port_needs_privilege: return "a port below 1024 needs CAP_NET_BIND_SERVICE; choose a higher one";
+    case port_needs_privilege: return "a port below 1024 needs CAP_NET_BIND_SERVICE; grant that, or use a higher one";
+    case no_reserved_port:
+        return "every port from 665 to 1023 has a connection to that server; let it take higher ones";
     case connection_refused:
         return "the connection was refused; check that a server listens on that port with that transport";
     case connection_rejected: return "the server rejected the connection; its log may say why";

@@ -86,8 +86,8 @@ void encode_any_accepted(xdr::encoder& out, std::uint32_t xid, const opaque_auth
     put_words(out, status);
 }
 
-void encode_program_mismatch(xdr::encoder& out, std::uint32_t xid, version_range served) {
-    encode_accepted(out, xid, {}, accept_status::program_mismatch);
+void encode_program_mismatch(xdr::encoder& out, std::uint32_t xid, const opaque_auth& verifier, version_range served) {
+    encode_accepted(out, xid, verifier, accept_status::program_mismatch);
     put_words(out, served.low, served.high);
 }
 

@@ -106,7 +106,7 @@ inline void encode_accepted(xdr::encoder& out, std::uint32_t xid, const opaque_a
     put_words(out.reserve(plain_reply_header_bytes).data(), xid, direction::reply, reply_status::accepted,
               verifier.flavor, 0, status);
 }
-void encode_program_mismatch(xdr::encoder& out, std::uint32_t xid, version_range served);
+void encode_program_mismatch(xdr::encoder& out, std::uint32_t xid, const opaque_auth& verifier, version_range served);
 void encode_rpc_mismatch(xdr::encoder& out, std::uint32_t xid);
 void encode_auth_error(xdr::encoder& out, std::uint32_t xid, auth_status reason);
 

@@ -25,6 +25,8 @@ void server::serve(std::uint32_t program, std::uint32_t version, request_handler
     core_->serve(program, version, std::move(handler), options);
 }
 
+void server::serve_others(request_handler handler) { core_->serve_others(std::move(handler)); }
+
 std::vector<address> server::listen(std::string_view url) {
     const auto local = parse_address(url);
     auto bound = local ? try_listen(*local) : local.error();

@@ -35,6 +35,11 @@ void server_core::serve(std::uint32_t program, std::uint32_t version, request_ha
     state_->services.add(program, version, std::move(handler));
 }
 
+void server_core::serve_others(request_handler handler) {
+    if (listening_) { throw std::logic_error{"rpcrdma::server: call serve_others() before listen()"}; }
+    state_->services.add_others(std::move(handler));
+}
+
 result<std::vector<address>> server_core::listen(const address& local) {
     if (state_->services.withdrawn()) { return errc::closed; }
     const auto candidates = socket_address::resolve(local.host, local.port);

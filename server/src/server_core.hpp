@@ -18,6 +18,7 @@ public:
 
     void serve(std::uint32_t program, std::uint32_t version, request_handler handler,
                const service_options& options = {});
+    void serve_others(request_handler handler);
     [[nodiscard]] result<std::vector<address>> listen(const address& local);
     void close() noexcept;
     /// `on_done` runs on any of the loops, or inside this function.

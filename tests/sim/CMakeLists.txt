@@ -1,8 +1,8 @@
-# A strict RDMA device on virtual time, and a peer that tests drive by hand.
+# A strict RDMA device on virtual time.
 add_library(rpcrdma_sim STATIC
     device.cpp device_error.cpp endpoint.cpp endpoint_work.cpp exposure_table.cpp fabric.cpp network.cpp
-    pin_table.cpp raw_peer.cpp virtual_loop.cpp work_queues.cpp)
-target_link_libraries(rpcrdma_sim PUBLIC rpcrdma_io PRIVATE fmt::fmt)
+    pin_table.cpp virtual_loop.cpp work_queues.cpp)
+target_link_libraries(rpcrdma_sim PUBLIC conform_wire PRIVATE fmt::fmt)
 target_compile_options(rpcrdma_sim PRIVATE -O2)  # Every byte of most tests passes through it.
 
 rpcrdma_test(sim_test SOURCES fabric_test.cpp virtual_loop_test.cpp LINK rpcrdma_sim)

@@ -1,11 +1,15 @@
 #pragma once
 
-#include "tests/sim/arena_memory.hpp"
 #include "tests/sim/fabric.hpp"
-#include "tests/sim/raw_peer.hpp"
 #include "tests/sim/virtual_loop.hpp"
+#include "tools/conform/arena_memory.hpp"
+#include "tools/conform/raw_peer.hpp"
 
 namespace rpcrdma::sim {
+
+using conform::arena_memory;
+using conform::raw_options;
+using conform::raw_peer;
 
 /// For the simulator's own tests: a client's bare queue pair, which keeps no rule unless the test does, and a server
 /// that keeps them all.

@@ -5,4 +5,4 @@ set_source_files_properties(main.cpp report.cpp suites.cpp PROPERTIES COMPILE_OP
 add_executable(rpcrdma-engine-bench engine.cpp free_device.cpp)
 target_link_libraries(rpcrdma-engine-bench PRIVATE tools_common)
 
-add_custom_target(bench DEPENDS rpcrdma-bench rpcrdma-engine-bench)
+add_custom_target(bench DEPENDS rpcrdma-bench rpcrdma-engine-bench rpcrdma-nfsd)

@@ -161,4 +161,11 @@ rpcrdma::address parse_target(std::string_view transport, std::string_view host,
     return *target;
 }
 
+rpcrdma::address parse_url(std::string_view url) {
+    if (url.find("://") == std::string_view::npos) {
+        refuse("'{}' is not a URL such as rdma://[::]:20049 or tcp://0.0.0.0", url);
+    }
+    return parse_target(url, {}, {});
+}
+
 }  // namespace tools

@@ -23,4 +23,6 @@ std::string lower_case(std::string_view text);
 /// TRANSPORT and HOST, of which either may be a URL, and the value of --port. They must not contradict each other.
 rpcrdma::address parse_target(std::string_view transport, std::string_view host, std::optional<std::uint16_t> port);
 
+rpcrdma::address parse_url(std::string_view url);
+
 }  // namespace tools

@@ -2,9 +2,25 @@
 
 #include <rpcrdma/server.hpp>
 
+#include <fmt/core.h>
+
 #include <future>
 
 namespace tools {
+
+/// Throws a std::runtime_error that names `flag`. On a host without IPv6, `::` means 0.0.0.0.
+inline std::vector<rpcrdma::address> listen(rpcrdma::server& server, rpcrdma::address local, std::string_view flag) {
+    auto bound = server.try_listen(local);
+    if (!bound && local.host == "::" && bound.error() == std::errc::address_family_not_supported) {
+        local.host = "0.0.0.0";
+        bound = server.try_listen(local);
+    }
+    if (!bound) {
+        throw std::runtime_error{
+            fmt::format("cannot listen on {}: {} (see {})", to_string(local), bound.error().message(), flag)};
+    }
+    return std::move(*bound);
+}
 
 /// Waits for the replies that a server owes, for at most five seconds. Its executors run on other threads.
 inline void shut_down(rpcrdma::server& server) {

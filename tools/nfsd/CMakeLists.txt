@@ -1,6 +1,6 @@
 add_library(nfsd_parts STATIC
     caller.cpp changing.cpp export_tree.cpp failure.cpp file_handle.cpp inode_index.cpp listing.cpp mount_command.cpp
-    mount_service.cpp naming.cpp nfs_server.cpp nfs_service.cpp node.cpp reading.cpp writing.cpp)
+    mount_service.cpp naming.cpp nfs_server.cpp nfs_service.cpp node.cpp open_files.cpp reading.cpp writing.cpp)
 target_link_libraries(nfsd_parts PUBLIC tools_common)
 
 add_executable(rpcrdma-nfsd command_line.cpp main.cpp)

@@ -11,13 +11,7 @@ std::variant<settings, int> read_command_line(int argc, const char* const* argv)
                            "rpcrdma-nfsd"};
     app.add_option("DIR", chosen.directory, "Clients mount it by its absolute path")->required()->type_name("");
     app.repeatable("--listen", "URL", "Where to serve NFS; may be repeated (rdma://[::]:20049 and tcp://[::]:2049)",
-                   [&](const std::string& url) {
-                       if (url.find("://") == std::string::npos) {
-                           throw std::invalid_argument{"'" + url +
-                                                       "' is not a URL such as rdma://[::]:20049 or tcp://0.0.0.0"};
-                       }
-                       chosen.listen.push_back(tools::parse_target(url, {}, {}));
-                   });
+                   [&](const std::string& url) { chosen.listen.push_back(tools::parse_url(url)); });
     app.integer("--mount-port", chosen.mount_port, parse_number, 0, UINT16_MAX, "The TCP port of MOUNT");
     app.repeatable("--allow", "CIDR", "A network or host to serve; may be repeated (loopback only)",
                    [&](const std::string& cidr) { chosen.allowed.add(cidr); });

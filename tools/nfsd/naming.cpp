@@ -104,6 +104,7 @@ nfs3::change_result remove(const job& task, const nfs3::place& where, int flags)
         checked(::unlinkat(directory.get(), where.name.c_str(), flags));
     }
     task.store.tree.on_unlinked(file);
+    task.store.recent.forget(file);
     return {status::ok, change.commit()[0]};
 }
 
@@ -180,7 +181,10 @@ nfs3::rename_result rename_file(const job& task, const nfs3::rename_args& asked)
         const caller::in_person present{task.who};
         checked(::renameat(from.get(), asked.from.name.c_str(), to.get(), asked.to.name.c_str()));
     });
-    if (replaced) { tree.on_unlinked(*replaced); }
+    if (replaced) {
+        tree.on_unlinked(*replaced);
+        task.store.recent.forget(*replaced);
+    }
     const auto [of_from, of_to] = change.commit();
     return {status::ok, of_from, of_to};
 }

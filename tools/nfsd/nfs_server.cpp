@@ -9,8 +9,6 @@
 #include <rpcrdma/rpcbind.hpp>
 #include <rpcrdma/server.hpp>
 
-#include <fmt/core.h>
-
 #include <set>
 
 namespace nfsd {
@@ -38,19 +36,6 @@ rpcrdma::server_options mount_options(const settings& chosen) {
             .max_connections = 256};
 }
 
-std::vector<address> listen(rpcrdma::server& server, address local, std::string_view flag) {
-    auto bound = server.try_listen(local);
-    if (!bound && local.host == "::" && bound.error() == std::errc::address_family_not_supported) {
-        local.host = "0.0.0.0";
-        bound = server.try_listen(local);
-    }
-    if (!bound) {
-        throw std::runtime_error{
-            fmt::format("cannot listen on {}: {} (see {})", to_string(local), bound.error().message(), flag)};
-    }
-    return std::move(*bound);
-}
-
 }  // namespace
 
 /// They end in the opposite order: the servers close, their loops run dry, and only then do the services go.
@@ -76,7 +61,9 @@ nfs_server::nfs_server(const settings& chosen) : parts_{std::make_unique<parts>(
 
     const std::vector<address> everywhere{{transport::rdma, "::"}, {transport::tcp, "::"}};
     for (const address& local : chosen.listen.empty() ? everywhere : chosen.listen) {
-        for (address& bound : listen(parts_->nfs, local, "--listen")) { nfs_addresses_.push_back(std::move(bound)); }
+        for (address& bound : tools::listen(parts_->nfs, local, "--listen")) {
+            nfs_addresses_.push_back(std::move(bound));
+        }
     }
     listen_for_mounts();
     if (chosen.registers) { register_all(); }
@@ -99,7 +86,7 @@ void nfs_server::listen_for_mounts() {
     }
     std::uint16_t port = parts_->chosen.mount_port;
     for (const std::string& host : hosts) {
-        mount_addresses_.push_back(listen(parts_->mount, {transport::tcp, host, port}, "--mount-port").front());
+        mount_addresses_.push_back(tools::listen(parts_->mount, {transport::tcp, host, port}, "--mount-port").front());
         port = mount_addresses_.back().port;
     }
 }

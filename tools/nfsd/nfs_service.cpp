@@ -15,18 +15,19 @@ void refuse(rpcrdma::request& call, status code) {
     call.reply(results_of<Procedure>{code});
 }
 
-template <auto& Procedure>
-void execute(file_store& store, const caller& who, rpcrdma::request call, implementation<Procedure>* body) noexcept {
+/// The call stays unanswered if `body` gives no results.
+template <auto& Procedure, class Body>
+void execute(file_store& store, const caller& who, rpcrdma::request& call, Body* body) noexcept {
     try {
         const auto arguments = call.decode<arguments_of<Procedure>>();
         if (!arguments) { return call.fail(arguments.error()); }
         try {
-            call.reply(body({store, who, call}, *arguments));
+            const std::optional<results_of<Procedure>> results = body({store, who, call}, *arguments);
+            if (results) { call.reply(*results); }
         } catch (const failure& ended) { refuse<Procedure>(call, ended.code); } catch (const std::bad_alloc&) {
             refuse<Procedure>(call, status::jukebox);
         }
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the request's end sends SYSTEM_ERR.
-    }
+    } catch (const std::exception&) { call = {}; }  // That sends SYSTEM_ERR.
 }
 
 }  // namespace
@@ -51,8 +52,8 @@ void nfs_service::operator()(rpcrdma::request call) {
     case nfs3::lookup.number: return run<nfs3::lookup>(questions_, std::move(call), look_up);
     case nfs3::access.number: return run<nfs3::access>(questions_, std::move(call), check_access);
     case nfs3::readlink.number: return run<nfs3::readlink>(questions_, std::move(call), read_link);
-    case nfs3::read.number: return run<nfs3::read>(reads_, std::move(call), read_file);
-    case nfs3::write.number: return run<nfs3::write>(changes_, std::move(call), write_file);
+    case nfs3::read.number: return run<nfs3::read>(reads_, std::move(call), read_file, read_at_once);
+    case nfs3::write.number: return run<nfs3::write>(changes_, std::move(call), write_file, write_at_once);
     case nfs3::create.number: return run<nfs3::create>(changes_, std::move(call), create_file);
     case nfs3::mkdir.number: return run<nfs3::mkdir>(changes_, std::move(call), create_directory);
     case nfs3::symlink.number: return run<nfs3::symlink>(changes_, std::move(call), create_symlink);
@@ -72,7 +73,7 @@ void nfs_service::operator()(rpcrdma::request call) {
 }
 
 template <auto& Procedure>
-void nfs_service::run(lane& on, rpcrdma::request call, implementation<Procedure>* body) {
+void nfs_service::run(lane& on, rpcrdma::request call, implementation<Procedure>* body, shortcut<Procedure>* at_once) {
     std::optional<rpcrdma::auth_sys> claimed;
     if (call.credential().flavor != rpcrdma::auth_flavor::none) {
         auto decoded = rpcrdma::decode_auth_sys(call.credential());
@@ -80,11 +81,13 @@ void nfs_service::run(lane& on, rpcrdma::request call, implementation<Procedure>
         claimed = std::move(*decoded);
     }
     if (store_.read_only && &on == &changes_) { return refuse<Procedure>(call, status::rofs); }
+    caller who{claimed, squashes_root_, acts_as_others_};
+    if (at_once != nullptr) { execute<Procedure>(store_, who, call, at_once); }
+    if (!call) { return; }
     if (on.queued >= max_queued_calls) { return refuse<Procedure>(call, status::jukebox); }
 
-    boost::asio::post(
-        on.workers, [this, counted = count_in(on.queued), body, who = caller{claimed, squashes_root_, acts_as_others_},
-                     held = std::move(call)]() mutable { execute<Procedure>(store_, who, std::move(held), body); });
+    boost::asio::post(on.workers, [this, counted = count_in(on.queued), body, who = std::move(who),
+                                   held = std::move(call)]() mutable { execute<Procedure>(store_, who, held, body); });
 }
 
 }  // namespace nfsd

@@ -28,7 +28,7 @@ private:
     };
 
     template <auto& Procedure>
-    void run(lane& on, rpcrdma::request call, implementation<Procedure>* body);
+    void run(lane& on, rpcrdma::request call, implementation<Procedure>* body, shortcut<Procedure>* at_once = nullptr);
 
     file_store& store_;
     bool squashes_root_;

@@ -3,6 +3,7 @@
 
 #include "caller.hpp"
 #include "export_tree.hpp"
+#include "open_files.hpp"
 
 #include <rpcrdma/request.hpp>
 
@@ -18,6 +19,7 @@ struct file_store {
         : tree{directory, max_remembered}, read_only{refuses_changes} {}
 
     export_tree tree;
+    open_files recent;
     bool read_only;
     /// READ fills these buffers, and the device sends from them.
     rpcrdma::xdr::pool read_buffers;
@@ -47,12 +49,20 @@ using results_of = typename std::remove_cvref_t<decltype(Procedure)>::results_ty
 template <auto& Procedure>
 using implementation = results_of<Procedure>(const job&, const arguments_of<Procedure>&);
 
+/// The same without blocking, for a network thread. Empty if that cannot be done.
+template <auto& Procedure>
+using shortcut = std::optional<results_of<Procedure>>(const job&, const arguments_of<Procedure>&);
+
+/// The most that a shortcut moves. Copying more is worth another thread.
+inline constexpr std::uint32_t max_shortcut_bytes = 64 * 1024;
+
 // reading.cpp
 implementation<nfs3::getattr> get_attributes;
 implementation<nfs3::lookup> look_up;
 implementation<nfs3::access> check_access;
 implementation<nfs3::readlink> read_link;
 implementation<nfs3::read> read_file;
+shortcut<nfs3::read> read_at_once;
 implementation<nfs3::fsstat> report_space;
 implementation<nfs3::fsinfo> report_sizes;
 implementation<nfs3::pathconf> report_limits;
@@ -64,6 +74,7 @@ implementation<nfs3::readdirplus> list_files;
 // writing.cpp
 implementation<nfs3::setattr> set_attributes;
 implementation<nfs3::write> write_file;
+shortcut<nfs3::write> write_at_once;
 implementation<nfs3::commit> commit_file;
 
 // naming.cpp

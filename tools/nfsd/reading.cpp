@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/statvfs.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <climits>
@@ -17,6 +18,24 @@ std::size_t room_for_data(const rpcrdma::request& call) {
     if (const auto chunk = call.write_chunk_bytes(0)) { return *chunk; }
     const std::size_t room = call.max_results_bytes();
     return (room - std::min<std::size_t>(room, nfs3::read_overhead_bytes)) / 4 * 4;
+}
+
+/// Fails unless the caller may read the file.
+rpcrdma::xdr::bytes buffer_for(const job& task, const node& file, const nfs3::range_args& asked) {
+    require_regular(file);
+    // The server cannot tell reading from paging in a program (RFC 1813, section 4.4).
+    require(task.who.owns(file) || task.who.may(file, R_OK) || task.who.may(file, X_OK), status::acces);
+    const std::uint64_t left = file.attributes().size - std::min(file.attributes().size, asked.offset);
+    return task.store.read_buffers.take(
+        std::min<std::uint64_t>({asked.count, left, max_transfer_bytes, room_for_data(task.call)}));
+}
+
+results_of<nfs3::read> results_for(const job& task, const node& file, const nfs3::range_args& asked,
+                                   rpcrdma::xdr::bytes data, std::size_t done) {
+    const bool at_end = asked.offset + done >= file.attributes().size || done < data.size();
+    data.truncate(done);
+    return {status::ok,
+            nfs3::read_ok{task.attributes_of(file), static_cast<std::uint32_t>(done), at_end, std::move(data)}};
 }
 
 }  // namespace
@@ -67,24 +86,34 @@ results_of<nfs3::readlink> read_link(const job& task, const nfs3::handle& link) 
 }
 
 results_of<nfs3::read> read_file(const job& task, const nfs3::range_args& asked) {
-    const node file = task.open(asked.file);
-    require_regular(file);
-    // The server cannot tell reading from paging in a program (RFC 1813, section 4.4).
-    require(task.who.owns(file) || task.who.may(file, R_OK) || task.who.may(file, X_OK), status::acces);
-
-    const std::uint64_t left = file.attributes().size - std::min(file.attributes().size, asked.offset);
-    rpcrdma::xdr::bytes data = task.store.read_buffers.take(
-        std::min<std::uint64_t>({asked.count, left, max_transfer_bytes, room_for_data(task.call)}));
-    const descriptor open = file.open(O_RDONLY);
+    node file = task.open(asked.file);
+    rpcrdma::xdr::bytes data = buffer_for(task, file, asked);
+    descriptor open = file.open(O_RDONLY);
     std::size_t done = 0;
     for (ssize_t got = 1; done < data.size() && got > 0; done += static_cast<std::size_t>(got)) {
         got = checked(
             ::pread(open.get(), data.data() + done, data.size() - done, static_cast<off_t>(asked.offset + done)));
     }
-    const bool at_end = done == left || done < data.size();
-    data.truncate(done);
-    return {status::ok,
-            nfs3::read_ok{task.attributes_of(file), static_cast<std::uint32_t>(done), at_end, std::move(data)}};
+    auto results = results_for(task, file, asked, std::move(data), done);
+    if (asked.count <= max_shortcut_bytes) {
+        task.store.recent.keep(asked.file, false, std::move(file), std::move(open));
+    }
+    return results;
+}
+
+std::optional<results_of<nfs3::read>> read_at_once(const job& task, const nfs3::range_args& asked) {
+    const auto known = asked.count <= max_shortcut_bytes ? task.store.recent.find(asked.file, false) : nullptr;
+    if (!known) { return std::nullopt; }
+    const std::lock_guard lock{known->mutex};
+    known->file.refresh();
+    if (known->file.attributes().links == 0) { return std::nullopt; }
+    rpcrdma::xdr::bytes data = buffer_for(task, known->file, asked);
+    const iovec whole{data.data(), data.size()};
+    const ssize_t got =
+        ::preadv2(known->data.get(), &whole, 1, static_cast<off_t>(std::min<std::uint64_t>(asked.offset, INT64_MAX)),
+                  known->in_memory ? 0 : RWF_NOWAIT);
+    if (std::cmp_not_equal(got, whole.iov_len)) { return std::nullopt; }
+    return results_for(task, known->file, asked, std::move(data), whole.iov_len);
 }
 
 results_of<nfs3::fsstat> report_space(const job& task, const nfs3::handle& object) {

@@ -25,21 +25,9 @@ nfs3::change after_writing(const job& task, node& file) {
     return {.after = task.attributes_of(file)};
 }
 
-}  // namespace
-
-results_of<nfs3::setattr> set_attributes(const job& task, const nfs3::setattr_args& asked) {
-    node file = task.open(asked.object);
-    change_of change{task, file};
-    require(!asked.if_changed_at || *asked.if_changed_at == file.attributes().changed, status::not_sync);
-    apply(task, file, asked.wanted);
-    return {status::ok, change.commit()[0]};
-}
-
-results_of<nfs3::write> write_file(const job& task, const nfs3::write_args& asked) {
+results_of<nfs3::write> write_to(const job& task, node& file, const descriptor& open, const nfs3::write_args& asked) {
     require(asked.count == asked.data.size() && asked.stable <= nfs3::stability::file_sync, status::inval);
     require(asked.offset <= std::uint64_t{INT64_MAX} - asked.count, status::fbig);
-    node file = task.open(asked.file);
-    const descriptor open = open_for_writing(task, file);
     const nfs3::verifier verifier = verifier_of(task.store);
 
     std::uint32_t done = 0;
@@ -52,6 +40,36 @@ results_of<nfs3::write> write_file(const job& task, const nfs3::write_args& aske
     }
     if (asked.stable != nfs3::stability::unstable) { sync(task.store, open, asked.stable); }
     return {status::ok, nfs3::write_ok{after_writing(task, file), done, asked.stable, verifier}};
+}
+
+}  // namespace
+
+results_of<nfs3::setattr> set_attributes(const job& task, const nfs3::setattr_args& asked) {
+    node file = task.open(asked.object);
+    change_of change{task, file};
+    require(!asked.if_changed_at || *asked.if_changed_at == file.attributes().changed, status::not_sync);
+    apply(task, file, asked.wanted);
+    return {status::ok, change.commit()[0]};
+}
+
+results_of<nfs3::write> write_file(const job& task, const nfs3::write_args& asked) {
+    node file = task.open(asked.file);
+    descriptor open = open_for_writing(task, file);
+    auto results = write_to(task, file, open, asked);
+    if (asked.count <= max_shortcut_bytes) {
+        task.store.recent.keep(asked.file, true, std::move(file), std::move(open));
+    }
+    return results;
+}
+
+std::optional<results_of<nfs3::write>> write_at_once(const job& task, const nfs3::write_args& asked) {
+    const auto known = asked.count <= max_shortcut_bytes ? task.store.recent.find(asked.file, true) : nullptr;
+    if (!known) { return std::nullopt; }
+    const std::lock_guard lock{known->mutex};
+    known->file.refresh();
+    if (known->file.attributes().links == 0) { return std::nullopt; }
+    require_writable(task, known->file);
+    return write_to(task, known->file, known->data, asked);
 }
 
 results_of<nfs3::commit> commit_file(const job& task, const nfs3::range_args& asked) {

@@ -1,6 +1,7 @@
 #include "report.hpp"
 
 #include "ping_program.hpp"
+#include "tools/common/json.hpp"
 
 #include <rpcrdma/error.hpp>
 
@@ -15,6 +16,7 @@ namespace {
 
 using rpcrdma::counters;
 using rpcrdma::errc;
+using tools::json_string;
 
 struct counter_field {
     std::string_view name;
@@ -108,23 +110,13 @@ std::string forms(std::uint64_t inline_count, std::uint64_t chunk_count, std::st
     return used.empty() ? "none" : fmt::format("{}", fmt::join(used, ", "));
 }
 
-std::string quoted(std::string_view text) {
-    std::string json = "\"";
-    for (const char each : text) {
-        const auto code = static_cast<unsigned char>(each);
-        json += code < ' ' || code > '~' || each == '"' || each == '\\' ? fmt::format("\\u{:04x}", code)
-                                                                        : std::string{each};
-    }
-    return json + '"';
-}
-
 std::string negotiated_json(const outcome& seen) {
     if (!seen.connection) { return "null"; }
     const rpcrdma::connection_info& info = *seen.connection;
     return fmt::format(
         R"({{"device":{},"inline_send_bytes":{},"inline_receive_bytes":{},"credits":{},"max_inline_data":{},)"
         R"("windows":{},"remote_invalidation":{},"crc":{}}})",
-        quoted(info.device), info.inline_send_bytes, info.inline_receive_bytes, seen.granted_credits,
+        json_string(info.device), info.inline_send_bytes, info.inline_receive_bytes, seen.granted_credits,
         info.max_inline_data, info.windows, info.remote_invalidation, info.crc);
 }
 
@@ -206,11 +198,11 @@ std::string as_json(const call_settings& settings, const outcome& seen) {
     const std::string tally = fmt::format("{{{}}}", fmt::join(members, ","));
     members.clear();
 
-    member("transport", quoted(to_string(server.scheme)));
-    member("server", quoted(to_string(server)));
+    member("transport", json_string(to_string(server.scheme)));
+    member("server", json_string(to_string(server)));
     member("program", settings.program);
     member("version", settings.version);
-    member("op", quoted(name_of(settings.op)));
+    member("op", json_string(name_of(settings.op)));
     member("size", settings.size);
     member("threads", settings.threads);
     member("depth", settings.depth);
@@ -225,8 +217,9 @@ std::string as_json(const call_settings& settings, const outcome& seen) {
     member("negotiated", negotiated_json(seen));
     member("counters", tally);
     const auto& error = seen.first_failure;
-    member("error", error ? fmt::format(R"({{"stage":{},"message":{}}})", quoted(error->stage), quoted(error->message))
-                          : "null");
+    member("error",
+           error ? fmt::format(R"({{"stage":{},"message":{}}})", json_string(error->stage), json_string(error->message))
+                 : "null");
     return fmt::format("{{{}}}\n", fmt::join(members, ","));
 }
 

@@ -88,7 +88,10 @@ public:
 
     /// The most that the reply's stream can hold.
     [[nodiscard]] virtual std::size_t max_reply_bytes() const noexcept = 0;
-    [[nodiscard]] virtual std::optional<std::size_t> write_chunk_bytes(std::size_t index) const noexcept = 0;
+    [[nodiscard]] virtual std::size_t write_chunks() const noexcept { return 0; }
+    [[nodiscard]] virtual std::optional<std::size_t> write_chunk_bytes(std::size_t /*index*/) const noexcept {
+        return std::nullopt;
+    }
 
     /// In place of whatever has been encoded.
     void encode_system_error(std::uint32_t xid) {

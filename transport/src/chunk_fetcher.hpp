@@ -13,6 +13,7 @@ public:
         : incoming_call{std::move(scratch)}, reply_threshold_{threshold} {}
 
     [[nodiscard]] std::size_t max_reply_bytes() const noexcept override;
+    [[nodiscard]] std::size_t write_chunks() const noexcept override { return lists.write_chunks(); }
     [[nodiscard]] std::optional<std::size_t> write_chunk_bytes(std::size_t index) const noexcept override;
 
     fixed_header fixed;

@@ -41,6 +41,8 @@ std::size_t request::max_results_bytes() const {
     return room - std::min(room, header_bytes);
 }
 
+std::size_t request::write_chunks() const { return call().write_chunks(); }
+
 std::optional<std::size_t> request::write_chunk_bytes(std::size_t index) const {
     return call().write_chunk_bytes(index);
 }
@@ -49,6 +51,11 @@ void request::set_verifier(opaque_auth verifier) { call().reply_verifier = std::
 
 void request::fail(std::error_code cause) {
     detail::encode_accepted(start_reply(call()), xid(), call().reply_verifier, status_for(cause));
+    send();
+}
+
+void request::fail(version_range served) {
+    detail::encode_program_mismatch(start_reply(call()), xid(), call().reply_verifier, served);
     send();
 }
 

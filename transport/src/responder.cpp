@@ -17,11 +17,16 @@ constexpr std::size_t max_callbacks = 4096;
 
 void service_table::add(std::uint32_t program, std::uint32_t version, request_handler handler) {
     if (!handler) { throw std::invalid_argument{"rpcrdma: the handler is empty"}; }
-    if (find(program, version) != nullptr) {
+    if (const request_handler* found = find(program, version); found != nullptr && found != &others_) {
         throw std::invalid_argument{
             fmt::format("rpcrdma: version {} of program {} is served already", version, program)};
     }
     services_.push_back({program, version, std::move(handler)});
+}
+
+void service_table::add_others(request_handler handler) {
+    if (!handler || others_) { throw std::invalid_argument{"rpcrdma: the handler is empty, or there is one already"}; }
+    others_ = std::move(handler);
 }
 
 std::optional<version_range> service_table::versions_of(std::uint32_t program) const noexcept {
@@ -93,7 +98,7 @@ void responder::on_call(std::unique_ptr<incoming_call>&& call) {
     case call_fault::none: break;
     }
     if (const auto served = services_.versions_of(call.header.target.program)) {
-        return encode_program_mismatch(call.reply, xid, *served);
+        return encode_program_mismatch(call.reply, xid, {}, *served);
     }
     encode_accepted(call.reply, xid, {}, accept_status::program_unavailable);
 }

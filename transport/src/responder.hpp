@@ -14,13 +14,15 @@ class service_table {
 public:
     /// Throws std::invalid_argument for an empty handler, or a version that is served already.
     void add(std::uint32_t program, std::uint32_t version, request_handler handler);
-    [[nodiscard]] bool empty() const noexcept { return services_.empty(); }
+    /// For whatever add() has not named. Throws std::invalid_argument for an empty handler, or a second.
+    void add_others(request_handler handler);
+    [[nodiscard]] bool empty() const noexcept { return services_.empty() && !others_; }
     /// Null if there is none.
     [[nodiscard]] const request_handler* find(std::uint32_t program, std::uint32_t version) const noexcept {
         for (const service& each : services_) {
             if (each.program == program && each.version == version) { return &each.handler; }
         }
-        return nullptr;
+        return others_ ? &others_ : nullptr;
     }
     [[nodiscard]] std::optional<version_range> versions_of(std::uint32_t program) const noexcept;
 
@@ -36,6 +38,7 @@ private:
     };
 
     std::list<service> services_;  // A client's handler may add another.
+    request_handler others_;
     std::atomic<bool> withdrawn_ = false;
 };
 

@@ -63,6 +63,26 @@ result<tcp_socket> tcp_socket::connect(const socket_address& server) noexcept {
     return opened;
 }
 
+result<tcp_socket> tcp_socket::connect_reserved(const socket_address& server) noexcept {
+    // The range that Linux's client uses, which spares the ports of well-known services.
+    constexpr std::uint16_t highest = 1023;
+    constexpr std::uint16_t lowest = 665;
+    sockaddr_storage anywhere{};
+    anywhere.ss_family = static_cast<sa_family_t>(server.family());
+    for (std::uint16_t port = highest; port >= lowest; --port) {
+        auto opened = open(server.family());
+        if (!opened) { return opened; }
+        opened->set(SOL_SOCKET, SO_REUSEADDR, 1);
+        const auto local = socket_address{reinterpret_cast<const sockaddr*>(&anywhere)}.with_port(port);
+        if (::bind(opened->descriptor_, local.data(), local.size()) == 0 &&
+            (::connect(opened->descriptor_, server.data(), server.size()) == 0 || errno == EINPROGRESS)) {
+            return opened;
+        }
+        if (errno != EADDRINUSE && errno != EADDRNOTAVAIL) { return socket_error(errno); }
+    }
+    return errc::no_reserved_port;
+}
+
 result<tcp_socket> tcp_socket::listen(const socket_address& local) noexcept {
     auto opened = open(local.family());
     if (!opened) { return opened; }

@@ -24,6 +24,8 @@ public:
 
     /// Starts connecting. The socket becomes writable when connect_error() has the answer.
     static result<tcp_socket> connect(const socket_address& server) noexcept;
+    /// The same from a port below 1024.
+    static result<tcp_socket> connect_reserved(const socket_address& server) noexcept;
     /// The IPv6 wildcard takes IPv4 too.
     static result<tcp_socket> listen(const socket_address& local) noexcept;
     /// A socket that is not open, if nobody is waiting.

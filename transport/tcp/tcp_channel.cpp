@@ -96,9 +96,6 @@ public:
         : incoming_call{std::move(scratch)}, max_message_bytes_{max_message_bytes} {}
 
     [[nodiscard]] std::size_t max_reply_bytes() const noexcept override { return max_message_bytes_; }
-    [[nodiscard]] std::optional<std::size_t> write_chunk_bytes(std::size_t /*index*/) const noexcept override {
-        return std::nullopt;
-    }
 
 private:
     std::size_t max_message_bytes_;
@@ -198,9 +195,11 @@ private:
 }  // namespace
 }  // namespace tcp
 
-std::unique_ptr<channel> connect_tcp(channel_context& context, channel::observer& events,
-                                     const socket_address& server) {
-    return std::make_unique<tcp::tcp_channel>(context, events, link_role::client, tcp_socket::connect(server));
+std::unique_ptr<channel> connect_tcp(channel_context& context, channel::observer& events, const socket_address& server,
+                                     bool reserved_port) {
+    return std::make_unique<tcp::tcp_channel>(context, events, link_role::client,
+                                              reserved_port ? tcp_socket::connect_reserved(server)
+                                                            : tcp_socket::connect(server));
 }
 
 std::unique_ptr<channel> accept_tcp(channel_context& context, channel::observer& events, tcp_socket client) {

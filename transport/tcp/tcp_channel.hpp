@@ -9,7 +9,8 @@
 namespace rpcrdma::detail {
 
 /// Failures come through `events`.
-std::unique_ptr<channel> connect_tcp(channel_context& context, channel::observer& events, const socket_address& server);
+std::unique_ptr<channel> connect_tcp(channel_context& context, channel::observer& events, const socket_address& server,
+                                     bool reserved_port);
 std::unique_ptr<channel> accept_tcp(channel_context& context, channel::observer& events, tcp_socket client);
 
 }  // namespace rpcrdma::detail

@@ -79,6 +79,8 @@ public:
     /// Serves calls back from the server (RFC 8167), on the client's executor. A client that serves anything connects
     /// again by itself when it has lost a connection.
     void serve(std::uint32_t program, std::uint32_t version, request_handler handler);
+    /// The same for every program and version that serve() does not name.
+    void serve_others(request_handler handler);
 
     /// Ends every call, and refuses later ones: with errc::closed if it was sent, and else with errc::closed_unsent.
     void close() noexcept;

@@ -30,6 +30,11 @@ struct client_options {
     /// A connection that has had no reply for this long gets a NULL call, and is closed unless that is answered in
     /// as long again. Zero never asks.
     std::chrono::milliseconds keep_alive{0};
+    /// On `tcp`, connects from a port below 1024, as NFS servers ask by default. It needs CAP_NET_BIND_SERVICE.
+    bool reserved_port = false;
+    /// Hears on the client's executor why a connection was lost or could not be made, before the next attempt.
+    /// It may close or destroy the client, and must not throw.
+    std::function<void(std::error_code)> on_disconnect = {};
 };
 
 }  // namespace rpcrdma

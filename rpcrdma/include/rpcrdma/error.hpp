@@ -33,6 +33,7 @@ enum class errc {
     rpcbind_unreachable,
     rpcbind_refused,
     not_registered,
+    no_reserved_port,
 
     // Other failures of a call that was never sent.
     memlock_exhausted = 50,

@@ -36,6 +36,8 @@ public:
     /// versions PROG_MISMATCH. Procedure 0 reaches the handler like any other.
     void serve(std::uint32_t program, std::uint32_t version, request_handler handler,
                const service_options& options = {});
+    /// The same for every program and version that serve() does not name, as a proxy needs.
+    void serve_others(request_handler handler);
 
     /// Binds at once, and returns what it bound. `rdma://` with a wildcard address binds `verbs` if there is a device,
     /// and `iwarp` too if the port is still free. `[::]` takes IPv4 as well. A host name is looked up here, which

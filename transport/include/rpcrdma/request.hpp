@@ -55,6 +55,8 @@ public:
 
     /// The most encoded results that can go back, not counting eligible items that have a Write chunk.
     [[nodiscard]] std::size_t max_results_bytes() const;
+    /// How many Write chunks the client offered, empty ones included.
+    [[nodiscard]] std::size_t write_chunks() const;
     /// The room for that eligible result, if the client offered a Write chunk for it.
     [[nodiscard]] std::optional<std::size_t> write_chunk_bytes(std::size_t index) const;
 
@@ -75,6 +77,8 @@ public:
     /// Sends errc::program_unavailable, procedure_unavailable or garbage_arguments. An error from decode() counts as
     /// the last, and any other as SYSTEM_ERR.
     void fail(std::error_code cause);
+    /// Sends PROG_MISMATCH.
+    void fail(version_range served);
     /// Refuses the credentials.
     void deny(auth_status reason);
     /// Closes the connection, which is the only way not to answer (RFC 7530, section 3.1.1).

@@ -5,7 +5,10 @@
 #include <deque>
 #include <vector>
 
-namespace rpcrdma::sim {
+namespace conform {
+
+namespace detail = rpcrdma::detail;
+namespace xdr = rpcrdma::xdr;
 
 struct raw_options {
     std::vector<std::byte> private_data{};
@@ -14,7 +17,7 @@ struct raw_options {
     std::uint32_t receive_bytes = 4096;
 };
 
-/// One end of one connection, on any provider, that a test drives by hand. It keeps the rules of its own device and
+/// One end of one connection, on any provider, that is driven by hand. It keeps the rules of its own device and
 /// does to its peer whatever it is told. Its work takes effect in order as the loop runs, and waits for room if need
 /// be. Work before established() throws std::logic_error; after a failure or close() it is dropped.
 class raw_peer final : private detail::queue_pair::observer {
@@ -50,7 +53,9 @@ public:
     /// Why the connection failed, if it did.
     [[nodiscard]] std::error_code failure() const noexcept { return failure_; }
     [[nodiscard]] const std::vector<std::byte>& peer_private_data() const noexcept { return peer_private_data_; }
-    /// Oldest first. The test takes out what it has dealt with.
+    /// Once established.
+    [[nodiscard]] const detail::abilities& abilities() const noexcept { return queue_pair_->device(); }
+    /// Oldest first. Its user takes out what it has dealt with.
     [[nodiscard]] std::deque<message>& inbox() noexcept { return inbox_; }
     /// Whether all work has completed.
     [[nodiscard]] bool idle() const noexcept { return work_.empty(); }
@@ -115,4 +120,4 @@ private:
     std::unique_ptr<detail::queue_pair> queue_pair_;
 };
 
-}  // namespace rpcrdma::sim
+}  // namespace conform

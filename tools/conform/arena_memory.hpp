@@ -4,7 +4,9 @@
 
 #include <vector>
 
-namespace rpcrdma::sim {
+namespace conform {
+
+namespace xdr = rpcrdma::xdr;
 
 /// `size` zeros in an arena of their own, which any device can pin and which dies with its last slice.
 inline xdr::bytes arena_memory(std::size_t size) {
@@ -12,4 +14,4 @@ inline xdr::bytes arena_memory(std::size_t size) {
     return xdr::arena{*memory, [memory] {}}.slice(0, size);
 }
 
-}  // namespace rpcrdma::sim
+}  // namespace conform

@@ -1,13 +1,13 @@
-#include "tests/sim/raw_peer.hpp"
+#include "tools/conform/raw_peer.hpp"
 
-#include "tests/sim/arena_memory.hpp"
+#include "tools/conform/arena_memory.hpp"
 
 #include <rpcrdma/error.hpp>
 
 #include <algorithm>
 #include <stdexcept>
 
-namespace rpcrdma::sim {
+namespace conform {
 namespace {
 
 using detail::local_use;
@@ -71,7 +71,7 @@ raw_peer::segment raw_peer::expose(std::size_t size, detail::remote_access acces
 }
 
 raw_peer::segment raw_peer::expose(std::span<const std::byte> bytes, detail::remote_access access) {
-    if (!usable()) { throw std::system_error{errc::connection_lost}; }
+    if (!usable()) { throw std::system_error{rpcrdma::errc::connection_lost}; }
     const xdr::bytes memory = arena_copy(bytes);
     const detail::exposure named = queue_pair_->expose(detail::cursor{memory}, access, /*xid=*/0).value();
     openings_.push_back({named, memory});
@@ -206,4 +206,4 @@ std::vector<raw_peer::opening>::iterator raw_peer::find_opening(std::uint32_t ha
     return std::ranges::find(openings_, handle, [](const opening& each) { return each.named.handle; });
 }
 
-}  // namespace rpcrdma::sim
+}  // namespace conform

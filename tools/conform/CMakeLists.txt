@@ -1,0 +1,17 @@
+# A peer that is driven by hand, which the tests use too.
+add_library(conform_wire STATIC raw_peer.cpp)
+target_include_directories(conform_wire PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(conform_wire PUBLIC rpcrdma_io)
+
+add_library(conform_parts STATIC
+    checks_backchannel.cpp checks_connection.cpp checks_header.cpp checks_read.cpp checks_write.cpp nfs_service.cpp
+    ping_service.cpp probe.cpp report.cpp)
+target_link_libraries(conform_parts PUBLIC conform_wire rpcping_parts)
+
+add_executable(rpcrdma-conform main.cpp scratch_folder.cpp)
+target_link_libraries(rpcrdma-conform PRIVATE conform_parts CLI11::CLI11)
+add_dependencies(tools rpcrdma-conform)
+
+# They wait for the server, and are slow to compile.
+target_compile_options(conform_parts PRIVATE -O0)
+target_compile_options(rpcrdma-conform PRIVATE -O0)

@@ -1,0 +1,173 @@
+#include "probe.hpp"
+
+#include <fmt/format.h>
+
+#include <random>
+
+namespace conform {
+namespace {
+
+/// Far above the thresholds that we name, so that a Send beyond them is seen instead of ending the connection.
+constexpr std::uint32_t receive_bytes = 16 * 1024;
+constexpr std::size_t shown_words = 48;
+
+std::string shown(std::span<const std::byte> message) {
+    return fmt::format("{} bytes: {:08x}{}", message.size(), fmt::join(part(to_words(message), 0, shown_words), " "),
+                       message.size() > 4 * shown_words ? " ..." : "");
+}
+
+/// Of the status in an accepted reply, which follows the verifier.
+std::size_t status_index(const words& rpc) { return rpc.size() < 5 ? SIZE_MAX : 5 + (std::size_t{rpc[4]} + 3) / 4; }
+
+}  // namespace
+
+std::optional<std::uint32_t> answer::status() const {
+    const bool accepted = status_index(rpc) < rpc.size() && rpc[1] == 1 && rpc[2] == 0;
+    return accepted ? std::optional{rpc[status_index(rpc)]} : std::nullopt;
+}
+
+words answer::results() const { return status() ? part(rpc, status_index(rpc) + 1) : words{}; }
+
+blob some_data(std::size_t size) {
+    static std::mt19937 random;
+    blob data(size);
+    std::ranges::generate(data, [] { return static_cast<std::byte>(random()); });
+    return data;
+}
+
+probe::probe(target& server, const blob& our_private_data, std::uint32_t receives)
+    : server_{server},
+      peer_{server.device, server.home, {our_private_data, receives, receive_bytes}},
+      last_sent_{"a request to connect, with the private data of " + shown(our_private_data)} {
+    peer_.connect(server.address);
+    server.run_until([this] { return peer_.established() || peer_.failure(); }, server.timeout);
+    expect(peer_.established(), "a connection", peer_.failure() ? peer_.failure().message() : "no answer in time");
+    first_ = ask({}, null_call());
+}
+
+blob probe::their_record() const {
+    const blob& all = their_private_data();
+    const blob rest(std::ranges::search(all, to_bytes({0xf6ab0e18})).begin(), all.end());
+    return rest.size() >= 8 ? blob(rest.begin(), rest.begin() + 8) : blob{};
+}
+
+words probe::null_call() { return {server_.next_xid++, 0, 2, server_.program, server_.version, 0, 0, 0, 0, 0}; }
+
+wire_chunk probe::sink(const std::vector<std::uint32_t>& sizes) {
+    wire_chunk chunk;
+    for (const std::uint32_t size : sizes) {
+        chunk.emplace_back(exposed_.emplace_back(peer_.expose(blob(size, untouched), detail::remote_access::write)));
+    }
+    return chunk;
+}
+
+decltype(wire_header::reads) probe::source(std::size_t position, const blob& data,
+                                           const std::vector<std::uint32_t>& sizes) {
+    decltype(wire_header::reads) reads;
+    std::span rest{data};
+    for (std::size_t index = 0; !rest.empty(); ++index) {
+        const auto piece = index < sizes.size() ? rest.first(sizes[index]) : rest;
+        reads.emplace_back(static_cast<std::uint32_t>(position),
+                           exposed_.emplace_back(peer_.expose(piece, detail::remote_access::read)));
+        rest = rest.subspan(piece.size());
+    }
+    return reads;
+}
+
+blob probe::contents(const wire_chunk& chunk) const {
+    blob all;
+    for (const wire_segment& each : chunk) {
+        if (each.length > 0) { std::ranges::copy(memory_of(each), std::back_inserter(all)); }
+    }
+    return all;
+}
+
+void probe::scribble(const decltype(wire_header::reads)& reads) {
+    for (const auto& [position, segment] : reads) { std::ranges::fill(memory_of(segment), untouched); }
+}
+
+void probe::revoke(const wire_segment& segment) { peer_.revoke(segment.handle); }
+
+void probe::send(const words& message) { send_bytes(to_bytes(message)); }
+
+void probe::send_bytes(const blob& message) {
+    last_sent_ = shown(message);
+    peer_.send(message);
+}
+
+void probe::send(wire_header header, const words& rpc) {
+    header.xid = rpc[0];
+    send(header.encoded() + rpc);
+}
+
+std::optional<answer> probe::try_receive() {
+    server_.run_until([this] { return !peer_.inbox().empty() || peer_.failure(); }, server_.timeout);
+    if (peer_.inbox().empty()) {
+        expect(static_cast<bool>(peer_.failure()), "an answer", "none in time");
+        last_seen_ = "the connection ended: " + peer_.failure().message();
+        return std::nullopt;
+    }
+    const raw_peer::message came = std::move(peer_.inbox().front());
+    peer_.inbox().pop_front();
+    last_seen_ = shown(came.bytes);
+    answer got{to_words(came.bytes), came.bytes.size(), came.invalidated};
+    expect(got.bytes % 4 == 0 && got.whole.size() >= 4, "a header, and whole words");
+    if (got.whole[3] != rdma_msg && got.whole[3] != rdma_nomsg) { return got; }
+
+    got.rpc = got.whole;
+    try {
+        got.header = wire_header::take(got.rpc);
+    } catch (const std::out_of_range&) { expect(false, "a header of version 1 whose lists parse"); }
+    if (got.header.type == rdma_nomsg) {
+        expect(got.rpc.empty() && got.header.reply, "a Reply chunk in RDMA_NOMSG, and nothing after the header");
+        const blob rpc = contents(*got.header.reply);
+        last_seen_ += "; in the Reply chunk " + shown(rpc);
+        got.rpc = to_words(rpc);
+    }
+    return got;
+}
+
+answer probe::receive() {
+    auto got = try_receive();
+    expect(got.has_value(), "an answer");
+    return std::move(*got);
+}
+
+answer probe::ask(wire_header header, const words& rpc) {
+    send(std::move(header), rpc);
+    return receive();
+}
+
+answer probe::ask_long(wire_header header, const words& rpc, const std::vector<std::uint32_t>& sizes) {
+    const auto zero = source(0, to_bytes(rpc), sizes);
+    header.reads.insert(header.reads.begin(), zero.begin(), zero.end());
+    header.xid = rpc[0];
+    header.type = rdma_nomsg;
+    send(header.encoded());
+    return receive();
+}
+
+void probe::expect_nothing_but_service() {
+    const std::string before = last_sent_;
+    const words call = null_call();
+    send({}, call);
+    last_sent_ = before + "; then a NULL call";
+    expect(receive().whole[0] == call[0], "the reply to the NULL call alone");
+    if (server_.run_until([this] { return !peer_.inbox().empty(); }, server_.timeout / 100)) {
+        receive();
+        expect(false, "the reply to the NULL call alone");
+    }
+}
+
+void probe::expect(bool holds, const std::string& expected, const std::string& seen) const {
+    if (!holds) { throw mismatch{last_sent_, expected, seen.empty() ? last_seen_ : seen}; }
+}
+
+std::span<std::byte> probe::memory_of(const wire_segment& segment) const {
+    const auto found = std::ranges::find(exposed_, segment.handle, &raw_peer::segment::handle);
+    expect(found != exposed_.end() && found->offset == segment.offset && segment.length <= found->length,
+           "only segments that were offered, and no longer than they were");
+    return found->memory.span().first(segment.length);
+}
+
+}  // namespace conform

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "probe.hpp"
+
+#include <memory>
+
+namespace conform {
+
+/// An RPC call that is cut around the data of one opaque argument.
+struct split_call {
+    /// It ends with the length word.
+    words before;
+    blob data;
+    words after = {};
+
+    [[nodiscard]] std::size_t position() const noexcept { return 4 * before.size(); }
+    [[nodiscard]] words reduced() const { return before + after; }
+    [[nodiscard]] words whole() const { return before + to_words(data) + after; }
+};
+
+/// A program that moves data, with an eligible argument in one procedure and an eligible result in another.
+class service {
+public:
+    /// The most that store() and fetch() move.
+    static constexpr std::uint32_t max_bytes = 64 * 1024;
+
+    virtual ~service() = default;
+
+    [[nodiscard]] virtual split_call store(probe& link, const blob& data) = 0;
+    /// That the call succeeded, and that the server got exactly `data`.
+    virtual void expect_stored(probe& link, const answer& got, const blob& data) = 0;
+    /// Its results end with the data, which is the start of fetched_data().
+    [[nodiscard]] virtual words fetch(probe& link, std::uint32_t count) = 0;
+    [[nodiscard]] virtual const blob& fetched_data() const = 0;
+    /// Where the length word is in the results of a fetch.
+    [[nodiscard]] virtual std::size_t length_index(const words& results) const = 0;
+    /// A call that would succeed, and whose opaque is not eligible.
+    [[nodiscard]] virtual split_call not_eligible(probe& link) = 0;
+    /// The RPC header of a call to that procedure, with a fresh XID.
+    [[nodiscard]] virtual words call(probe& link, std::uint32_t procedure) const = 0;
+};
+
+std::unique_ptr<service> make_ping_service();
+
+/// What has been prepared on an NFS 3 server.
+struct nfs_files {
+    words credential;
+    blob folder;
+    /// A file to write to, and one that holds `data`.
+    blob written;
+    blob read;
+    blob data;
+};
+
+/// The names that the checks may leave in the folder.
+inline constexpr const char* link_name = "link";
+inline constexpr const char* written_name = "written";
+inline constexpr const char* read_name = "read";
+
+std::unique_ptr<service> make_nfs_service(nfs_files files);
+
+}  // namespace conform

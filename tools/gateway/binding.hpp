@@ -1,0 +1,28 @@
+#pragma once
+/// Which items of a procedure may travel in chunks (RFC 8267, sections 4 and 6.1), and moving them between the reduced
+/// messages of RDMA and the whole ones of TCP.
+
+#include "shapes.hpp"
+
+#include <rpcrdma/auth.hpp>
+#include <rpcrdma/result.hpp>
+
+namespace gateway {
+
+struct binding {
+    passer arguments = nothing::pass;
+    passer results = nothing::pass;
+    bool is_compound = false;
+};
+
+/// Nothing is eligible in an unknown procedure, nor in a body that RPCSEC_GSS wraps (RFC 8166, section 8.2.2.3).
+binding binding_of(std::uint32_t program, std::uint32_t version, std::uint32_t procedure,
+                   const rpcrdma::opaque_auth& credential);
+
+/// The arguments with their Read chunks put back. Fails unless each of those holds an eligible item.
+rpcrdma::result<xdr::buffer> restore(const xdr::message& arguments, const binding& rules);
+
+/// The results with their first `chunks` eligible items marked. Fails if they do not parse as far as those.
+rpcrdma::result<xdr::buffer> mark(const xdr::bytes& results, const binding& rules, std::size_t chunks);
+
+}  // namespace gateway

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "tools/common/allow_list.hpp"
+
+#include <rpcrdma/address.hpp>
+#include <rpcrdma/options.hpp>
+
+namespace gateway {
+
+struct settings {
+    std::vector<rpcrdma::address> listen = {};
+    rpcrdma::address server = {};
+    tools::allow_list allowed = {};
+    bool reserved_port = false;
+    std::uint32_t threads = 1;
+    /// Toward the clients. Each limit and the log also hold toward the server.
+    rpcrdma::connection_options connection = {};
+};
+
+}  // namespace gateway

@@ -1,0 +1,52 @@
+#include "open_files.hpp"
+
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+namespace nfsd {
+namespace {
+
+constexpr std::size_t max_entries = 128;
+/// For so long a file that something else has moved out of the export can still be read and written.
+constexpr std::chrono::milliseconds lifetime{500};
+
+}  // namespace
+
+std::shared_ptr<open_files::entry> open_files::find(const nfs3::handle& handle, bool writing) {
+    const key wanted = key_of(handle, writing);
+    const std::lock_guard lock{mutex_};
+    const auto found = entries_.find(wanted);
+    return found != entries_.end() ? found->second : nullptr;
+}
+
+void open_files::keep(const nfs3::handle& handle, bool writing, node file, descriptor data) {
+    struct statfs system{};
+    if (::fstatfs(data.get(), &system) != 0) { return; }
+    const auto kind = static_cast<std::uint32_t>(system.f_type);
+    const bool in_memory = kind == TMPFS_MAGIC;
+    const bool reads_without_waiting = kind == EXT4_SUPER_MAGIC || kind == XFS_SUPER_MAGIC || kind == BTRFS_SUPER_MAGIC;
+    if (!in_memory && (writing || !reads_without_waiting)) { return; }
+
+    auto made = std::make_shared<entry>(std::move(file), std::move(data), in_memory);
+    const std::lock_guard lock{mutex_};
+    if (entries_.size() < max_entries) { entries_.try_emplace(key_of(handle, writing), std::move(made)); }
+    filled_.notify_one();
+}
+
+void open_files::forget(const node& file) {
+    const std::lock_guard lock{mutex_};
+    std::erase_if(entries_, [&](const auto& each) { return each.second->file.id() == file.id(); });
+}
+
+void open_files::close_now_and_then(const std::stop_token& stop) {
+    std::unique_lock lock{mutex_};
+    while (filled_.wait(lock, stop, [this] { return !entries_.empty(); })) {
+        filled_.wait_for(lock, stop, lifetime, [] { return false; });
+        auto old = std::exchange(entries_, {});
+        lock.unlock();
+        old.clear();
+        lock.lock();
+    }
+}
+
+}  // namespace nfsd

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "node.hpp"
+
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+namespace nfsd {
+
+/// The files that have just been read or written, each kept open for a moment, so that the next small READ or WRITE
+/// needs neither a path nor another thread. Only those on a file system that can promise not to wait for a disk.
+/// Safe to use from any thread.
+class open_files {
+public:
+    struct entry {
+        entry(node held, descriptor opened, bool has_no_disk) noexcept
+            : file{std::move(held)}, data{std::move(opened)}, in_memory{has_no_disk} {}
+
+        std::mutex mutex;  // For `file`, whose attributes change.
+        node file;
+        descriptor data;
+        bool in_memory;
+    };
+
+    /// Null if there is none.
+    [[nodiscard]] std::shared_ptr<entry> find(const nfs3::handle& handle, bool writing);
+    void keep(const nfs3::handle& handle, bool writing, node file, descriptor data);
+    /// So that the space of a file that was removed is free at once.
+    void forget(const node& file);
+
+private:
+    using key = std::pair<std::string, bool>;
+
+    [[nodiscard]] static key key_of(const nfs3::handle& handle, bool writing) {
+        return {{reinterpret_cast<const char*>(handle.data()), handle.size()}, writing};
+    }
+    void close_now_and_then(const std::stop_token& stop);
+
+    std::mutex mutex_;
+    std::condition_variable_any filled_;
+    std::map<key, std::shared_ptr<entry>> entries_;
+    std::jthread closer_{[this](const std::stop_token& stop) { close_now_and_then(stop); }};
+};
+
+}  // namespace nfsd
