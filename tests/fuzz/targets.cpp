@@ -4,6 +4,8 @@
 #include "rpcrdma/src/reassembly.hpp"
 #include "rpcrdma/src/reply_layout.hpp"
 #include "rpcrdma/src/rpc_message.hpp"
+#include "tools/gateway/binding.hpp"
+#include "tools/gateway/nfs4.hpp"
 #include "transport/iwarp/stream.hpp"
 #include "transport/tcp/record_reader.hpp"
 
@@ -211,6 +213,25 @@ bool any_of_types(input bytes) {
     return each[index](bytes);
 }
 
+/// As results, and then as arguments with a Read chunk at the word that the first byte names.
+bool compound(input bytes) {
+    const std::size_t offset = xdr::word_bytes * (1 + take_byte(bytes));
+    const xdr::bytes stream = xdr::bytes::copy_of(bytes);
+    const gateway::binding rules = gateway::binding_of(nfs3::program, 4, 1, {});
+    const auto marked = gateway::mark(stream, rules, 3);
+    for (const auto& [position, length] : marked ? marked->items() : std::span<const xdr::buffer::item>{}) {
+        insist(xdr::load<std::uint32_t>(stream.data() + position - xdr::word_bytes) == length,
+               "an item is not after its length");
+    }
+    gateway::nfs4::fit_session(stream, {1 << 20, 996, 996, 1});
+    if (offset > stream.size()) { return marked.has_value(); }
+    const xdr::placed_item chunk{xdr::bytes::copy_of("chunk"), xdr::placed_item::route::read_chunk,
+                                 static_cast<std::uint32_t>(offset)};
+    const auto whole = gateway::restore({stream, {chunk}}, rules);
+    insist(!whole || whole->size() == stream.size() + 8, "a chunk was not put back with its pad");
+    return marked || whole;
+}
+
 bool url(input bytes) {
     const auto parsed = parse_address({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
     if (parsed) { insist(parse_address(to_string(*parsed)).value() == *parsed, "it does not print as it reads"); }
@@ -231,6 +252,7 @@ const std::map<std::string_view, target>& targets() {
         {"codec", round_trip<every_type>},
         {"nfs", any_of_types<setattr_args, place, range_args, write_args, create_args, mkdir_args, symlink_args,
                              mknod_args, rename_args, link_args, readdirplus_args, listing<entry_plus>>},
+        {"compound", compound},
         {"address", url}};
     return all;
 }

@@ -1,7 +1,7 @@
 # Runs a script of this folder, which boots a guest. Where it cannot, it ends with 77.
 function(lab_test name script)
     add_test(NAME lab_${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
-    set_tests_properties(lab_${name} PROPERTIES LABELS lab SKIP_RETURN_CODE 77 TIMEOUT 900 ENVIRONMENT LAB_TIMEOUT=600)
+    set_tests_properties(lab_${name} PROPERTIES LABELS lab SKIP_RETURN_CODE 77 TIMEOUT 1300 ENVIRONMENT LAB_TIMEOUT=1200)
 endfunction()
 
 set(calls "RPCRDMA_TEST_VERBS=192.0.2.2 '$<TARGET_FILE:whole_calls_test>'")
@@ -16,8 +16,13 @@ lab_test(iwarp_siw iwarp_test $<TARGET_FILE:rpcping>)
 foreach(way siw rxe iwarp nconnect tcp)
     lab_test(mount_${way} mount_test ${way} $<TARGET_FILE_DIR:rpcrdma-nfsd>)
 endforeach()
+foreach(driver siw rxe)
+    lab_test(gateway_${driver} gateway_test ${driver} kernel $<TARGET_FILE_DIR:rpcrdma-gateway> 3 4.0 4.1 4.2)
+    lab_test(ganesha_${driver} gateway_test ${driver} ganesha $<TARGET_FILE_DIR:rpcrdma-gateway> 3 4.1)
+    lab_test(conform_${driver} conform_test ${driver} $<TARGET_FILE_DIR:rpcrdma-conform>)
+endforeach()
 # The longest start first.
-set_tests_properties(lab_mount_siw lab_mount_rxe lab_mount_tcp PROPERTIES COST 1000)
+set_tests_properties(lab_gateway_siw lab_gateway_rxe lab_ganesha_siw lab_ganesha_rxe PROPERTIES COST 1000)
 lab_test(mount_demo mount-demo $<TARGET_FILE:rpcrdma-nfsd>)
 
 if(NOT RPCRDMA_SANITIZERS)

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Sourced in the guest, after checks.sh: what a mount must stand. Each works in the current folder, which is on the
-# mount, and all but list_many leave nothing behind.
+# Sourced in the guest, after checks.sh and helpers.sh: what a mount must stand. Each works in the current folder, which is on the
+# mount, and all but list_many and the writers leave nothing behind.
 
 # So that what is compared next comes from the server.
 forget_caches() {
@@ -39,7 +39,7 @@ unpack_and_clone() {
     forget_caches
     HOME=/run "${git[@]}" -C clone fsck --full --strict || fail "git fsck"
     diff -r -x .git /run/source clone || fail "the clone differs"
-    rm -r source clone
+    rm -r source clone /run/source
 }
 
 list_many() {
@@ -96,4 +96,47 @@ fill_the_disk() {
     echo room >again
     sync again
     rm again
+}
+
+check_permissions() {
+    local stranger=(setpriv --reuid 2000 --regid 2000 --clear-groups)
+    (umask 077 && echo secret >private)
+    expect_failure 1 'Permission denied' "${stranger[@]}" cat private
+    "${stranger[@]}" bash -c 'echo mine >theirs'
+    [[ $(stat -c %u theirs) == 2000 ]] || fail "a new file is not its maker's"
+    rm private theirs
+}
+
+# check_chunks CONNECTIONS
+check_chunks() {
+    local reads writes replies bad connections
+    read -r reads writes replies bad connections < <(rdma_counters)
+    echo "$reads Read, $writes Write and $replies Reply chunks, $bad bad replies, on $connections connections"
+    ((reads > 0 && writes > 0 && replies > 0 && bad == 0)) || fail "the mount's counters"
+    ((connections == $1)) || fail "the number of connections"
+}
+
+# start_writers FILE: three writers, one of each kind, go on until that file has something in it.
+start_writers() {
+    local flags
+    writers=()
+    head -c 3000001 /dev/urandom >/run/data
+    for flags in oflag=direct oflag=sync conv=fsync; do
+        rm -f "/run/$flags"
+        (
+            until [[ -s $1 ]]; do
+                dd if=/run/data of="written-$flags" bs=70001 "$flags" status=none
+                touch "/run/$flags"
+            done
+        ) &
+        writers+=($!)
+    done
+    wait_until 120 test -e /run/oflag=direct -a -e /run/oflag=sync -a -e /run/conv=fsync
+}
+
+check_writers() {
+    local writer
+    for writer in "${writers[@]}"; do wait "$writer" || fail "a writer saw an error"; done
+    forget_caches
+    for writer in written-*; do cmp /run/data "$writer" || fail "$writer differs"; done
 }

@@ -37,6 +37,34 @@ namespace {
 
 using nfs3::stability;
 
+TEST_CASE("a file that is kept open follows its mode and its size and its removal", "[rfc1813-3.3.6][rfc1813-3.3.7]") {
+    // In memory, writes take the shortcut too.
+    const served_directory::scratch_folder in_memory{"/dev/shm"};
+    const bool has_disk = GENERATE(false, true);
+    served_directory served{[&](nfsd::settings& chosen) {
+        fs::permissions(in_memory.path, fs::perms::all);
+        if (!has_disk) { chosen.directory = in_memory.path; }
+    }};
+    const fs::path path = fs::path{served.chosen.directory} / "file";
+    nfs_client& nfs = *served.nfs;
+    const nfs3::handle file = nfs.create(served.root, "file", 0666);
+    nfs.become({.uid = 4242, .gid = 4242});
+    const auto read = [&] { return nfs(nfs3::read, {file, 0, 100}); };
+    for (const char* data : {"one", "three", "eleven"}) {
+        CHECK(ok(nfs.write(file, 0, text(data))).of_file.after->size == std::strlen(data));
+        CHECK(ok(read()).data.text() == data);
+    }
+
+    fs::resize_file(path, 2);
+    CHECK((ok(read()).data.text() == "el" && ok(read()).end_of_file));
+    fs::permissions(path, fs::perms::owner_all);
+    CHECK(read().discriminant() == nfs3::status::acces);
+    CHECK(nfs.write(file, 0, text("x")).discriminant() == nfs3::status::acces);
+    fs::remove(path);
+    CHECK(read().discriminant() == nfs3::status::stale);
+    CHECK(nfs.write(file, 0, text("x")).discriminant() == nfs3::status::stale);
+}
+
 TEST_CASE_METHOD(served_directory, "data is written and read at any offset", "[rfc1813-3.3.6][rfc1813-3.3.7]") {
     const nfs3::handle file = nfs->create(root, "file");
     constexpr std::uint64_t far = (std::uint64_t{5} << 30U) + 1;

@@ -23,7 +23,7 @@ public:
         std::ofstream{scratch.path / "secret"} << "outside";
         adjust(chosen);
         restart();
-        root = nfs->mount(directory);
+        root = nfs->mount(chosen.directory);
     }
 
     void restart() {
@@ -43,7 +43,8 @@ public:
     }
 
     struct scratch_folder {
-        scratch_folder() : path{fs::temp_directory_path() / "rpcrdma-test-XXXXXX"} {
+        explicit scratch_folder(const fs::path& parent = fs::temp_directory_path())
+            : path{parent / "rpcrdma-test-XXXXXX"} {
             std::string pattern = path;
             REQUIRE(::mkdtemp(pattern.data()) != nullptr);
             path = pattern;

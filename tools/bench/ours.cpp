@@ -1,6 +1,7 @@
 /// The library, through its public Asio face.
 
 #include "sampler.hpp"
+#include "tools/gateway/gateway.hpp"
 #include "tools/rpcping/ping_service.hpp"
 
 #include <rpcrdma/client.hpp>
@@ -22,12 +23,17 @@ rpcrdma::connection_options options_of(const workload& load) {
     return options;
 }
 
+template <bool BehindGateway>
 void serve(const workload& load, const setting& where) {
     boost::asio::io_context io{1};
     rpcping::ping_service service{{}};
     rpcrdma::server server{io.get_executor(), {.connection = options_of(load)}};
     server.serve(ping::program, ping::version, std::ref(service));
-    announce(server.try_listen({load.scheme, where.host, 0}).value().front().port);
+    const rpcrdma::address front{load.scheme, where.host, 0};
+    const rpcrdma::address back{rpcrdma::transport::tcp, "127.0.0.1", 0};
+    const rpcrdma::address bound = server.try_listen(BehindGateway ? back : front).value().front();
+    std::optional<gateway::front> between;
+    announce(BehindGateway ? between.emplace(gateway::settings{{front}, bound}).addresses().front().port : bound.port);
     io.run();
 }
 
@@ -93,6 +99,7 @@ double call(const workload& load, const setting& where, std::uint16_t port) { re
 
 }  // namespace
 
-const contender ours{serve, call};
+const contender ours{serve<false>, call};
+const contender through_gateway{serve<true>, call};
 
 }  // namespace bench

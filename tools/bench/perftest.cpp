@@ -22,11 +22,11 @@ std::string command_for(const workload& load, const setting& where) {
         load.is_latency() ? fmt::format("ib_send_lat -s {} -n {}", small_bytes, std::lround(where.seconds * 1000) + 100)
                           : fmt::format("ib_write_bw -s {} -t {} -Q 1 -N -n {}", load.size, load.depth,
                                         std::lround(where.seconds * 50) + 10);
-    return fmt::format("exec {} -R -F -p {} {}", what, fixed_port, load.polls ? "" : "-e");
+    return fmt::format("{} -R -F -p {} {}", what, fixed_port, load.polls ? "" : "-e");
 }
 
 void serve(const workload& load, const setting& where) {
-    const std::string command = command_for(load, where) + " >/dev/null";
+    const std::string command = "exec " + command_for(load, where) + " >/dev/null";
     announce(fixed_port);
     check(::execl("/bin/sh", "sh", "-c", command.c_str(), nullptr) == 0, "exec");
 }
@@ -49,7 +49,7 @@ double call(const workload& load, const setting& where, std::uint16_t /*port*/) 
     // It does not say when it listens.
     for (int attempt = 0; attempt < 10; ++attempt) {
         std::this_thread::sleep_for(std::chrono::seconds{1});
-        const auto results = run_client(fmt::format("{} '{}' 2>/dev/null", command_for(load, where), where.host));
+        const auto results = run_client(fmt::format("timeout 30 {} '{}' 2>/dev/null", command_for(load, where), where.host));
         if (results.empty()) { continue; }
         // It gives half of a round trip in microseconds, or MiB/s.
         return load.is_latency() ? 2 * results[4] / 1e6 : load.size / (results[3] * mebibyte);

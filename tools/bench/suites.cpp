@@ -32,6 +32,12 @@ comparison against_peers(std::string name, const workload& load, std::optional<d
     return made;
 }
 
+/// The gateway shares a core with its server, so neither polls.
+comparison against_direct(std::string name, workload load) {
+    load.polls = false;
+    return {std::move(name), {{"direct", &ours, load}, {"gateway", &through_gateway, load}}, 0.4};
+}
+
 comparison variants(std::string name, const workload& load, const std::vector<std::pair<const char*, change>>& ways) {
     comparison made{std::move(name), {}};
     for (const auto& [label, apply] : ways) { made.entries.push_back({label, &ours, changed(load, apply)}); }
@@ -60,7 +66,9 @@ std::vector<comparison> wire_suite(transport scheme) {
             against_peers("1 MiB reads", reads, 0.9),
             against_peers("1 MiB writes", writes, 0.9),
             against_peers("1 MiB reads, CRC", changed(reads, crc), 0.7),
-            against_peers("1 MiB writes, CRC", changed(writes, crc), 0.7)};
+            against_peers("1 MiB writes, CRC", changed(writes, crc), 0.7),
+            against_direct("1 MiB reads, by the gateway", reads),
+            against_direct("1 MiB writes, by the gateway", writes)};
 }
 
 std::vector<comparison> mechanism_suite(transport scheme, bool has_windows) {

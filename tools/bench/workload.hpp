@@ -50,6 +50,8 @@ struct contender {
 void announce(std::uint16_t port);
 
 extern const contender ours;
+/// Our client, and on the server's core the gateway with our `tcp` server behind it.
+extern const contender through_gateway;
 extern const contender raw_tcp;
 extern const contender tirpc;
 /// `ib_send_lat` and `ib_write_bw`.
