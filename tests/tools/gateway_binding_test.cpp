@@ -127,7 +127,8 @@ TEST_CASE("results that do not parse as far as their data have none placed", "[r
     }
 }
 
-std::optional<words> restored(const words& before, const blob& chunk, const words& after, const gateway::binding& rules) {
+std::optional<words> restored(const words& before, const blob& chunk, const words& after,
+                              const gateway::binding& rules) {
     const auto offset = static_cast<std::uint32_t>(4 * before.size());
     const xdr::message arguments{bytes_of(before + after),
                                  {{xdr::bytes::copy_of(chunk), xdr::placed_item::route::read_chunk, offset}}};

@@ -95,6 +95,7 @@ TEST_CASE_METHOD(through_gateway, "calls back pause after 32 until the client ha
         ++served;
         call.reply();
     });
+    client->call(ping::null);
     const auto call = client->start(ping::callback, 40);
     REQUIRE(place->run_until([&] { return served >= 32; }));
     CHECK((served == 32 && call->completions == 0));

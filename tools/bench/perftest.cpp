@@ -49,7 +49,8 @@ double call(const workload& load, const setting& where, std::uint16_t /*port*/) 
     // It does not say when it listens.
     for (int attempt = 0; attempt < 10; ++attempt) {
         std::this_thread::sleep_for(std::chrono::seconds{1});
-        const auto results = run_client(fmt::format("timeout 30 {} '{}' 2>/dev/null", command_for(load, where), where.host));
+        const auto results =
+            run_client(fmt::format("timeout 30 {} '{}' 2>/dev/null", command_for(load, where), where.host));
         if (results.empty()) { continue; }
         // It gives half of a round trip in microseconds, or MiB/s.
         return load.is_latency() ? 2 * results[4] / 1e6 : load.size / (results[3] * mebibyte);

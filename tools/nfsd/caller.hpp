@@ -23,6 +23,7 @@ public:
     caller(const std::optional<rpcrdma::auth_sys>& claimed, bool squashes_root, bool server_acts_as_others);
 
     /// While it lives, this thread's system calls have the caller's rights, if the server can act as others.
+    /// Never on a network thread: the kernel refuses RDMA commands from a thread whose credentials have changed.
     class in_person {
     public:
         explicit in_person(const caller& who);
@@ -34,6 +35,7 @@ public:
         bool switched_ = false;
     };
 
+    bool operator==(const caller&) const = default;
     [[nodiscard]] bool is_root() const noexcept { return self_.uid == 0; }
     /// Root counts as every file's owner.
     [[nodiscard]] bool owns(const node& file) const noexcept { return is_root() || file.attributes().uid == self_.uid; }

@@ -63,13 +63,9 @@ std::array<nfs3::change, 2> change_of::commit() {
     return changes_;
 }
 
-void require_writable(const job& task, const node& file) {
+descriptor open_for_writing(const job& task, const node& file) {
     require_regular(file);
     require(task.who.owns(file) || task.who.may(file, W_OK), status::acces);
-}
-
-descriptor open_for_writing(const job& task, const node& file) {
-    require_writable(task, file);
     return file.open(O_WRONLY);
 }
 

@@ -22,7 +22,6 @@ private:
 };
 
 /// Fails unless the caller may write to the data of `file`.
-void require_writable(const job& task, const node& file);
 descriptor open_for_writing(const job& task, const node& file);
 
 /// Checks all of `wanted` against the caller's rights, and then applies it. Leaves the node's attributes as they were.

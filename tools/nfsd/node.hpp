@@ -32,6 +32,8 @@ private:
 struct owner {
     std::uint32_t uid = 0;
     std::uint32_t gid = 0;
+
+    bool operator==(const owner&) const = default;
 };
 
 /// A file of any type, held by an O_PATH descriptor: whatever is renamed meanwhile, this is the file acted on.

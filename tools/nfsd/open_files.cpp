@@ -7,10 +7,18 @@ namespace nfsd {
 namespace {
 
 constexpr std::size_t max_entries = 128;
-/// For so long a file that something else has moved out of the export can still be read and written.
+/// For so long a file that something else has moved out of the export, or given another ACL, can still be read and
+/// written.
 constexpr std::chrono::milliseconds lifetime{500};
 
 }  // namespace
+
+bool open_files::entry::still_allows(const caller& asking) {
+    if (asking != who) { return false; }
+    file.refresh();
+    const nfs3::attributes& now = file.attributes();
+    return now.links > 0 && now.mode == then.mode && now.uid == then.uid && now.gid == then.gid;
+}
 
 std::shared_ptr<open_files::entry> open_files::find(const nfs3::handle& handle, bool writing) {
     const key wanted = key_of(handle, writing);
@@ -19,7 +27,7 @@ std::shared_ptr<open_files::entry> open_files::find(const nfs3::handle& handle, 
     return found != entries_.end() ? found->second : nullptr;
 }
 
-void open_files::keep(const nfs3::handle& handle, bool writing, node file, descriptor data) {
+void open_files::keep(const nfs3::handle& handle, bool writing, const caller& who, node file, descriptor data) {
     struct statfs system{};
     if (::fstatfs(data.get(), &system) != 0) { return; }
     const auto kind = static_cast<std::uint32_t>(system.f_type);
@@ -27,7 +35,7 @@ void open_files::keep(const nfs3::handle& handle, bool writing, node file, descr
     const bool reads_without_waiting = kind == EXT4_SUPER_MAGIC || kind == XFS_SUPER_MAGIC || kind == BTRFS_SUPER_MAGIC;
     if (!in_memory && (writing || !reads_without_waiting)) { return; }
 
-    auto made = std::make_shared<entry>(std::move(file), std::move(data), in_memory);
+    auto made = std::make_shared<entry>(who, std::move(file), std::move(data), in_memory);
     const std::lock_guard lock{mutex_};
     if (entries_.size() < max_entries) { entries_.try_emplace(key_of(handle, writing), std::move(made)); }
     filled_.notify_one();

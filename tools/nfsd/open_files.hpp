@@ -1,6 +1,6 @@
 #pragma once
 
-#include "node.hpp"
+#include "caller.hpp"
 
 #include <condition_variable>
 #include <map>
@@ -16,9 +16,18 @@ namespace nfsd {
 class open_files {
 public:
     struct entry {
-        entry(node held, descriptor opened, bool has_no_disk) noexcept
-            : file{std::move(held)}, data{std::move(opened)}, in_memory{has_no_disk} {}
+        entry(caller allowed, node held, descriptor opened, bool has_no_disk) noexcept
+            : who{std::move(allowed)},
+              then{held.attributes()},
+              file{std::move(held)},
+              data{std::move(opened)},
+              in_memory{has_no_disk} {}
 
+        /// Refreshes the attributes. Returns whether what was allowed still is, as far as the mode and owners tell.
+        [[nodiscard]] bool still_allows(const caller& asking);
+
+        caller who;
+        nfs3::attributes then;
         std::mutex mutex;  // For `file`, whose attributes change.
         node file;
         descriptor data;
@@ -27,7 +36,7 @@ public:
 
     /// Null if there is none.
     [[nodiscard]] std::shared_ptr<entry> find(const nfs3::handle& handle, bool writing);
-    void keep(const nfs3::handle& handle, bool writing, node file, descriptor data);
+    void keep(const nfs3::handle& handle, bool writing, const caller& who, node file, descriptor data);
     /// So that the space of a file that was removed is free at once.
     void forget(const node& file);
 

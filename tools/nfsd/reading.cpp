@@ -20,11 +20,7 @@ std::size_t room_for_data(const rpcrdma::request& call) {
     return (room - std::min<std::size_t>(room, nfs3::read_overhead_bytes)) / 4 * 4;
 }
 
-/// Fails unless the caller may read the file.
 rpcrdma::xdr::bytes buffer_for(const job& task, const node& file, const nfs3::range_args& asked) {
-    require_regular(file);
-    // The server cannot tell reading from paging in a program (RFC 1813, section 4.4).
-    require(task.who.owns(file) || task.who.may(file, R_OK) || task.who.may(file, X_OK), status::acces);
     const std::uint64_t left = file.attributes().size - std::min(file.attributes().size, asked.offset);
     return task.store.read_buffers.take(
         std::min<std::uint64_t>({asked.count, left, max_transfer_bytes, room_for_data(task.call)}));
@@ -87,6 +83,9 @@ results_of<nfs3::readlink> read_link(const job& task, const nfs3::handle& link) 
 
 results_of<nfs3::read> read_file(const job& task, const nfs3::range_args& asked) {
     node file = task.open(asked.file);
+    require_regular(file);
+    // The server cannot tell reading from paging in a program (RFC 1813, section 4.4).
+    require(task.who.owns(file) || task.who.may(file, R_OK) || task.who.may(file, X_OK), status::acces);
     rpcrdma::xdr::bytes data = buffer_for(task, file, asked);
     descriptor open = file.open(O_RDONLY);
     std::size_t done = 0;
@@ -96,7 +95,7 @@ results_of<nfs3::read> read_file(const job& task, const nfs3::range_args& asked)
     }
     auto results = results_for(task, file, asked, std::move(data), done);
     if (asked.count <= max_shortcut_bytes) {
-        task.store.recent.keep(asked.file, false, std::move(file), std::move(open));
+        task.store.recent.keep(asked.file, false, task.who, std::move(file), std::move(open));
     }
     return results;
 }
@@ -105,8 +104,7 @@ std::optional<results_of<nfs3::read>> read_at_once(const job& task, const nfs3::
     const auto known = asked.count <= max_shortcut_bytes ? task.store.recent.find(asked.file, false) : nullptr;
     if (!known) { return std::nullopt; }
     const std::lock_guard lock{known->mutex};
-    known->file.refresh();
-    if (known->file.attributes().links == 0) { return std::nullopt; }
+    if (!known->still_allows(task.who)) { return std::nullopt; }
     rpcrdma::xdr::bytes data = buffer_for(task, known->file, asked);
     const iovec whole{data.data(), data.size()};
     const ssize_t got =

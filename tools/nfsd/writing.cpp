@@ -31,7 +31,7 @@ results_of<nfs3::write> write_to(const job& task, node& file, const descriptor& 
     const nfs3::verifier verifier = verifier_of(task.store);
 
     std::uint32_t done = 0;
-    for (const caller::in_person present{task.who}; done < asked.count;) {
+    while (done < asked.count) {
         const ssize_t put =
             ::pwrite(open.get(), asked.data.data() + done, asked.count - done, static_cast<off_t>(asked.offset + done));
         if (put <= 0 && done > 0) { break; }  // The client learns why when it sends the rest.
@@ -55,9 +55,12 @@ results_of<nfs3::setattr> set_attributes(const job& task, const nfs3::setattr_ar
 results_of<nfs3::write> write_file(const job& task, const nfs3::write_args& asked) {
     node file = task.open(asked.file);
     descriptor open = open_for_writing(task, file);
-    auto results = write_to(task, file, open, asked);
+    auto results = [&] {
+        const caller::in_person present{task.who};
+        return write_to(task, file, open, asked);
+    }();
     if (asked.count <= max_shortcut_bytes) {
-        task.store.recent.keep(asked.file, true, std::move(file), std::move(open));
+        task.store.recent.keep(asked.file, true, task.who, std::move(file), std::move(open));
     }
     return results;
 }
@@ -66,9 +69,12 @@ std::optional<results_of<nfs3::write>> write_at_once(const job& task, const nfs3
     const auto known = asked.count <= max_shortcut_bytes ? task.store.recent.find(asked.file, true) : nullptr;
     if (!known) { return std::nullopt; }
     const std::lock_guard lock{known->mutex};
-    known->file.refresh();
-    if (known->file.attributes().links == 0) { return std::nullopt; }
-    require_writable(task, known->file);
+    if (!known->still_allows(task.who)) { return std::nullopt; }
+    // It writes with the server's rights, which would keep set-ID bits and pass a quota by.
+    const nfs3::attributes& now = known->file.attributes();
+    const bool takes_no_space =
+        now.used >= now.size && asked.offset <= now.size && asked.count <= now.size - asked.offset;
+    if ((now.mode & (S_ISUID | S_ISGID)) != 0 || (!task.who.is_root() && !takes_no_space)) { return std::nullopt; }
     return write_to(task, known->file, known->data, asked);
 }
 
