@@ -90,7 +90,7 @@ int main(int argc, char** argv) try {
     app.add_option("--launcher", asked.where.launcher, "The words that start this program on the server's machine");
     app.add_option("--only", asked.only, "The cases that have this in their name");
     app.integer("--rounds", asked.rounds, tools::parse_number, 1, 1000, "Measurements of each side");
-    app.value("--seconds", "TIME", "The length of each (0.5)", [&](const std::string& text) {
+    app.value("--seconds", "TIME", "The length of each (0.25)", [&](const std::string& text) {
         asked.where.seconds = std::chrono::duration<double>{tools::parse_time(text)}.count();
     });
     app.add_option("--json", asked.json_file, "A file for every round's figure");

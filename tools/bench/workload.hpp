@@ -36,7 +36,7 @@ struct setting {
     std::string host = "127.0.0.1";
     /// The words that start this program on the server's machine.
     std::vector<std::string> launcher;
-    double seconds = 0.5;
+    double seconds = 0.25;
 };
 
 /// Something that can be measured. The client's half runs in this process, and the server's in another.
