@@ -1,6 +1,7 @@
 /// The library, through its public Asio face.
 
 #include "sampler.hpp"
+#include "server_process.hpp"
 #include "tools/gateway/gateway.hpp"
 #include "tools/rpcping/ping_service.hpp"
 
@@ -34,6 +35,7 @@ void serve(const workload& load, const setting& where) {
     const rpcrdma::address bound = server.try_listen(BehindGateway ? back : front).value().front();
     std::optional<gateway::front> between;
     announce(BehindGateway ? between.emplace(gateway::settings{{front}, bound}).addresses().front().port : bound.port);
+    if (BehindGateway) { pin_to_core(0); }  // Each core then copies every byte twice.
     io.run();
 }
 

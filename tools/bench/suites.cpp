@@ -32,7 +32,7 @@ comparison against_peers(std::string name, const workload& load, std::optional<d
     return made;
 }
 
-/// The gateway shares a core with its server, so neither polls.
+/// Three share two cores, so none polls.
 comparison against_direct(std::string name, workload load) {
     load.polls = false;
     return {std::move(name), {{"direct", &ours, load}, {"gateway", &through_gateway, load}}, 0.4};

@@ -50,7 +50,7 @@ struct contender {
 void announce(std::uint16_t port);
 
 extern const contender ours;
-/// Our client, and on the server's core the gateway with our `tcp` server behind it.
+/// Our client and our `tcp` server on one core, and the gateway between them on the other.
 extern const contender through_gateway;
 extern const contender raw_tcp;
 extern const contender tirpc;
