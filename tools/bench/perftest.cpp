@@ -22,7 +22,7 @@ std::string command_for(const workload& load, const setting& where) {
         load.is_latency() ? fmt::format("ib_send_lat -s {} -n {}", small_bytes, std::lround(where.seconds * 1000) + 100)
                           : fmt::format("ib_write_bw -s {} -t {} -Q 1 -N -n {}", load.size, load.depth,
                                         std::lround(where.seconds * 50) + 10);
-    return fmt::format("{} -R -F -p {} {}", what, fixed_port, load.polls ? "" : "-e");
+    return fmt::format("{} -R -F -p {}", what, fixed_port);
 }
 
 void serve(const workload& load, const setting& where) {

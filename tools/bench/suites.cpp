@@ -25,7 +25,10 @@ comparison against_peers(std::string name, const workload& load, std::optional<d
     const bool on_device = load.scheme == transport::verbs;
     comparison made{
         std::move(name), {{"raw TCP", &raw_tcp, load}, {std::string{to_string(load.scheme)}, &ours, load}}, target};
-    if (on_device) { made.entries.front() = {load.is_latency() ? "ib_send_lat" : "ib_write_bw", &perftest, load}; }
+    // perftest sometimes hangs on the software devices when it sleeps.
+    if (on_device && load.polls) {
+        made.entries.front() = {load.is_latency() ? "ib_send_lat" : "ib_write_bw", &perftest, load};
+    }
     if (load.options.crc) { return made; }
     made.entries.push_back({"tcp", &ours, changed(load, [](workload& each) { each.scheme = transport::tcp; })});
     made.entries.push_back({"libtirpc", &tirpc, load});
