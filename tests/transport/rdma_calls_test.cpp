@@ -309,6 +309,17 @@ TEST_CASE("no key is open once the caller has its result", "[rfc8166-4.4.1][rfc8
     CHECK(same(call->got->data.span(), pattern(8000)));
 }
 
+TEST_CASE("no key is open while a completion runs", "[rfc8166-4.4.1]") {
+    sim_world place{GENERATE(false, true) ? with_windows() : sim::device_profile{}};
+    test_server server{place};
+    test_client client{place, server.bound, {.write_pad = false}};
+    std::optional<std::size_t> open;
+    detail::start_call(client.core->calls(), ping::echo, {7, on_heap(8000), 9}, {},
+                       [&](std::error_code, const reply<ping::blob>&) { open = place.net.tally().open_exposures; });
+    place.settle();
+    CHECK(open == 0U);
+}
+
 TEST_CASE("a reply that invalidates a key of another call closes the connection", "[rfc8797-4.1]") {
     const bool offered = GENERATE(false, true);
     calling link{{.connection = {.remote_invalidation = offered}}, with_windows()};
