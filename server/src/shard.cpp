@@ -156,7 +156,12 @@ void shard::close_all() noexcept {
     drain_timer_->cancel();
     listeners_.clear();
     for (connection& each : connections_) { each.close(); }
-    if (on_drained_) { std::exchange(on_drained_, nullptr)(all_left); }
+    try {
+        if (on_drained_) { std::exchange(on_drained_, nullptr)(all_left); }
+    } catch (const std::bad_alloc&) {
+        log(context_.options.log, log_level::error, "cannot report the end of the shutdown: {}",
+            make_error_code(errc::out_of_memory));
+    }
 
     home_->defer(release_);  // After the connections, which finish at the end of this turn.
     const std::lock_guard lock{closing_mutex_};

@@ -42,11 +42,11 @@ unpack_and_clone() {
     rm -r source clone /run/source
 }
 
-# list_many [FOLDER NAME]: the entries are made through FOLDER, which may be the export itself, to save time.
+# list_many FOLDER NAME: the entries are made through FOLDER, which may be the export itself, to save time.
 list_many() {
-    local name=${2:-many}
-    mkdir "${1:-.}/$name"
-    (cd "${1:-.}/$name" && touch {1..5000})
+    local name=$2
+    mkdir "$1/$name"
+    (cd "$1/$name" && touch {1..5000})
     forget_caches
     [[ $(find "$name" -type f -empty -printf '%f\n' | sort -n) == "$(seq 5000)" ]] || fail "5000 entries do not list"
 }

@@ -14,11 +14,12 @@ thread_local bool keeps_failing = false;
 thread_local bool failed = false;
 
 void* take(std::size_t size) noexcept {
-    if (until_failure > 0 && --until_failure == 0) {
+    if (until_failure == 1) {
         failed = true;
         until_failure = keeps_failing ? 1 : 0;
         return nullptr;
     }
+    if (until_failure > 1) { --until_failure; }
     ++made;
     return std::malloc(size);
 }

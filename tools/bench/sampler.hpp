@@ -24,7 +24,8 @@ public:
 
     /// After that many calls have ended. Returns whether to go on.
     bool count(std::uint32_t calls = 1) {
-        if ((counted_ += calls) < group_) { return !done_; }
+        counted_ += calls;
+        if (counted_ < group_) { return !done_; }
         const clock::time_point now = clock::now();
         if (start_ == clock::time_point{}) { start_ = now + span_ / 4; }
         if (last_ >= start_ && !done_) {
