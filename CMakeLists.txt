@@ -1,10 +1,17 @@
 cmake_minimum_required(VERSION 3.24)
-project(rpcrdma VERSION 0.1.0 DESCRIPTION "ONC RPC over RDMA in user space" LANGUAGES CXX)
+project(rpcrdma VERSION 1.0.0 DESCRIPTION "ONC RPC over RDMA in user space" LANGUAGES C CXX)
 
+option(RPCRDMA_VERBS "Build the provider for RDMA devices, which needs rdma-core" ON)
 option(RPCRDMA_BUILD_TOOLS "Build the programs" ${PROJECT_IS_TOP_LEVEL})
 option(RPCRDMA_BUILD_TESTS "Build the tests and examples, if Catch2 is installed" ${PROJECT_IS_TOP_LEVEL})
+option(RPCRDMA_INSTALL "Make rules to install and to package" ${PROJECT_IS_TOP_LEVEL})
 set(RPCRDMA_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=")
 
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -28,19 +35,25 @@ find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(fmt REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-
-# One layer of the library. Its users see its include/ folder; only the library and its tests see the source root,
-# and with it the private headers.
-function(rpcrdma_layer name)
-    cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;PUBLIC;PRIVATE")
-    add_library(${name} STATIC ${layer_SOURCES})
-    target_compile_features(${name} PUBLIC cxx_std_20)
-    target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
-    if(IS_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/include)
-        target_include_directories(${name} PUBLIC include)
+pkg_check_modules(rpcrdma_tirpc REQUIRED IMPORTED_TARGET GLOBAL libtirpc)
+pkg_check_modules(rpcrdma_isal REQUIRED IMPORTED_TARGET libisal)
+set(rpcrdma_needs PkgConfig::rpcrdma_tirpc PkgConfig::rpcrdma_isal)
+if(RPCRDMA_VERBS)
+    pkg_check_modules(rpcrdma_verbs IMPORTED_TARGET libibverbs librdmacm)
+    if(NOT rpcrdma_verbs_FOUND)
+        message(FATAL_ERROR "Install rdma-core's headers, or leave verbs out with -DRPCRDMA_VERBS=OFF")
     endif()
-    target_link_libraries(${name} PUBLIC ${layer_PUBLIC} PRIVATE ${layer_PRIVATE})
-    set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+    list(APPEND rpcrdma_needs PkgConfig::rpcrdma_verbs)
+endif()
+
+# One layer of the library. It sees the public headers of those below it, and the source root with the private ones.
+function(rpcrdma_layer name)
+    cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;ON")
+    add_library(${name} OBJECT ${layer_SOURCES})
+    target_include_directories(${name} PUBLIC include PRIVATE ${PROJECT_SOURCE_DIR})
+    target_link_libraries(${name} PUBLIC ${layer_ON} PRIVATE Boost::headers fmt::fmt ${rpcrdma_needs})
+    set_target_properties(${name} PROPERTIES
+        POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
     # Paired loads of members that were just stored one by one stall the processor, which costs a small call a fifth.
     target_compile_options(${name} PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize)
 endfunction()
@@ -50,11 +63,7 @@ add_subdirectory(rpcrdma)
 add_subdirectory(transport)
 add_subdirectory(client)
 add_subdirectory(server)
-
-# What applications link.
-add_library(rpcrdma INTERFACE)
-target_link_libraries(rpcrdma INTERFACE rpcrdma_client rpcrdma_server)
-add_library(rpcrdma::rpcrdma ALIAS rpcrdma)
+include(packaging/libraries.cmake)
 
 # The tests call the ping program.
 if(RPCRDMA_BUILD_TOOLS OR RPCRDMA_BUILD_TESTS)
@@ -70,4 +79,8 @@ if(RPCRDMA_BUILD_TESTS)
     else()
         message(STATUS "Catch2 is not installed, so there are no tests")
     endif()
+endif()
+
+if(RPCRDMA_INSTALL)
+    include(packaging/install.cmake)
 endif()

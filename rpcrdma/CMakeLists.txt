@@ -1,5 +1,5 @@
-rpcrdma_layer(rpcrdma_protocol
+rpcrdma_layer(rpcrdma_layer_rpcrdma
     SOURCES
         src/auth.cpp src/chunk_encoder.cpp src/error.cpp src/header.cpp src/private_data.cpp src/reassembly.cpp
         src/reduction.cpp src/registration.cpp src/reply_layout.cpp src/rpc_message.cpp
-    PUBLIC rpcrdma_xdr)
+    ON rpcrdma_layer_xdr)

@@ -3,7 +3,7 @@ add_compile_options(-O0)
 include_directories(${PROJECT_SOURCE_DIR})
 
 add_library(test_main STATIC support/data.cpp support/main.cpp)
-target_link_libraries(test_main PUBLIC Catch2::Catch2 rpcrdma_xdr)
+target_link_libraries(test_main PUBLIC Catch2::Catch2 rpcrdma_inside)
 set_source_files_properties(support/data.cpp PROPERTIES COMPILE_OPTIONS -O2)  # It fills gigabytes.
 
 add_library(test_endpoints STATIC support/endpoints.cpp support/world.cpp)

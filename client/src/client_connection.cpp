@@ -2,6 +2,7 @@
 
 #include "transport/src/log.hpp"
 #include "transport/src/rdma_channel.hpp"
+#include "transport/src/trace.hpp"
 #include "transport/tcp/tcp_channel.hpp"
 
 #include <algorithm>
@@ -29,6 +30,18 @@ void client_connection::discard() noexcept {
     close();
     responder_.reset();
     channel_.reset();
+}
+
+void client_connection::add_to(snapshot& seen) const {
+    if (!responder_) { return; }
+    seen.total += counts();
+    if (stage_ == stage::open) { seen.connections.push_back({responder_->id(), channel_->info(), counts()}); }
+}
+
+counters client_connection::counts() const noexcept {
+    counters all = counts_of(*channel_);
+    all.reconnects = times_opened_ > 1 ? 1 : 0;
+    return all;
 }
 
 void client_connection::on_timer() {
@@ -70,12 +83,17 @@ void client_connection::on_addresses(result<std::vector<socket_address>> found) 
 }
 
 void client_connection::try_route() noexcept {
+    if (shared_.devices.leaves_out(routes_->provider())) { return try_next_route(errc::verbs_left_out); }
     try {
         const transport kind = routes_->provider();
         channel_ = kind == transport::tcp
                        ? connect_tcp(shared_.context, *this, routes_->server(), shared_.options.reserved_port)
                        : connect_rdma(shared_.context, *this, kind, shared_.devices.of(kind), routes_->server());
     } catch (const std::bad_alloc&) { go_down(errc::out_of_memory, false, false); }
+}
+
+void client_connection::try_next_route(std::error_code failure) noexcept {
+    routes_->next_after(failure) ? try_route() : go_down(routes_->failure(), false, false);
 }
 
 void client_connection::go_down(std::error_code cause, bool was_open, bool was_answered) noexcept {
@@ -93,7 +111,8 @@ void client_connection::go_down(std::error_code cause, bool was_open, bool was_a
 
 void client_connection::on_open() {
     channel_context& context = shared_.context;
-    responder_.emplace(context, *channel_, shared_.services, link_role::client, context.tally.connections);
+    responder_.emplace(context, *channel_, shared_.services, link_role::client, ++shared_.connections_made);
+    ++times_opened_;
     if (shared_.options.keep_alive.count() > 0) { timer_->set(context.home.now() + shared_.options.keep_alive); }
     replies_at_last_look_ = 0;
     log(context.options.log, log_level::info, "connected to {} on {}", channel_->info().remote,
@@ -105,13 +124,17 @@ void client_connection::on_open() {
 
 void client_connection::on_closed(std::error_code cause) noexcept {
     const bool was_answered = responder_ && channel_->calls().replies() > 0;
-    if (responder_) { shared_.calls.detach(channel_->calls()); }
+    if (responder_) {
+        RPCRDMA_TRACE(connection_closed, responder_->id(), cause.value());
+        shared_.calls.detach(channel_->calls());
+        shared_.context.ended += counts();
+    }
     responder_.reset();
     channel_.reset();
     if (stage_ == stage::open) {
         go_down(cause, true, was_answered);
     } else if (stage_ == stage::connecting) {
-        routes_->next_after(cause) ? try_route() : go_down(routes_->failure(), false, false);
+        try_next_route(cause);
     }
 }
 

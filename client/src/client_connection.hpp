@@ -33,6 +33,7 @@ public:
         const client_options& options;
         requester& calls;
         const service_table& services;
+        std::uint64_t& connections_made;
     };
 
     client_connection(const common& shared, address server);
@@ -49,15 +50,19 @@ public:
     /// Null unless it is open.
     [[nodiscard]] channel* open_channel() const noexcept { return stage_ == stage::open ? channel_.get() : nullptr; }
     [[nodiscard]] bool is_connecting() const noexcept { return stage_ == stage::connecting; }
+    /// Its present channel, if it has one.
+    void add_to(snapshot& seen) const;
 
 private:
     enum class stage : std::uint8_t { idle, resting, connecting, open, closed };
 
+    [[nodiscard]] counters counts() const noexcept;
     void on_timer();
     void start_connecting() noexcept;
     void look_up();
     void on_addresses(result<std::vector<socket_address>> found) noexcept;
     void try_route() noexcept;
+    void try_next_route(std::error_code failure) noexcept;
     void go_down(std::error_code cause, bool was_open, bool was_answered) noexcept;
     void on_open() override;
     void on_closed(std::error_code cause) noexcept override;
@@ -68,6 +73,7 @@ private:
     stage stage_ = stage::idle;
     duration rest_{};
     time_point rested_at_;
+    std::uint64_t times_opened_ = 0;
     std::uint64_t replies_at_last_look_ = 0;
     std::optional<route_list> routes_;
     /// Replaced for each attempt, so that what belongs to an earlier one finds it gone.

@@ -48,7 +48,7 @@ client_core::client_core(std::shared_ptr<loop> home, providers devices, const st
               .channels = std::max<std::size_t>(options.connections, servers.size()),
               .max_sends = options.max_sends},
              [this] { demand(); }} {
-    const client_connection::common shared{*this, context_, devices_, options_, calls_, services_};
+    const client_connection::common shared{*this, context_, devices_, options_, calls_, services_, connections_made_};
     for (std::size_t index = 0; index < calls_.wanted_channels(); ++index) {
         connections_.emplace_back(shared, servers[index % servers.size()]);
     }
@@ -93,6 +93,12 @@ channel* client_core::connection() const noexcept {
         if (channel* open = each.open_channel()) { return open; }
     }
     return nullptr;
+}
+
+snapshot client_core::statistics() const {
+    snapshot seen{.total = context_.ended, .pinned_bytes = devices_.pinned_bytes()};
+    for (const client_connection& each : connections_) { each.add_to(seen); }
+    return seen;
 }
 
 void client_core::on_connected() noexcept {

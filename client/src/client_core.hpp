@@ -28,7 +28,7 @@ public:
     /// The first that is open, or null.
     [[nodiscard]] channel* connection() const noexcept;
     [[nodiscard]] std::error_code last_failure() const noexcept { return last_failure_; }
-    [[nodiscard]] const counters& statistics() const noexcept { return context_.tally; }
+    [[nodiscard]] snapshot statistics() const;
 
 private:
     struct waiter {
@@ -47,6 +47,7 @@ private:
     providers devices_;
     client_options options_;
     channel_context context_;
+    std::uint64_t connections_made_ = 0;
     bool has_connected_ = false;
     bool closed_ = false;
     bool discarded_ = false;

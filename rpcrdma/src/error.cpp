@@ -20,6 +20,7 @@ constexpr std::string_view describe(errc code) noexcept {
     case no_device:
         return "there is no RDMA device; use iwarp, which needs none, or add a software one with "
                "`rdma link add siw0 type siw netdev eth0`";
+    case verbs_left_out: return "this build has no verbs; use iwarp, or configure it with -DRPCRDMA_VERBS=ON";
     case no_device_for_address:
         return "no RDMA device reaches that address; use an address on an interface that `rdma link` lists, or iwarp";
     case no_route: return "there is no route to the host; check the address and `ip route`";

@@ -54,6 +54,7 @@ result<std::unique_ptr<entrance>> open_entrance(transport kind, const providers&
         if (!listening) { return listening.error(); }
         return std::make_unique<tcp_entrance>(std::move(*listening));
     }
+    if (devices.leaves_out(kind)) { return errc::verbs_left_out; }
     auto bound = devices.of(kind).listen(local);
     if (!bound) { return bound.error(); }
     return std::make_unique<rdma_entrance>(kind, std::move(*bound));

@@ -40,6 +40,10 @@ void server::shut_down(std::chrono::milliseconds grace, std::function<void(std::
     core_->shut_down(grace, std::move(on_done));
 }
 
+void server::take_snapshot(std::function<void(std::error_code, snapshot)> on_done) const {
+    core_->take_snapshot(std::move(on_done));
+}
+
 void server::close() noexcept { core_->close(); }
 
 }  // namespace rpcrdma

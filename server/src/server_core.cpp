@@ -75,6 +75,37 @@ void server_core::shut_down(std::chrono::milliseconds grace, std::function<void(
     }
 }
 
+void server_core::take_snapshot(std::function<void(std::error_code, snapshot)> on_done) const {
+    if (shards_.empty()) { return on_done(errc::closed, {}); }
+    struct progress {
+        std::function<void(std::error_code, snapshot)> on_done;
+        std::size_t left;
+        snapshot seen;
+        std::error_code error = {};
+        std::mutex mutex = {};
+    };
+    const auto shared = std::make_shared<progress>(std::move(on_done), shards_.size(),
+                                                   snapshot{.pinned_bytes = devices_.pinned_bytes()});
+    for (const auto& each : shards_) {
+        each->visit([shared](const shard& part) {
+            std::unique_lock lock{shared->mutex};
+            try {
+                part.add_to(shared->seen);
+            } catch (const std::bad_alloc&) { shared->error = errc::out_of_memory; }
+            if (--shared->left > 0) { return; }
+            lock.unlock();
+            std::ranges::sort(shared->seen.connections, {}, &connection_snapshot::id);
+            shared->on_done(shared->error, std::move(shared->seen));
+        });
+    }
+}
+
+snapshot server_core::statistics() const {
+    snapshot seen{.pinned_bytes = devices_.pinned_bytes()};
+    shards_.front()->add_to(seen);
+    return seen;
+}
+
 result<std::vector<address>> server_core::listen_at(transport scheme, const socket_address& local) {
     auto first = bind(scheme == transport::rdma ? transport::verbs : scheme, local);
     if (scheme == transport::rdma && calls_for_iwarp(first.error())) { first = bind(transport::iwarp, local); }

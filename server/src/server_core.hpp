@@ -24,10 +24,10 @@ public:
     /// `on_done` runs on any of the loops, or inside this function.
     void shut_down(std::chrono::milliseconds grace, std::function<void(std::error_code)> on_done);
 
-    /// On that loop only, and before close().
-    [[nodiscard]] const counters& statistics(std::size_t loop_index) const noexcept {
-        return shards_[loop_index]->statistics();
-    }
+    /// The same. After close() it reports errc::closed.
+    void take_snapshot(std::function<void(std::error_code, snapshot)> on_done) const;
+    /// For a server on one loop: on that, and before close().
+    [[nodiscard]] snapshot statistics() const;
 
 private:
     [[nodiscard]] result<std::vector<address>> listen_at(transport scheme, const socket_address& local);

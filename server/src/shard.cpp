@@ -1,6 +1,7 @@
 #include "server/src/shard.hpp"
 
 #include "transport/src/log.hpp"
+#include "transport/src/trace.hpp"
 
 namespace rpcrdma::detail {
 namespace {
@@ -32,6 +33,12 @@ public:
         if (!std::exchange(owed_, owes_replies()) && !owed_) { close(); }
     }
 
+    void add_to(snapshot& seen) const {
+        if (!responder_) { return; }
+        seen.connections.push_back({responder_->id(), channel_->info(), counts_of(*channel_)});
+        seen.total += seen.connections.back().counts;
+    }
+
     std::list<connection>::iterator position;
 
 private:
@@ -55,7 +62,11 @@ private:
         } else if (cause != errc::closed) {
             log(sink, log_level::warning, "could not accept a client: {}", cause);
         }
-        if (responder_) { responder_->finish(); }
+        if (responder_) {
+            RPCRDMA_TRACE(connection_closed, responder_->id(), cause.value());
+            responder_->finish();
+        }
+        owner_.context_.ended += counts_of(*channel_);
         owner_.connections_.erase(position);
     }
 
@@ -125,6 +136,15 @@ void shard::drain(duration grace, std::function<void(bool)> on_done) {
         self->on_drained_ = std::move(on_done);
         self->close_drained();
     });
+}
+
+void shard::visit(std::function<void(const shard&)> work) {
+    home_->post([self = shared_from_this(), work = std::move(work)] { work(*self); });
+}
+
+void shard::add_to(snapshot& seen) const {
+    seen.total += context_.ended;
+    for (const connection& each : connections_) { each.add_to(seen); }
 }
 
 void shard::close() noexcept {

@@ -57,11 +57,12 @@ public:
     /// Stops listening, and closes each connection once its replies have left or `grace` has passed. Then it tells
     /// whether all had left. The server's services have been withdrawn.
     void drain(duration grace, std::function<void(bool)> on_done);
+    void visit(std::function<void(const shard&)> work);
     /// The owner may let go at once.
     void close() noexcept;
 
     /// On the loop only.
-    [[nodiscard]] const counters& statistics() const noexcept { return context_.tally; }
+    void add_to(snapshot& seen) const;
 
 private:
     class connection;

@@ -98,7 +98,7 @@ TEST_CASE_METHOD(setting, "a handler runs on its own executor and keeps that run
                         asio::bind_executor(elsewhere, [&](error_code, reply<std::string> got) { heard = *got; }));
     elsewhere.poll();
     CHECK_FALSE(elsewhere.stopped());
-    run_until([&] { return calling->statistics().inline_replies == 1; });
+    run_until([&] { return calling->statistics().total.inline_replies == 1; });
     CHECK(heard.empty());
     elsewhere.run();
     CHECK(heard == "hey!");
@@ -148,7 +148,7 @@ TEST_CASE_METHOD(setting, "a server calls back with a completion token", "[asio]
 
     // A client that serves comes back by itself.
     held[0].peer().close();
-    run_until([&] { return calling->statistics().connections == 2; });
+    run_until([&] { return calling->statistics().total.connections == 2; });
     error_code late;
     back.async_call(shout, "hey", [&](error_code error, reply<std::string>) { late = error; });
     CHECK_FALSE(late);
@@ -161,7 +161,7 @@ TEST_CASE_METHOD(setting, "a client of several addresses connects to each that a
     const address gone = server{io.get_executor()}.listen("iwarp://127.0.0.1:0").front();
     client spread{io.get_executor(), {gone, where, second}, program, 1};
     spread.async_connect(asio::detached);
-    run_until([&] { return spread.statistics().connections == 2; });
+    run_until([&] { return spread.statistics().total.connections == 2; });
     spread.async_call(never, {}, asio::detached);
     spread.async_call(never, {}, asio::detached);
     run_until([&] { return held.size() == 2; });
@@ -190,7 +190,7 @@ TEST_CASE_METHOD(setting, "an exception from a completion comes out of run and c
     CHECK_THROWS_AS(io.run_for(60s), std::runtime_error);
     run_until([&] { return !heard.empty(); });
     CHECK(heard == "two!");
-    CHECK(calling->statistics().connections == 1);
+    CHECK(calling->statistics().total.connections == 1);
 }
 
 TEST_CASE("a client that cannot connect keeps its context running until it knows and no longer", "[asio]") {

@@ -1,5 +1,5 @@
 add_library(fuzz_targets STATIC targets.cpp)
-target_link_libraries(fuzz_targets PUBLIC gateway_parts rpcrdma_iwarp rpcrdma_transport)
+target_link_libraries(fuzz_targets PUBLIC gateway_parts)
 
 # With libFuzzer it searches, and otherwise it replays the corpus.
 if(RPCRDMA_SANITIZERS MATCHES fuzzer)

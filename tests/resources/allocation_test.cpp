@@ -180,7 +180,7 @@ TEST_CASE("a warm call allocates nothing and copies no bulk data", "[speed]") {
     }
     CHECK(answered >= 4000);
     CHECK(allocated == 0);
-    CHECK(calling.statistics().copied_bytes == 0);
+    CHECK(calling.statistics().total.copied_bytes == 0);
 }
 
 }  // namespace

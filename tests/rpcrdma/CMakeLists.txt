@@ -1,1 +1,1 @@
-rpcrdma_test(protocol_test SOURCES chunk_encoder_test.cpp messages_test.cpp LINK rpcrdma_protocol)
+rpcrdma_test(protocol_test SOURCES chunk_encoder_test.cpp messages_test.cpp)

@@ -273,7 +273,7 @@ private:
     }
 
     void shut_down() {
-        for (const auto& each : clients_) { count_forms(each->statistics()); }
+        for (const auto& each : clients_) { count_forms(each->statistics().total); }
         // With calls in every state.
         is_calm_ = false;
         const std::size_t wrongs_before = net_.peer_faults().size();

@@ -1,1 +1,1 @@
-rpcrdma_test(xdr_test THREADS SOURCES codec_test.cpp memory_test.cpp LINK rpcrdma_xdr)
+rpcrdma_test(xdr_test THREADS SOURCES codec_test.cpp memory_test.cpp)

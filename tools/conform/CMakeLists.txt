@@ -1,7 +1,6 @@
 # A peer that is driven by hand, which the tests use too.
 add_library(conform_wire STATIC raw_peer.cpp)
-target_include_directories(conform_wire PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(conform_wire PUBLIC rpcrdma_io)
+target_link_libraries(conform_wire PUBLIC rpcrdma_inside)
 
 add_library(conform_parts STATIC
     checks_backchannel.cpp checks_connection.cpp checks_header.cpp checks_read.cpp checks_write.cpp nfs_service.cpp

@@ -1,6 +1,6 @@
 # The parts that need no Asio, which the tests use too.
 add_library(rpcping_parts STATIC histogram.cpp ping_service.cpp report.cpp)
-target_link_libraries(rpcping_parts PUBLIC tools_common PRIVATE PkgConfig::isal)
+target_link_libraries(rpcping_parts PUBLIC tools_common PRIVATE PkgConfig::rpcrdma_isal)
 
 add_executable(rpcping call.cpp command_line.cpp main.cpp serve.cpp worker.cpp)
 target_link_libraries(rpcping PRIVATE rpcping_parts CLI11::CLI11)

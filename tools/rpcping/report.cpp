@@ -18,29 +18,6 @@ using rpcrdma::counters;
 using rpcrdma::errc;
 using tools::json_string;
 
-struct counter_field {
-    std::string_view name;
-    std::uint64_t counters::* member;
-};
-
-constexpr auto counter_fields = std::to_array<counter_field>({
-    {"connections", &counters::connections},
-    {"inline_calls", &counters::inline_calls},
-    {"read_chunk_calls", &counters::read_chunk_calls},
-    {"long_calls", &counters::long_calls},
-    {"inline_replies", &counters::inline_replies},
-    {"write_chunk_replies", &counters::write_chunk_replies},
-    {"long_replies", &counters::long_replies},
-    {"bad_messages", &counters::bad_messages},
-    {"copied_bytes", &counters::copied_bytes},
-    {"registrations", &counters::registrations},
-    {"remote_invalidations", &counters::remote_invalidations},
-    {"send_posts", &counters::send_posts},
-    {"receive_posts", &counters::receive_posts},
-    {"signaled_requests", &counters::signaled_requests},
-    {"inline_data_sends", &counters::inline_data_sends},
-});
-
 std::string_view stage_of(std::error_code error) {
     if (error.category() != rpcrdma::error_category()) { return "connect"; }
     switch (static_cast<errc>(error.value())) {
@@ -48,6 +25,7 @@ std::string_view stage_of(std::error_code error) {
     case errc::rpcbind_unreachable:
     case errc::not_registered: return "rpcbind";
     case errc::no_device:
+    case errc::verbs_left_out:
     case errc::no_device_for_address:
     case errc::device_too_small:
     case errc::windows_unsupported: return "device";
@@ -138,7 +116,7 @@ void outcome::add(const outcome& other) {
     last_reply = std::max(last_reply, other.last_reply);
     if (!connection) { connection = other.connection; }
     granted_credits = std::max(granted_credits, other.granted_credits);
-    for (const counter_field& field : counter_fields) { counters.*field.member += other.counters.*field.member; }
+    counters += other.counters;
 }
 
 double outcome::seconds() const noexcept {
@@ -194,10 +172,6 @@ std::string as_json(const call_settings& settings, const outcome& seen) {
         members.push_back(fmt::format("\"{}\":{}", key, value));
     };
 
-    for (const counter_field& field : counter_fields) { member(field.name, seen.counters.*field.member); }
-    const std::string tally = fmt::format("{{{}}}", fmt::join(members, ","));
-    members.clear();
-
     member("transport", json_string(to_string(server.scheme)));
     member("server", json_string(to_string(server)));
     member("program", settings.program);
@@ -215,7 +189,7 @@ std::string as_json(const call_settings& settings, const outcome& seen) {
            fmt::format(R"({{"min":{:.2f},"p50":{:.2f},"p99":{:.2f},"max":{:.2f}}})", microseconds(seen, 0),
                        microseconds(seen, 50), microseconds(seen, 99), microseconds(seen, 100)));
     member("negotiated", negotiated_json(seen));
-    member("counters", tally);
+    member("counters", to_json(seen.counters));
     const auto& error = seen.first_failure;
     member("error",
            error ? fmt::format(R"({{"stage":{},"message":{}}})", json_string(error->stage), json_string(error->message))

@@ -5,6 +5,7 @@
 
 #include <rpcrdma/connection_info.hpp>
 #include <rpcrdma/reply.hpp>
+#include <rpcrdma/statistics.hpp>
 
 #include <string>
 #include <system_error>

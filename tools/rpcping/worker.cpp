@@ -27,7 +27,7 @@ worker::worker(const call_settings& settings)
 outcome worker::run() {
     client_.async_connect([this](std::error_code error) { on_connected(error); });
     io_.run();
-    seen_.counters = client_.statistics();
+    seen_.counters = client_.statistics().total;
     return std::move(seen_);
 }
 

@@ -7,6 +7,7 @@
 
 #include <rpcrdma/connection_info.hpp>
 #include <rpcrdma/detail/call.hpp>
+#include <rpcrdma/statistics.hpp>
 
 #include <boost/intrusive/slist.hpp>
 
@@ -62,6 +63,8 @@ public:
     [[nodiscard]] virtual std::size_t in_flight() const noexcept = 0;
     /// How many calls the peer has answered.
     [[nodiscard]] virtual std::uint64_t replies() const noexcept = 0;
+    /// Counts a call that has to wait, by what this channel lacks.
+    virtual void count_wait() noexcept = 0;
     /// Only when there is room. After an error the peer has not seen the call.
     [[nodiscard]] virtual std::error_code send(outgoing_call& call) noexcept = 0;
     /// A shortcut, at any time, for a small call whose reply fits inline. Returns false if it has done nothing.
@@ -165,8 +168,18 @@ public:
     [[nodiscard]] virtual call_channel& calls() noexcept = 0;
     [[nodiscard]] virtual reply_channel& replies() noexcept = 0;
 
+    /// All but `calls` and `reconnects`, which its owner knows.
+    [[nodiscard]] virtual const counters& tally() const noexcept = 0;
+
     /// Stops the device at once, and ends the calls at the end of the turn. Only the first cause counts.
     virtual void close(std::error_code cause) noexcept = 0;
 };
+
+/// What the channel has counted so far.
+inline counters counts_of(const channel& counted) noexcept {
+    counters counts = counted.tally();
+    counts.calls = counts.inline_calls + counts.read_chunk_calls + counts.long_calls;
+    return counts;
+}
 
 }  // namespace rpcrdma::detail

@@ -4,6 +4,7 @@
 
 #include <rpcrdma/options.hpp>
 #include <rpcrdma/request.hpp>
+#include <rpcrdma/statistics.hpp>
 
 namespace rpcrdma::detail {
 
@@ -17,7 +18,8 @@ struct channel_context {
     connection_options options;
     /// For the encoders of calls or replies, and for Read chunks to land in.
     xdr::pool memory;
-    counters tally = {};
+    /// Of the channels that have closed.
+    counters ended = {};
     /// The connections that are polling.
     std::size_t pollers = 0;
 

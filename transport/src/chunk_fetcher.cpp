@@ -1,5 +1,6 @@
 #include "transport/src/chunk_fetcher.hpp"
 
+#include "transport/src/trace.hpp"
 #include "xdr/src/region.hpp"
 
 #include <rpcrdma/error.hpp>
@@ -66,6 +67,7 @@ void chunk_fetcher::add(std::unique_ptr<rdma_call> call) {
     }
     waiting_.push(std::move(call));
     start_waiting();
+    if (!waiting_.empty()) { ++link_.tally().memory_waits; }
 }
 
 /// Reads complete in order, so this is about the oldest call.
@@ -75,7 +77,7 @@ void chunk_fetcher::on_retired() {
     if (peer_can_rewrite_ && call->fixed.type == message_type::nomsg) {
         // What is parsed must not change meanwhile.
         call->message.stream = xdr::bytes::copy_of(call->message.stream.span());
-        link_.context().tally.copied_bytes += call->message.stream.size();
+        link_.tally().copied_bytes += call->message.stream.size();
     }
     on_done_(std::move(call), {});
 }
@@ -154,6 +156,7 @@ xdr::bytes chunk_fetcher::ask_application(const rdma_call& call, const read_chun
 
 void chunk_fetcher::post_reads(rdma_call& call) {
     std::size_t left = bytes_to_fetch(call);
+    RPCRDMA_TRACE(fetch_started, call.fixed.xid, left);
     for (std::size_t index = 0; index < call.read_chunks.size(); ++index) {
         const read_chunk& chunk = call.read_chunks[index];
         sink& target = sinks_[index];

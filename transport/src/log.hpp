@@ -1,5 +1,7 @@
 #pragma once
 
+#include "transport/src/escape.hpp"
+
 #include <rpcrdma/address.hpp>
 #include <rpcrdma/options.hpp>
 
@@ -23,7 +25,7 @@ void log(const log_sink& sink, log_level level,
          const Values&... values) noexcept {
     if (!sink) { return; }
     try {
-        sink(level, fmt::format(text, as_text(values)...));
+        sink(level, printable(fmt::format(text, as_text(values)...)));
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): there is nowhere left to tell.
     }
 }

@@ -88,9 +88,11 @@ private:
 
 /// The library's way into a request.
 struct request_access {
+    static request make(incoming_call* owned) noexcept { return request{owned}; }
     static incoming_call& peek(const request& held) { return held.call(); }
+    static incoming_call* release(request&& held) noexcept { return std::exchange(held.call_, nullptr); }
     static std::unique_ptr<incoming_call> take(request&& held) noexcept {
-        return std::unique_ptr<incoming_call>{std::exchange(held.call_, nullptr)};
+        return std::unique_ptr<incoming_call>{release(std::move(held))};
     }
 };
 

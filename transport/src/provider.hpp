@@ -214,9 +214,11 @@ public:
                                                               queue_pair::observer& events) = 0;
     /// Binds at once. The IPv6 wildcard takes IPv4 too. Fails as connect() does if no device has the address.
     [[nodiscard]] virtual result<std::unique_ptr<listener>> listen(const socket_address& local) = 0;
+    /// What is registered for arenas.
+    [[nodiscard]] virtual std::size_t pinned_bytes() const noexcept { return 0; }
 };
 
-/// Neither touches a device or a socket until it is used.
+/// Neither touches a device or a socket until it is used. The first is null in a build without `verbs`.
 std::unique_ptr<provider> make_verbs_provider(const connection_options& options);
 std::unique_ptr<provider> make_iwarp_provider(const connection_options& options);
 

@@ -9,7 +9,8 @@ providers make_providers(const connection_options& options) {
 }
 
 bool calls_for_iwarp(std::error_code verbs_error) noexcept {
-    return verbs_error == errc::no_device || verbs_error == errc::no_device_for_address;
+    return verbs_error == errc::no_device || verbs_error == errc::no_device_for_address ||
+           verbs_error == errc::verbs_left_out;
 }
 
 }  // namespace rpcrdma::detail

@@ -9,8 +9,10 @@ struct providers {
     std::shared_ptr<provider> verbs;
     std::shared_ptr<provider> iwarp;
 
-    /// `kind` is `verbs` or `iwarp`.
+    /// `kind` is `verbs` or `iwarp`, and is not left out.
     [[nodiscard]] provider& of(transport kind) const noexcept { return kind == transport::verbs ? *verbs : *iwarp; }
+    [[nodiscard]] bool leaves_out(transport kind) const noexcept { return kind == transport::verbs && !verbs; }
+    [[nodiscard]] std::size_t pinned_bytes() const noexcept { return verbs ? verbs->pinned_bytes() : 0; }
 };
 
 providers make_providers(const connection_options& options);

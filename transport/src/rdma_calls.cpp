@@ -2,6 +2,7 @@
 
 #include "rpcrdma/src/reassembly.hpp"
 #include "rpcrdma/src/reduction.hpp"
+#include "transport/src/chunk_counts.hpp"
 #include "transport/src/log.hpp"
 
 #include <rpcrdma/error.hpp>
@@ -11,7 +12,7 @@
 namespace rpcrdma::detail {
 
 rdma_calls::rdma_calls(rdma_link& link)
-    : link_{link}, tally_{link.context().tally}, window_{link.credits_out()}, by_xid_{link.credits_out()} {}
+    : link_{link}, tally_{link.tally()}, window_{link.credits_out()}, by_xid_{link.credits_out()} {}
 
 rdma_calls::~rdma_calls() {
     for (exchange& each : exchanges_) { release(each); }
@@ -32,6 +33,14 @@ std::error_code rdma_calls::start() {
     }
     encoder_.emplace(link_.device(), link_.memory(), settings);
     return {};
+}
+
+void rdma_calls::count_wait() noexcept {
+    if (window_.has_room()) {
+        ++tally_.memory_waits;
+    } else {
+        ++(window_.limit() < window_.requested() ? tally_.credit_waits : tally_.slot_waits);
+    }
 }
 
 std::error_code rdma_calls::send(outgoing_call& call) noexcept {
@@ -166,6 +175,7 @@ std::error_code rdma_calls::post(outgoing_call& call, exchange& sent) {
     if (gathered) { link_.ring().tell_after_last(sent); }
     sent.open_work = gathered ? 1 : 0;
     sent.is_short = false;
+    sent.open_keys = static_cast<std::uint32_t>(offer.registrations.exposures().size());
     track(call, by_xid_.place_of(call.shape.xid));
     count_call(offer);
     return {};
@@ -186,11 +196,7 @@ inline void rdma_calls::track(outgoing_call& call, exchange*& place) noexcept {
 }
 
 void rdma_calls::count_call(const offered_call& offer) const noexcept {
-    if (offer.type == message_type::nomsg) {
-        ++tally_.long_calls;
-    } else {
-        ++(offer.sources.empty() ? tally_.inline_calls : tally_.read_chunk_calls);
-    }
+    count_form(offer.type, offer.lists, tally_);
     tally_.registrations += offer.registrations.exposures().size();
     for (const offered_call::source& each : offer.sources) { tally_.copied_bytes += each.copy.size(); }
 }
@@ -214,16 +220,17 @@ void rdma_calls::take_reply(exchange& sent, const parsed_header& header, const c
                                outcome.results)) {
         ++tally_.bad_messages;
         outcome.error = errc::bad_reply;
-    } else if (header.fixed.type == message_type::nomsg) {
-        ++tally_.long_replies;
     } else {
-        ++(total_length(lists.write_segments) == 0 ? tally_.inline_replies : tally_.write_chunk_replies);
+        count_reply(header.fixed.type, lists, tally_);
     }
 }
 
 /// Closes the windows that the reply has not.
 void rdma_calls::fence(exchange& sent, std::optional<std::uint32_t> invalidated) {
-    if (invalidated) { ++tally_.remote_invalidations; }
+    if (invalidated) {
+        ++tally_.remote_invalidations;
+        --sent.open_keys;
+    }
     if (!link_.info().windows) { return; }
     bool posted = false;
     for (const exposure& each : sent.offer.registrations.exposures()) {
@@ -248,6 +255,7 @@ void rdma_calls::release(exchange& sent) noexcept {
     if (!sent.offer.registrations.empty()) {
         if (const auto error = sent.offer.registrations.release(link_.device())) { link_.close(error); }
     }
+    tally_.local_invalidations += std::exchange(sent.open_keys, 0);
     sent.offer.clear();
 }
 

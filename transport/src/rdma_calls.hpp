@@ -27,6 +27,7 @@ public:
     [[nodiscard]] std::uint32_t window() const noexcept override { return window_.limit(); }
     [[nodiscard]] std::size_t in_flight() const noexcept override { return window_.in_flight(); }
     [[nodiscard]] std::uint64_t replies() const noexcept override { return replies_; }
+    void count_wait() noexcept override;
     [[nodiscard]] std::error_code send(outgoing_call& call) noexcept override;
     [[nodiscard]] bool send_short(outgoing_call& call) noexcept override;
     void abandon(outgoing_call& call) noexcept override;
@@ -53,6 +54,8 @@ private:
         outgoing_call* call = nullptr;
         /// Posted work that must retire before the caller has its memory back.
         std::uint32_t open_work = 0;
+        /// Of a call that was sent: its segments that the reply has not closed.
+        std::uint32_t open_keys = 0;
         bool answered = false;
         /// It went by send_short(), and so has no offer.
         bool is_short = false;

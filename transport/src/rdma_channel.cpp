@@ -37,6 +37,7 @@ public:
     [[nodiscard]] const connection_info& info() const noexcept override { return link_.info(); }
     [[nodiscard]] call_channel& calls() noexcept override { return *calls_; }
     [[nodiscard]] reply_channel& replies() noexcept override { return *replies_; }
+    [[nodiscard]] const counters& tally() const noexcept override { return link_.tally(); }
     void close(std::error_code cause) noexcept override { link_.close(cause); }
 
 private:

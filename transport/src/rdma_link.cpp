@@ -91,9 +91,9 @@ void rdma_link::establish() {
     info_.max_inline_data = granted->inline_bytes;
     info_.windows = able.binds_windows;
     receives_.emplace(*device_, *plan, std::max(ours_.receive_bytes, min_receive_bytes), options.max_pool_bytes,
-                      context_.tally);
-    ring_.emplace(*device_, plan->sizes.send_depth, context_.tally);
-    sender_.emplace(*device_, *ring_, *granted, memory_, context_.tally);
+                      tally_);
+    ring_.emplace(*device_, plan->sizes.send_depth, tally_);
+    sender_.emplace(*device_, *ring_, *granted, memory_, tally_);
 
     // The first message may follow the handshake at once.
     if (role_ == link_role::client) { expect(direction::reply, 1); }
@@ -123,7 +123,7 @@ void rdma_link::open() {
     info_.inline_receive_bytes = agreed.receive_threshold;
     info_.remote_invalidation = agreed.remote_invalidation;
     info_.crc = link.crc;
-    ++context_.tally.connections;
+    ++tally_.connections;
 
     stage_ = stage::open;
     busy_.note(true);

@@ -39,6 +39,8 @@ public:
     [[nodiscard]] bool is_open() const noexcept { return stage_ == stage::open; }
     [[nodiscard]] link_role role() const noexcept { return role_; }
     [[nodiscard]] channel_context& context() const noexcept { return context_; }
+    [[nodiscard]] counters& tally() noexcept { return tally_; }
+    [[nodiscard]] const counters& tally() const noexcept { return tally_; }
     [[nodiscard]] const connection_info& info() const noexcept { return info_; }
     /// Our limit on the calls that we make, and on those that we take.
     [[nodiscard]] std::uint32_t credits_out() const noexcept {
@@ -122,6 +124,7 @@ private:
     std::error_code cause_;
     private_data ours_;
     connection_info info_;
+    counters tally_;
     xdr::pool memory_;
 
     std::unique_ptr<queue_pair> device_;

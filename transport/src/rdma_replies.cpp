@@ -1,6 +1,8 @@
 #include "transport/src/rdma_replies.hpp"
 
+#include "transport/src/chunk_counts.hpp"
 #include "transport/src/log.hpp"
+#include "xdr/src/encoder_access.hpp"
 
 #include <rpcrdma/error.hpp>
 
@@ -24,7 +26,7 @@ bool has_own_xid(const rdma_call& call) noexcept {
 
 rdma_replies::rdma_replies(rdma_link& link)
     : link_{link},
-      tally_{link.context().tally},
+      tally_{link.tally()},
       fetcher_{link, active_,
                [this](std::unique_ptr<rdma_call> call, std::error_code error) { on_whole(std::move(call), error); }} {}
 
@@ -72,7 +74,7 @@ void rdma_replies::answer(std::unique_ptr<incoming_call>&& call) noexcept {
 
 /// A shortcut for a small reply to a call with no chunks. Returns false if it has sent nothing.
 inline bool rdma_replies::answer_short(rdma_call& call) noexcept {
-    const auto reply = call.reply.flat();
+    const auto reply = encoder_access::flat(call.reply);
     if (reply.empty() || min_header_bytes + reply.size() > link_.info().inline_send_bytes || !call.lists.empty() ||
         call.dropped || !link_.is_open()) {
         return false;
@@ -95,6 +97,7 @@ inline bool rdma_replies::answer_short(rdma_call& call) noexcept {
         // A large reply that passed those that wait would take the memory that they wait for.
         if (must_wait(*ours) || (!waiting_.empty() && ours->reply.size() > link_.info().inline_send_bytes)) {
             waiting_.reserve(waiting_.size() + 1);  // First, so that a failure leaves us the call.
+            ++tally_.memory_waits;
             return waiting_.push(std::move(ours));
         }
     } catch (const std::exception&) { link_.close(errc::out_of_memory); }
@@ -142,11 +145,7 @@ void rdma_replies::on_whole(std::unique_ptr<rdma_call> call, std::error_code sho
         return answer(std::move(call));
     }
     if (!has_own_xid(*call)) { return refuse(std::move(call), "its two XIDs differ"); }
-    if (call->fixed.type == message_type::nomsg) {
-        ++tally_.long_calls;
-    } else {
-        ++(call->read_chunks.empty() ? tally_.inline_calls : tally_.read_chunk_calls);
-    }
+    count_form(call->fixed.type, call->lists, tally_);
     callee_->on_call(std::move(call));
 }
 
@@ -183,11 +182,7 @@ std::error_code rdma_replies::send_reply(rdma_call& call) {
         return {};
     }
 
-    if (layout_.type() == message_type::nomsg) {
-        ++tally_.long_replies;
-    } else {
-        ++(layout_.writes().empty() ? tally_.inline_replies : tally_.write_chunk_replies);
-    }
+    count_reply(layout_.type(), call.lists, tally_);
     if (invalidate) { ++tally_.remote_invalidations; }
     const fixed_header fixed{.xid = call.fixed.xid, .credits = grant(), .type = layout_.type()};
     if (!link_.is_open()) { return {}; }

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "transport/src/queue_plan.hpp"
+#include "xdr/src/bytes_access.hpp"
 
-#include <rpcrdma/connection_info.hpp>
+#include <rpcrdma/statistics.hpp>
 #include <rpcrdma/xdr/pool.hpp>
 
 #include <vector>
@@ -27,7 +28,7 @@ public:
     /// Follow it with recycle() once the message has been passed on.
     [[nodiscard]] xdr::bytes take(const completion& done) {
         --available_;
-        return copies_out_ ? copy_out(done) : slots_[done.id].buffer.first_of_unique(done.length);
+        return copies_out_ ? copy_out(done) : bytes_access::first_of_unique(slots_[done.id].buffer, done.length);
     }
     void recycle(const completion& done) noexcept { free_.push_back(static_cast<std::uint32_t>(done.id)); }
 

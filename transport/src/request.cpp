@@ -1,4 +1,5 @@
 #include "transport/src/mailbox.hpp"
+#include "transport/src/trace.hpp"
 
 #include <rpcrdma/request.hpp>
 
@@ -82,7 +83,10 @@ xdr::encoder& request::start_results() {
     return out;
 }
 
-void request::send() noexcept { detail::mailbox::send_home(detail::request_access::take(std::move(*this))); }
+void request::send() noexcept {
+    RPCRDMA_TRACE(call_answered, call_->header.xid, call_->header.target.procedure);
+    detail::mailbox::send_home(detail::request_access::take(std::move(*this)));
+}
 
 void request::give_up() noexcept {
     try {

@@ -1,10 +1,13 @@
 #include "transport/src/requester.hpp"
 
 #include "transport/src/option_checks.hpp"
+#include "transport/src/trace.hpp"
+#include "xdr/src/encoder_access.hpp"
+
+#include <unistd.h>
 
 #include <algorithm>
 #include <exception>
-#include <random>
 
 namespace rpcrdma::detail {
 namespace {
@@ -36,6 +39,7 @@ void mark_sent(call_slot& call, call_channel& on) noexcept {
     call.own_xid = true;  // It keeps it from now on (RFC 5531, section 5).
     ++call.sends;
     call.now = state::sent;
+    RPCRDMA_TRACE(call_sent, call.shape.xid, call.sends);
 }
 
 }  // namespace
@@ -72,8 +76,6 @@ requester::requester(loop& home, xdr::pool scratch, requester_settings settings,
       scratch_{std::move(scratch)},
       settings_{std::move(settings)},
       on_need_{std::move(on_need)},
-      // A restarted client must not meet its old calls in a server's reply cache.
-      next_xid_{std::random_device{}()},
       timer_{home.make_timer([this] { on_timer(); })} {
     settings_.timeout = std::min(settings_.timeout, max_timeout);
     channels_.reserve(settings_.channels);
@@ -85,6 +87,10 @@ requester::~requester() {
 }
 
 void requester::attach(call_channel& open) noexcept {
+    // A client that has restarted or forked must not meet another's calls in a server's reply cache.
+    if (!std::exchange(has_attached_, true) && ::getentropy(&next_xid_, sizeof next_xid_) != 0) {
+        next_xid_ = static_cast<std::uint32_t>(home_.now().time_since_epoch().count());
+    }
     channels_.push_back(&open);
     open.attach(*this);
     send_waiting();
@@ -166,7 +172,7 @@ inline void requester::start(call_slot& call, const reply_bound& bound) noexcept
     call.max_reply_bytes = std::uint64_t{call.reply_header_bytes} + std::max(bound.other_bytes, max_error_detail_bytes);
     reply.other_bytes = static_cast<std::uint32_t>(call.max_reply_bytes);
     for (const std::uint32_t size : reply.eligible_bytes) { call.max_reply_bytes += size; }
-    call.flat = call.encoder.flat();
+    call.flat = encoder_access::flat(call.encoder);
 
     const bool is_usual =
         !closed_ && on_drained_ == nullptr && probed_ == nullptr && waiting_.empty() &&
@@ -199,7 +205,13 @@ void requester::start_slowly(call_slot& call) noexcept {
         return;
     }
     send_waiting();
+    if (call.now == state::waiting) { note_wait(); }
     if (channels_.size() < settings_.channels) { on_need_(); }
+}
+
+void requester::note_wait() noexcept {
+    RPCRDMA_TRACE(call_waits, waiting_.size(), channels_.size());
+    if (!channels_.empty()) { std::ranges::min(channels_, {}, &call_channel::in_flight)->count_wait(); }
 }
 
 [[gnu::always_inline]] inline void requester::watch_deadline(call_slot& call) noexcept {
@@ -316,6 +328,7 @@ void requester::complete_refused() noexcept {
 
 [[gnu::always_inline]] inline void requester::complete(call_slot& call, call_outcome& outcome) noexcept {
     if (call.may_have_run) { outcome.error = after_a_loss(outcome.error); }
+    RPCRDMA_TRACE(call_ended, call.shape.xid, outcome.error.value());
     call_completion& completion = *call.completion;
     free(call);
     if (on_drained_ != nullptr && deadlines_.empty()) { home_.yield_to(*on_drained_); }

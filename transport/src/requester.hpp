@@ -83,6 +83,7 @@ private:
     void draft(call_slot& call, std::uint32_t procedure, const call_options& options) const;
     void start(call_slot& call, const reply_bound& bound) noexcept;
     void start_slowly(call_slot& call) noexcept;
+    void note_wait() noexcept;
     void watch_deadline(call_slot& call) noexcept;
     [[nodiscard]] bool send_short(call_slot& call, call_channel& on) noexcept;
 
@@ -110,7 +111,8 @@ private:
     call_channel* probed_ = nullptr;
     bool closed_ = false;
     task* on_drained_ = nullptr;
-    std::uint32_t next_xid_;
+    bool has_attached_ = false;
+    std::uint32_t next_xid_ = 0;
     slot_list free_;
     slot_list waiting_;
     slot_list refused_;

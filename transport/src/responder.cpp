@@ -1,6 +1,7 @@
 #include "transport/src/responder.hpp"
 
 #include "transport/src/log.hpp"
+#include "transport/src/trace.hpp"
 
 #include <algorithm>
 #include <stdexcept>
@@ -49,6 +50,7 @@ responder::responder(channel_context& context, channel& open, const service_tabl
       log_{context.options.log},
       mailbox_{std::make_shared<mailbox>(context, *this, open, id)} {
     replies_.attach(*this);
+    RPCRDMA_TRACE(connection_opened, id, open.info().remote.host.c_str());
 }
 
 std::error_code responder::call_back(const std::shared_ptr<callback>& made) noexcept try {
@@ -113,9 +115,10 @@ void responder::on_call(std::unique_ptr<incoming_call>&& call) {
                          procedure = call->header.target.procedure](std::string_view what) {
         log(log_, log_level::error, "the handler of program {} threw in procedure {}: {}", program, procedure, what);
     };
+    RPCRDMA_TRACE_3(call_arrived, call->header.xid, call->header.target.program, call->header.target.procedure);
     mailbox_->enter_handler();
     try {
-        handler(request{call.release()});
+        handler(request_access::make(call.release()));
     } catch (const std::exception& thrown) { report(thrown.what()); } catch (...) {
         report("not a std::exception");
     }

@@ -51,6 +51,7 @@ public:
     responder& operator=(const responder&) = delete;
     ~responder() { mailbox_->close(); }
 
+    [[nodiscard]] std::uint64_t id() const noexcept { return mailbox_->id(); }
     void close() noexcept { channel_.close(errc::closed); }
     [[nodiscard]] bool owes_replies() const noexcept { return mailbox_->running() > 0 || replies_.is_sending(); }
     /// After an error its `on_done` is the caller's to run.

@@ -25,6 +25,10 @@ std::error_code send_ring::flush() {
     admit_reads();
     const std::size_t room = depth_ - (posted_ - retired_);
     const auto chain = std::span{waiting_}.first(std::min<std::size_t>(room, next_ticket_ - posted_));
+    if (posted_ + room < next_ticket_) [[unlikely]] {
+        tally_.send_context_waits += next_ticket_ - std::max(posted_ + room, counted_below_);
+        counted_below_ = next_ticket_;
+    }
     if (chain.empty()) { return {}; }
 
     if (chain.size() == room) { chain.back().signaled = true; }
@@ -56,7 +60,7 @@ void send_ring::retire_through(std::uint64_t ticket) {
 
 void send_ring::clear() noexcept {
     waiting_end_ = waiting_.data();
-    next_ticket_ = posted_;
+    next_ticket_ = counted_below_ = posted_;
     waiting_reads_.clear();
     claims_.clear();
 }

@@ -3,7 +3,7 @@
 #include "transport/src/fifo.hpp"
 #include "transport/src/provider.hpp"
 
-#include <rpcrdma/connection_info.hpp>
+#include <rpcrdma/statistics.hpp>
 
 #include <vector>
 
@@ -88,6 +88,7 @@ private:
     std::uint64_t posted_ = 0;
     std::uint64_t retired_ = 0;
     std::uint64_t signaled_below_ = 0;
+    std::uint64_t counted_below_ = 0;  // As having waited.
     /// Used up to `waiting_end_`. Its entries are not cleared for their next use, which would double the cost of add().
     std::vector<work_request> waiting_;
     work_request* waiting_end_ = nullptr;

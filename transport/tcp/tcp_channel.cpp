@@ -14,7 +14,7 @@ constexpr std::size_t max_extra_calls = 1024;
 
 class tcp_calls final : public call_channel {
 public:
-    tcp_calls(tcp_link& link, counters& tally, link_role role) noexcept : link_{link}, tally_{tally}, role_{role} {}
+    tcp_calls(tcp_link& link, link_role role) noexcept : link_{link}, role_{role} {}
 
     void attach(caller& user) noexcept override { caller_ = &user; }
     [[nodiscard]] bool has_room() const noexcept override { return link_.is_open() && sent_.size() < window(); }
@@ -23,6 +23,8 @@ public:
     }
     [[nodiscard]] std::size_t in_flight() const noexcept override { return sent_.size(); }
     [[nodiscard]] std::uint64_t replies() const noexcept override { return replies_; }
+
+    void count_wait() noexcept override { ++link_.tally().slot_waits; }
 
     [[nodiscard]] std::error_code send(outgoing_call& call) noexcept override {
         if (sent_.contains(call.shape.xid)) { return errc::xid_in_use; }
@@ -36,7 +38,7 @@ public:
             link_.close(errc::out_of_memory);
             return errc::out_of_memory;
         }
-        ++tally_.inline_calls;
+        ++link_.tally().inline_calls;
         return {};
     }
 
@@ -45,12 +47,12 @@ public:
     void on_reply(std::uint32_t xid, xdr::bytes record) {
         const auto found = sent_.find(xid);
         if (found == sent_.end()) {
-            ++tally_.bad_messages;
+            ++link_.tally().bad_messages;
             return;
         }
         call_outcome outcome{.error = {}, .header = {}, .results = {.stream = std::move(record)}};
         for (const xdr::bytes& buffer : found->second.call->shape.into) { outcome.results.items.push_back({buffer}); }
-        ++tally_.inline_replies;
+        ++link_.tally().inline_replies;
         ++replies_;
         caller_->on_ended(take(found), outcome);
     }
@@ -83,7 +85,6 @@ private:
     }
 
     tcp_link& link_;
-    counters& tally_;
     link_role role_;
     std::uint64_t replies_ = 0;
     caller* caller_ = nullptr;
@@ -119,7 +120,7 @@ public:
         free_.pop_back();
         call->message.stream = std::move(record);
         ++active_;
-        ++context_.tally.inline_calls;
+        ++link_.tally().inline_calls;
         callee_->on_call(std::move(call));
     }
 
@@ -129,7 +130,7 @@ public:
         try {
             if (call->reply.size() >= last_fragment) { call->encode_system_error(call->header.xid); }
             if (link_.is_open()) { link_.send(call->reply.finish()); }
-            ++context_.tally.inline_replies;
+            ++link_.tally().inline_replies;
         } catch (const std::bad_alloc&) { link_.close(errc::out_of_memory); }
         call->clear();
         free_.push_back(std::move(call));
@@ -147,15 +148,15 @@ class tcp_channel final : public channel, tcp_link::user {
 public:
     tcp_channel(channel_context& context, observer& events, link_role role, result<tcp_socket> socket)
         : events_{events},
-          tally_{context.tally},
           serves_{role == link_role::server},
           link_{context, *this, std::move(socket)},
-          calls_{link_, context.tally, role},
+          calls_{link_, role},
           replies_{link_, context} {}
 
     [[nodiscard]] const connection_info& info() const noexcept override { return link_.info(); }
     [[nodiscard]] call_channel& calls() noexcept override { return calls_; }
     [[nodiscard]] reply_channel& replies() noexcept override { return replies_; }
+    [[nodiscard]] const counters& tally() const noexcept override { return link_.tally(); }
     void close(std::error_code cause) noexcept override { link_.close(cause); }
 
 private:
@@ -171,7 +172,7 @@ private:
         if (start && start->way == direction::reply) {
             calls_.on_reply(start->xid, std::move(record));
         } else if (!start || (!serves_ && start->way != direction::call)) {
-            ++tally_.bad_messages;
+            ++link_.tally().bad_messages;
         } else if (!serves_ && replies_.owed() >= info().credits + max_extra_calls) {
             link_.close(errc::peer_overran_credits);
         } else {
@@ -185,7 +186,6 @@ private:
     }
 
     observer& events_;
-    counters& tally_;
     bool serves_;
     tcp_link link_;
     tcp_calls calls_;

@@ -67,7 +67,7 @@ void tcp_link::open() {
              .device = "tcp",
              .credits = context_.options.credits,
              .reverse_credits = context_.options.reverse_credits};
-    ++context_.tally.connections;
+    ++tally_.connections;
     stage_ = stage::open;
     events_.on_open();
 }
@@ -102,7 +102,7 @@ void tcp_link::write() {
         // What the peer sent before it left is still to be read, and that will meet the end too.
         output_broken_ = !sent;
         if (!sent || *sent == 0) { return; }
-        ++context_.tally.send_posts;
+        ++tally_.send_posts;
         out_.on_written(*sent);
     }
 }

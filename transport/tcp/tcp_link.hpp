@@ -33,6 +33,8 @@ public:
     tcp_link& operator=(const tcp_link&) = delete;
 
     [[nodiscard]] bool is_open() const noexcept { return stage_ == stage::open; }
+    [[nodiscard]] counters& tally() noexcept { return tally_; }
+    [[nodiscard]] const counters& tally() const noexcept { return tally_; }
     [[nodiscard]] const connection_info& info() const noexcept { return info_; }
     [[nodiscard]] const record_writer& out() const noexcept { return out_; }
     /// As record_writer::add(). It leaves at the end of the turn.
@@ -60,6 +62,7 @@ private:
     poll_timer busy_;
     std::error_code cause_;
     connection_info info_;
+    counters tally_;
     record_reader in_;
     record_writer out_;
     tcp_socket socket_;

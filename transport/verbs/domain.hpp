@@ -12,12 +12,14 @@ namespace rpcrdma::detail::verbs {
 /// The bytes that one client or server may keep registered. Safe to use from any thread.
 class pin_budget {
 public:
-    explicit pin_budget(std::size_t bytes) noexcept : left_{bytes} {}
+    explicit pin_budget(std::size_t bytes) noexcept : whole_{bytes}, left_{bytes} {}
 
     [[nodiscard]] bool take(std::size_t bytes) noexcept;
     void give_back(std::size_t bytes) noexcept { left_ += bytes; }
+    [[nodiscard]] std::size_t taken() const noexcept { return whole_ - left_; }
 
 private:
+    std::size_t whole_;
     std::atomic<std::size_t> left_;
 };
 

@@ -152,6 +152,7 @@ public:
         if (error) { return error; }
         return made;
     }
+    [[nodiscard]] std::size_t pinned_bytes() const noexcept override { return shared_->pinned_bytes(); }
 
 private:
     std::shared_ptr<shared_state> shared_;

@@ -18,6 +18,7 @@ public:
 
     [[nodiscard]] registration strategy() const noexcept { return strategy_; }
     [[nodiscard]] std::chrono::milliseconds resolve_timeout() const noexcept { return resolve_timeout_; }
+    [[nodiscard]] std::size_t pinned_bytes() const noexcept { return budget_->taken(); }
     /// Spreads connections over the device's interrupts.
     [[nodiscard]] unsigned next_vector() noexcept { return vectors_++; }
 

@@ -8,7 +8,11 @@ using route = placed_item::route;
 
 bytes decoder::get_opaque(std::uint32_t bound, placement place) noexcept {
     const std::uint32_t length = get_length(bound);
-    const placed_item* item = place == placement::eligible ? take_item() : nullptr;
+    return place == placement::eligible ? get_item_data(length) : slice_stream(length);
+}
+
+bytes decoder::get_item_data(std::uint32_t length) noexcept {
+    const placed_item* item = take_item();
     if (item == nullptr || (item->via == route::stream && item->data.empty())) { return slice_stream(length); }
 
     if (item->via == route::stream) {

@@ -152,7 +152,7 @@ private:
             }
         };
         slab& added = *new slab{block_bytes, stride, count};
-        added.blocks.front().home()->set_reclaimer(std::move(reclaimer));
+        detail::bytes_access::home_of(added.blocks.front())->set_reclaimer(std::move(reclaimer));
         mapped_bytes_ += size;
         idle_bytes_ += size;
         idle_.push_back(added);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <rpcrdma/xdr/bytes.hpp>
+#include "xdr/src/bytes_access.hpp"
 
 #include <functional>
 #include <memory>
@@ -60,7 +60,7 @@ private:
 
 /// The region that `memory` lies in, or null.
 inline region* region_of(const xdr::bytes& memory) noexcept {
-    return memory.owner() != nullptr ? memory.owner()->home() : nullptr;
+    return memory.owner() != nullptr ? bytes_access::home_of(*memory.owner()) : nullptr;
 }
 
 }  // namespace rpcrdma::detail

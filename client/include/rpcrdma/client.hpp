@@ -1,10 +1,10 @@
 #pragma once
 
 #include <rpcrdma/client_options.hpp>
-#include <rpcrdma/connection_info.hpp>
 #include <rpcrdma/detail/asio_receiver.hpp>
 #include <rpcrdma/detail/call.hpp>
 #include <rpcrdma/request.hpp>
+#include <rpcrdma/statistics.hpp>
 
 #include <boost/asio/any_io_executor.hpp>
 #include <boost/asio/async_result.hpp>
@@ -25,17 +25,22 @@ class client_core;
 ///
 /// Its executor is single-threaded or a strand, and all its functions, the destructor too, run there or while the
 /// executor is not running. An open connection counts as the executor's work, so `io_context::run()` returns only
-/// once the client is closed or destroyed.
-class client {
+/// once the client is closed or destroyed. Functions that are not noexcept may throw std::bad_alloc. One that has been
+/// moved from can only be assigned to or destroyed.
+class RPCRDMA_API client {
 public:
     using executor_type = boost::asio::any_io_executor;
 
-    /// Throws std::system_error for a malformed address, or an option that is out of range.
+    /// Copies the options, and does no I/O. Throws std::system_error for a malformed address, or an option that is out
+    /// of range.
+    RPCRDMA_SAME_BOOST
     client(executor_type executor, std::string_view url, std::uint32_t program, std::uint32_t version,
            const client_options& options = {});
+    RPCRDMA_SAME_BOOST
     client(executor_type executor, const address& server, std::uint32_t program, std::uint32_t version,
            const client_options& options = {});
     /// With a connection to each of one server's addresses.
+    RPCRDMA_SAME_BOOST
     client(executor_type executor, const std::vector<address>& server, std::uint32_t program, std::uint32_t version,
            const client_options& options = {});
     client(client&&) noexcept = default;
@@ -77,7 +82,8 @@ public:
     }
 
     /// Serves calls back from the server (RFC 8167), on the client's executor. A client that serves anything connects
-    /// again by itself when it has lost a connection.
+    /// again by itself when it has lost a connection. Throws std::invalid_argument for an empty handler, or a version
+    /// that is served already.
     void serve(std::uint32_t program, std::uint32_t version, request_handler handler);
     /// The same for every program and version that serve() does not name.
     void serve_others(request_handler handler);
@@ -99,7 +105,7 @@ public:
     [[nodiscard]] std::uint32_t granted_credits() const noexcept;
     /// Why the last connection ended or could not be made. It is what lies behind errc::connection_lost.
     [[nodiscard]] std::error_code last_failure() const noexcept;
-    [[nodiscard]] counters statistics() const noexcept;
+    [[nodiscard]] snapshot statistics() const;
 
 private:
     void connect(std::function<void(std::error_code)> on_done);

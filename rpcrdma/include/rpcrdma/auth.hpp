@@ -44,8 +44,8 @@ struct auth_sys {
 };
 
 /// Fails with xdr::errc::too_long.
-result<opaque_auth> make_credential(const auth_sys& identity);
+RPCRDMA_API result<opaque_auth> make_credential(const auth_sys& identity);
 /// Fails with errc::auth_error for another flavor, and with an xdr::errc for a malformed body.
-result<auth_sys> decode_auth_sys(const opaque_auth& credential);
+RPCRDMA_API result<auth_sys> decode_auth_sys(const opaque_auth& credential);
 
 }  // namespace rpcrdma

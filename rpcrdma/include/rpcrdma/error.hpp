@@ -1,5 +1,7 @@
 #pragma once
 
+#include <rpcrdma/detail/export.h>
+
 #include <system_error>
 
 namespace rpcrdma {
@@ -34,6 +36,7 @@ enum class errc {
     rpcbind_refused,
     not_registered,
     no_reserved_port,
+    verbs_left_out,
 
     // Other failures of a call that was never sent.
     memlock_exhausted = 50,
@@ -83,13 +86,13 @@ enum class errc {
     replies_cut,
 };
 
-const std::error_category& error_category() noexcept;
+RPCRDMA_API const std::error_category& error_category() noexcept;
 
 inline std::error_code make_error_code(errc code) noexcept { return {static_cast<int>(code), error_category()}; }
 
 /// Whether the server may have run a call that ended with `error`. If not, it is always safe to call again.
 /// True for a call that was cancelled.
-bool may_have_run(std::error_code error) noexcept;
+RPCRDMA_API bool may_have_run(std::error_code error) noexcept;
 
 }  // namespace rpcrdma
 

@@ -34,8 +34,6 @@ template <class Results>
 class reply {
 public:
     reply() = default;
-    /// For the library.
-    reply(reply_header&& header, xdr::message&& storage) : header_{std::move(header)}, storage_{std::move(storage)} {}
 
     [[nodiscard]] const reply_header& header() const noexcept { return header_; }
 
@@ -46,6 +44,8 @@ public:
 
 private:
     friend struct detail::reply_access;
+
+    reply(reply_header&& header, xdr::message&& storage) : header_{std::move(header)}, storage_{std::move(storage)} {}
 
     reply_header header_;
     xdr::message storage_;

@@ -4,6 +4,7 @@
 #include <rpcrdma/detail/asio_receiver.hpp>
 #include <rpcrdma/request.hpp>
 #include <rpcrdma/server_options.hpp>
+#include <rpcrdma/statistics.hpp>
 
 #include <boost/asio/any_io_executor.hpp>
 
@@ -19,13 +20,16 @@ class server_core;
 
 /// Serves programs on any number of addresses. Connections are dealt among its executors in turn, and each stays on
 /// its own for life, so with several executors handlers run at the same time. Each executor is single-threaded or a
-/// strand. The server's own functions may run on any thread, one at a time.
-class server {
+/// strand. The server's own functions may run on any thread, one at a time; those that are not noexcept may throw
+/// std::bad_alloc. One that has been moved from can only be assigned to or destroyed.
+class RPCRDMA_API server {
 public:
     using executor_type = boost::asio::any_io_executor;
 
-    /// Throws std::system_error for an option that is out of range.
+    /// Copies the options, and does no I/O. Throws std::system_error for an option that is out of range.
+    RPCRDMA_SAME_BOOST
     explicit server(executor_type executor, const server_options& options = {});
+    RPCRDMA_SAME_BOOST
     explicit server(const std::vector<executor_type>& executors, const server_options& options = {});
     server(server&&) noexcept;
     server& operator=(server&&) noexcept;
@@ -33,7 +37,8 @@ public:
     ~server();
 
     /// Before the first listen(); after it this throws std::logic_error. Other programs get PROG_UNAVAIL, and other
-    /// versions PROG_MISMATCH. Procedure 0 reaches the handler like any other.
+    /// versions PROG_MISMATCH. Procedure 0 reaches the handler like any other. The server keeps the handler until its
+    /// last connection has closed. Throws std::invalid_argument for an empty one, or a version that is served already.
     void serve(std::uint32_t program, std::uint32_t version, request_handler handler,
                const service_options& options = {});
     /// The same for every program and version that serve() does not name, as a proxy needs.
@@ -43,6 +48,7 @@ public:
     /// and `iwarp` too if the port is still free. `[::]` takes IPv4 as well. A host name is looked up here, which
     /// blocks. Throws std::system_error.
     std::vector<address> listen(std::string_view url);
+    /// The same, but it returns the error.
     [[nodiscard]] result<std::vector<address>> try_listen(const address& local);
 
     /// Starts no more handlers, and does not block. Each executor then drops its listeners and connections, after
@@ -60,11 +66,20 @@ public:
             token);
     }
 
+    /// Asks each executor for its part. Completes with `void(boost::system::error_code, snapshot)`, by default on the
+    /// first executor; with errc::closed after close().
+    template <boost::asio::completion_token_for<void(boost::system::error_code, snapshot)> Token>
+    auto async_statistics(Token&& token) const {
+        return boost::asio::async_initiate<Token, void(boost::system::error_code, snapshot)>(
+            [this](auto handler) { take_snapshot(detail::posting_receiver(std::move(handler), executor_)); }, token);
+    }
+
     /// The first.
     [[nodiscard]] executor_type get_executor() const noexcept { return executor_; }
 
 private:
     void shut_down(std::chrono::milliseconds grace, std::function<void(std::error_code)> on_done);
+    void take_snapshot(std::function<void(std::error_code, snapshot)> on_done) const;
 
     executor_type executor_;
     std::unique_ptr<detail::server_core> core_;

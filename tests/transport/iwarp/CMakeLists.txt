@@ -1,1 +1,1 @@
-rpcrdma_test(iwarp_test SOURCES connection_test.cpp stream_test.cpp LINK test_endpoints rpcrdma_iwarp)
+rpcrdma_test(iwarp_test SOURCES connection_test.cpp stream_test.cpp LINK test_endpoints)

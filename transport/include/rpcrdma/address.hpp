@@ -1,5 +1,6 @@
 #pragma once
 
+#include <rpcrdma/detail/export.h>
 #include <rpcrdma/result.hpp>
 
 #include <cstdint>
@@ -20,9 +21,9 @@ enum class transport {
     tcp,    ///< Plain RPC over TCP, with no RDMA at all. Nothing falls back to it.
 };
 
-std::string_view to_string(transport kind) noexcept;
+RPCRDMA_API std::string_view to_string(transport kind) noexcept;
 /// Ignores case.
-std::optional<transport> parse_transport(std::string_view name) noexcept;
+RPCRDMA_API std::optional<transport> parse_transport(std::string_view name) noexcept;
 
 /// Where to connect or listen.
 struct address {
@@ -37,8 +38,8 @@ struct address {
 
 /// Reads `scheme://host[:port][/]`, with an IPv6 address in brackets.
 /// Fails with errc::bad_scheme, errc::bad_port or errc::bad_address.
-result<address> parse_address(std::string_view url);
+RPCRDMA_API result<address> parse_address(std::string_view url);
 /// The URL that parse_address() reads back.
-std::string to_string(const address& where);
+RPCRDMA_API std::string to_string(const address& where);
 
 }  // namespace rpcrdma

@@ -28,32 +28,4 @@ struct connection_info {
     std::uint32_t reverse_credits = 0;
 };
 
-/// Totals over all the connections that a client has had.
-struct counters {
-    std::uint64_t connections = 0;
-
-    /// Calls, by how they travelled; on `tcp` all count as inline. A long call is one in a position-zero Read chunk.
-    std::uint64_t inline_calls = 0;
-    std::uint64_t read_chunk_calls = 0;
-    std::uint64_t long_calls = 0;
-    /// Replies likewise. A long reply is one in a Reply chunk.
-    std::uint64_t inline_replies = 0;
-    std::uint64_t write_chunk_replies = 0;
-    std::uint64_t long_replies = 0;
-    /// Messages that were dropped or refused.
-    std::uint64_t bad_messages = 0;
-
-    /// Bulk data that was copied because the device could not take it where it lay.
-    std::uint64_t copied_bytes = 0;
-    /// Segments opened to the peer, and how many of them its replies closed.
-    std::uint64_t registrations = 0;
-    std::uint64_t remote_invalidations = 0;
-
-    /// Each post hands the device a batch.
-    std::uint64_t send_posts = 0;
-    std::uint64_t receive_posts = 0;
-    std::uint64_t signaled_requests = 0;
-    std::uint64_t inline_data_sends = 0;
-};
-
 }  // namespace rpcrdma

@@ -9,12 +9,14 @@
 
 namespace rpcrdma {
 
+class request;
+
 namespace detail {
 
 class mailbox;
 
 /// A call back on its way to its connection's executor. It owns all that it refers to.
-struct callback {
+struct RPCRDMA_API callback {
     callback(std::uint32_t number, const reply_bound& bound, const call_options& chosen);
 
     std::uint32_t procedure;
@@ -29,12 +31,9 @@ struct callback {
 }  // namespace detail
 
 /// The other end of the connection that a request came by. It does not keep the connection open, may outlive it and
-/// its server, and is safe to copy and use on any thread.
-class peer {
+/// its server, and is safe to copy and use on any thread. Functions that are not noexcept may throw std::bad_alloc.
+class RPCRDMA_API peer {
 public:
-    /// For the library.
-    explicit peer(std::shared_ptr<detail::mailbox> home) noexcept : home_{std::move(home)} {}
-
     /// No two connections of one server, or of one client, have the same.
     [[nodiscard]] std::uint64_t id() const noexcept;
     [[nodiscard]] const connection_info& connection() const noexcept;
@@ -44,7 +43,8 @@ public:
 
     /// Calls a client back (RFC 8167). Do so only once it has said that it serves that program, as with NFS 4.1's
     /// CREATE_SESSION. `on_done` runs once: on the connection's executor, or inside this function if the connection
-    /// has closed. A call back is never sent again. `backchannel` is the same with Asio's completion tokens.
+    /// has closed. Borrowed memory in the arguments, and the buffers of `options.into`, must last until then. A call
+    /// back is never sent again. `backchannel` is the same with Asio's completion tokens.
     template <class Arguments, class Results>
     void call(std::uint32_t program, std::uint32_t version, const procedure<Arguments, Results>& called,
               const std::type_identity_t<Arguments>& arguments, const call_options& options,
@@ -61,6 +61,7 @@ public:
         start(std::move(made));
     }
 
+    /// Closes the connection in a later turn of its executor. Calls on it get no reply.
     void close() const;
     /// Runs `event` once the connection has closed: on its executor, or inside this function if it has already.
     /// It must not throw.
@@ -69,6 +70,9 @@ public:
     bool operator==(const peer&) const = default;
 
 private:
+    friend class request;
+
+    explicit peer(std::shared_ptr<detail::mailbox> home) noexcept : home_{std::move(home)} {}
     void start(std::shared_ptr<detail::callback> made) const;
 
     std::shared_ptr<detail::mailbox> home_;

@@ -19,12 +19,11 @@ struct request_access;
 
 /// A call that awaits its answer. Answer it once, now or later and from any thread, even after its connection or
 /// its server has gone. It is empty afterwards, and using it then throws std::logic_error.
-/// One that is destroyed unanswered sends SYSTEM_ERR.
-class request {
+/// One that is destroyed unanswered sends SYSTEM_ERR. An answer that throws, as with std::bad_alloc, has not been
+/// given.
+class RPCRDMA_API request {
 public:
     request() noexcept = default;
-    /// For the library.
-    explicit request(detail::incoming_call* owned) noexcept : call_{owned} {}
     request(request&& other) noexcept : call_{std::exchange(other.call_, nullptr)} {}
     request& operator=(request other) noexcept {
         std::swap(call_, other.call_);
@@ -36,6 +35,7 @@ public:
 
     explicit operator bool() const noexcept { return call_ != nullptr; }
 
+    /// References that these return last until the request is answered.
     [[nodiscard]] std::uint32_t xid() const;
     [[nodiscard]] std::uint32_t program() const;
     [[nodiscard]] std::uint32_t version() const;
@@ -87,6 +87,7 @@ public:
 private:
     friend struct detail::request_access;
 
+    explicit request(detail::incoming_call* owned) noexcept : call_{owned} {}
     [[nodiscard]] detail::incoming_call& call() const;
     [[nodiscard]] xdr::encoder& start_results();
     void send() noexcept;
@@ -95,7 +96,8 @@ private:
     detail::incoming_call* call_ = nullptr;
 };
 
-/// Serves one version of one program. An exception from it is logged, and costs only its call.
+/// Serves one version of one program, on the executor of the call's connection, which it must not hold up for long.
+/// An exception from it is logged, and costs only its call.
 using request_handler = std::function<void(request)>;
 
 /// A Read chunk that is about to be fetched.
@@ -103,7 +105,7 @@ struct chunk_arrival {
     std::uint32_t program = 0;
     std::uint32_t version = 0;
     std::uint32_t procedure = 0;
-    /// The arguments that come before it, the last of them its length word.
+    /// The arguments that come before it, the last of them its length word. They last only for the question.
     std::span<const std::byte> arguments = {};
     std::size_t size = 0;
 };

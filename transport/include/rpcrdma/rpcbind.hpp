@@ -10,8 +10,8 @@
 
 namespace rpcrdma {
 
-/// Entries in this host's rpcbind, which are withdrawn when this object ends.
-class rpcbind_registration {
+/// Entries in this host's rpcbind, which are withdrawn when this object ends. For one thread at a time.
+class RPCRDMA_API rpcbind_registration {
 public:
     rpcbind_registration() = default;
     rpcbind_registration(const rpcbind_registration&) = delete;
@@ -36,7 +36,7 @@ private:
 
 /// Asks the rpcbind of `server.host` for the port of that program on `server.scheme`.
 /// Fails with errc::host_not_found, errc::rpcbind_unreachable or errc::not_registered.
-result<std::uint16_t> rpcbind_look_up(const address& server, std::uint32_t program, std::uint32_t version,
-                                      std::chrono::milliseconds timeout = std::chrono::seconds{10});
+RPCRDMA_API result<std::uint16_t> rpcbind_look_up(const address& server, std::uint32_t program, std::uint32_t version,
+                                                  std::chrono::milliseconds timeout = std::chrono::seconds{10});
 
 }  // namespace rpcrdma

@@ -13,10 +13,15 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/system_executor.hpp>
 #include <boost/system/error_code.hpp>
+#include <boost/version.hpp>
 
 #include <concepts>
 #include <optional>
 #include <system_error>
+
+/// Executors cross into the library, so a program with another Boost than the library's must fail to link. The
+/// name of the symbol that it misses tells its own version.
+#define RPCRDMA_SAME_BOOST [[gnu::abi_tag("boost_" BOOST_LIB_VERSION)]]
 
 namespace rpcrdma::detail {
 

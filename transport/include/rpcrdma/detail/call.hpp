@@ -29,7 +29,7 @@ public:
 };
 
 /// Cancels one call. It is good until that call completes.
-struct call_canceller {
+struct RPCRDMA_API call_canceller {
     /// Unless `even_if_sent`, it does nothing to a call that the server may have seen.
     void operator()(bool even_if_sent) const noexcept;
 
@@ -38,7 +38,7 @@ struct call_canceller {
 };
 
 /// A call that is being put together. Unless it is started, destroying it frees its slot.
-class call_draft {
+class RPCRDMA_API call_draft {
 public:
     /// With that much room for the completion, which later calls use again.
     call_draft(requester& calls, std::uint32_t procedure, const call_options& options, std::size_t room_bytes);
@@ -63,13 +63,17 @@ private:
 };
 
 struct reply_access {
+    template <class Results>
+    static reply<Results> make(call_outcome& outcome) {
+        return {std::move(outcome.header), std::move(outcome.results)};
+    }
     static const xdr::message& storage_of(const auto& made) noexcept { return made.storage_; }
 };
 
 /// Sets `outcome.error` if the results do not decode.
 template <class Results>
 [[gnu::always_inline]] inline reply<Results> decode_reply(call_outcome& outcome) {
-    reply<Results> made{std::move(outcome.header), std::move(outcome.results)};
+    reply<Results> made = reply_access::make<Results>(outcome);
     if (outcome.error) { return made; }
     try {
         xdr::decoder in{reply_access::storage_of(made)};

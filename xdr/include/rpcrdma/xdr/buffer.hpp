@@ -13,8 +13,9 @@ namespace rpcrdma::xdr {
 enum class placement { in_stream, eligible };
 
 /// Encoded XDR on its way out: a list of pieces, none of them empty, and the items in it that are eligible for
-/// direct placement. Copies share the pieces' memory.
-class buffer {
+/// direct placement. Copies share the pieces' memory, which must not change while it is being sent. Growing it may
+/// throw std::bad_alloc. For one thread at a time.
+class RPCRDMA_API buffer {
 public:
     /// The data of one opaque or string, without the length word before it or the pad after it.
     struct item {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <rpcrdma/detail/export.h>
+
 #include <atomic>
 #include <cassert>
 #include <cstddef>
@@ -11,20 +13,19 @@
 
 namespace rpcrdma::detail {
 class region;
-}
+struct bytes_access;
+}  // namespace rpcrdma::detail
 
 namespace rpcrdma::xdr {
 
 class arena;
 
-/// The counted owner of some memory. Derive from it to lend buffers of your own without allocating.
-class storage {
+/// The counted owner of some memory. Derive from it to lend buffers of your own without allocating. The object
+/// must live until its recycle() has run.
+class RPCRDMA_API storage {
 public:
     storage(const storage&) = delete;
     storage& operator=(const storage&) = delete;
-
-    /// The arena that the memory lies in, or null. For the library's use.
-    [[nodiscard]] detail::region* home() const noexcept { return home_.get(); }
 
 protected:
     /// Memory outside any arena. An RDMA device reaches it by a copy, or by a registration for each call.
@@ -35,6 +36,7 @@ protected:
 
 private:
     friend class bytes;
+    friend struct detail::bytes_access;
 
     /// Runs when the last `bytes` has let go, on that thread. The object may then be deleted or lent again.
     virtual void recycle() noexcept = 0;
@@ -43,14 +45,15 @@ private:
     std::shared_ptr<detail::region> home_;
 };
 
-/// A slice of memory that keeps its storage alive. Copies share the memory, and may live on different threads.
-class bytes {
+/// A slice of memory that keeps its storage alive. Copies share the memory, and may live on different threads; one
+/// object is for one thread at a time.
+class RPCRDMA_API bytes {
 public:
     bytes() noexcept = default;
     /// Takes a reference to `owner`, whose memory must hold `memory`.
     bytes(storage& owner, std::span<std::byte> memory) noexcept : bytes{&owner, memory.data(), memory.size()} {}
 
-    /// Uninitialised heap memory. Throws std::bad_alloc. A pool is faster for bulk data.
+    /// Heap memory, uninitialised or a copy. These throw std::bad_alloc. A pool is faster for bulk data.
     [[nodiscard]] static bytes allocate(std::size_t size);
     [[nodiscard]] static bytes copy_of(std::span<const std::byte> source);
     [[nodiscard]] static bytes copy_of(std::string_view source) { return copy_of(std::as_bytes(std::span{source})); }
@@ -96,14 +99,7 @@ public:
         return {owner_, data_ + offset, size};
     }
     [[nodiscard]] bytes first(std::size_t size) const noexcept { return slice(0, size); }
-    /// The same for a slice that is unique(), which spares an atomic instruction.
-    [[nodiscard]] bytes first_of_unique(std::size_t size) noexcept {
-        assert(unique() && size <= size_);
-        owner_->references_.store(2, std::memory_order_relaxed);
-        bytes part{nullptr, data_, size};
-        part.owner_ = owner_;
-        return part;
-    }
+    /// Drops that many bytes, at most size(), from the front.
     void remove_prefix(std::size_t size) noexcept {
         assert(size <= size_);
         data_ += size;
@@ -123,6 +119,8 @@ public:
     friend bool operator==(const bytes& left, const bytes& right) noexcept { return left.text() == right.text(); }
 
 private:
+    friend struct detail::bytes_access;
+
     bytes(storage* owner, std::byte* data, std::size_t size) noexcept : owner_{owner}, data_{data}, size_{size} {
         if (owner_ != nullptr) { owner_->references_.fetch_add(1, std::memory_order_relaxed); }
     }

@@ -15,7 +15,8 @@ struct codec;
 
 /// Reads XDR that may be hostile. The first failure sticks, and from then on all that is read is zero or empty, so
 /// check once at the end, and in any loop. What it is given must outlive it and every view that it returns.
-class decoder {
+/// Only get_rest() and codecs that fill containers throw, with std::bad_alloc. For one thread at a time.
+class RPCRDMA_API decoder {
 public:
     /// How deeply arrays, lists and pointers may nest.
     static constexpr int max_depth = 64;
@@ -58,6 +59,8 @@ public:
     }
     /// The same with shared ownership and no copy. An eligible item comes from its chunk, if it has one.
     [[nodiscard]] bytes get_opaque(std::uint32_t bound = unbounded, placement place = placement::in_stream) noexcept;
+    /// The same for an eligible item whose length word has been read already.
+    [[nodiscard]] bytes get_item_data(std::uint32_t length) noexcept;
     /// The length of an array whose elements take a word or more, checked against the bytes that remain.
     [[nodiscard]] std::uint32_t get_count(std::uint32_t bound = unbounded) noexcept;
     /// All that is left, undecoded.
@@ -77,6 +80,7 @@ public:
     [[nodiscard]] std::size_t offset() const noexcept { return static_cast<std::size_t>(next_ - stream_->data()); }
     [[nodiscard]] std::size_t remaining() const noexcept { return static_cast<std::size_t>(stream_->end() - next_); }
 
+    /// For a codec that finds a value that it cannot take.
     void fail(std::error_code cause) noexcept;
     [[nodiscard]] bool ok() const noexcept { return !error_; }
     /// The first failure. A Read chunk that no eligible item took is one (RFC 8166, section 6.1). Bytes left in

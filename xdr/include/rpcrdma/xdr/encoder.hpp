@@ -9,6 +9,10 @@
 #include <optional>
 #include <span>
 
+namespace rpcrdma::detail {
+struct encoder_access;
+}
+
 namespace rpcrdma::xdr {
 
 /// How a type is encoded and decoded: the one point of customisation. See codec.hpp.
@@ -19,8 +23,9 @@ struct codec;
 enum class borrowed_memory { refer, copy };
 
 /// Builds a buffer. Words and small items go into scratch blocks; large `bytes` are referred to and never copied.
-/// The first failure sticks, so check error() once at the end. Any function may throw std::bad_alloc.
-class encoder {
+/// The first failure sticks, so check error() once at the end. Any function that is not noexcept may throw
+/// std::bad_alloc. For one thread at a time.
+class RPCRDMA_API encoder {
 public:
     /// A word whose value is known only later. Valid until the encoder is reset, or rolled back past it.
     class placeholder {
@@ -33,6 +38,7 @@ public:
         std::byte* word_;
     };
 
+    /// From save(), for roll_back().
     struct checkpoint {
         std::size_t size = 0;
         std::size_t items = 0;
@@ -81,6 +87,7 @@ public:
     /// Takes back all that came after `point`, as for a directory entry that does not fit.
     void roll_back(checkpoint point);
 
+    /// For a codec whose value has no XDR form.
     void fail(std::error_code cause) noexcept {
         is_flat_ = false;
         if (!error_) { error_ = cause; }
@@ -92,10 +99,6 @@ public:
         seal();
         return out_;
     }
-    /// All that has been encoded, if it is known to lie in one run, with no eligible item and no error. Else empty.
-    [[nodiscard]] std::span<const std::byte> flat() const noexcept {
-        return is_flat_ ? std::span{open_, next_} : std::span<std::byte>{};
-    }
     /// Starts again, and keeps a small block of scratch if nothing else refers to it.
     void reset() noexcept {
         if (!is_flat_) { return reset_fully(); }
@@ -103,6 +106,8 @@ public:
     }
 
 private:
+    friend struct detail::encoder_access;
+
     void reset_fully() noexcept;
     void seal() {
         is_flat_ = false;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <rpcrdma/detail/export.h>
+
 #include <system_error>
 
 namespace rpcrdma::xdr {
@@ -16,7 +18,7 @@ enum class errc {
     bad_value,  ///< For codecs of your own.
 };
 
-const std::error_category& error_category() noexcept;
+RPCRDMA_API const std::error_category& error_category() noexcept;
 
 inline std::error_code make_error_code(errc code) noexcept { return {static_cast<int>(code), error_category()}; }
 

@@ -19,7 +19,7 @@ struct pool_options {
 /// Lends blocks from arenas of its own, so that devices use them with no copy and no further registration.
 /// Blocks of 4 KiB or more are page-aligned, unless staggered. Safe to use from any thread. Copies refer to the same
 /// pool, and blocks may outlive it.
-class pool {
+class RPCRDMA_API pool {
 public:
     explicit pool(const pool_options& options = {});
 
@@ -28,11 +28,12 @@ public:
     /// As try_take(), but throws std::bad_alloc.
     [[nodiscard]] bytes take(std::size_t size) const;
 
+    /// All that it has from the system, and the part of that which is out on loan.
     [[nodiscard]] std::size_t mapped_bytes() const noexcept;
     [[nodiscard]] std::size_t lent_bytes() const noexcept;
 
 private:
-    class state;
+    class [[gnu::visibility("hidden")]] state;
 
     std::shared_ptr<state> state_;
 };

@@ -1,0 +1,44 @@
+/* A client, in C. common.h has the rules. */
+#ifndef RPCRDMA_CLIENT_H
+#define RPCRDMA_CLIENT_H
+
+#include <rpcrdma/request.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Calls one program on one server. It connects when a call needs it. Until it has connected once, a failure to connect
+ * ends the calls; after that they wait for the server to come back, each until its own deadline. */
+typedef struct rpcrdma_client rpcrdma_client;
+
+/* `url` is such as "rdma://filer" or "tcp://[::1]:2049". Fails for a malformed one, or an option out of range. */
+RPCRDMA_API int rpcrdma_client_new(rpcrdma_loop* loop, const char* url, uint32_t program, uint32_t version,
+                                   const rpcrdma_options* options, rpcrdma_client** made);
+/* Does not block. Its calls then end, from its loop, with RPCRDMA_CLOSED or RPCRDMA_CLOSED_UNSENT. */
+RPCRDMA_API void rpcrdma_client_free(rpcrdma_client* client);
+
+/* Starts a call. Unless this fails, `on_reply` runs, but never inside this function. The array may go at once, and
+ * borrowed memory in it must last until the call has ended. */
+RPCRDMA_API int rpcrdma_client_call(rpcrdma_client* client, uint32_t procedure, const rpcrdma_piece* arguments,
+                                    size_t count, const rpcrdma_call_options* options, rpcrdma_on_reply on_reply,
+                                    void* user);
+/* Connects now, to learn of a failure before the first call. `on_done` runs likewise. */
+RPCRDMA_API int rpcrdma_client_connect(rpcrdma_client* client, void (*on_done)(int error, void* user), void* user);
+/* Serves calls back from the server (RFC 8167). Fails with -EINVAL for a version that is served already. */
+RPCRDMA_API int rpcrdma_client_serve(rpcrdma_client* client, uint32_t program, uint32_t version,
+                                     rpcrdma_handler handler, void* user);
+
+/* The first that is open, or NULL. It lasts until the loop next runs, or the callback that asked returns. */
+RPCRDMA_API const rpcrdma_connection* rpcrdma_client_connection(const rpcrdma_client* client);
+/* Why the last connection ended or could not be made, which is what lies behind RPCRDMA_CONNECTION_LOST; or NULL.
+ * It lasts as the text of rpcrdma_strerror() does. */
+RPCRDMA_API const char* rpcrdma_client_last_failure(const rpcrdma_client* client);
+/* The caller gives the text to free(). */
+RPCRDMA_API int rpcrdma_client_statistics(const rpcrdma_client* client, rpcrdma_format format, char** made);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

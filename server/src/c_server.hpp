@@ -1,0 +1,15 @@
+#pragma once
+
+#include "server/src/server_core.hpp"
+#include "transport/c/handles.hpp"
+#include "transport/c/options.hpp"
+
+/// Its functions throw std::system_error.
+struct rpcrdma_server {
+    rpcrdma_server(std::span<rpcrdma_loop* const> loops, const rpcrdma_options* options);
+
+    /// The first address that it bound.
+    rpcrdma::address listen(const char* url);
+
+    std::optional<rpcrdma::detail::server_core> core;
+};

@@ -1,0 +1,36 @@
+/* For the libtirpc face: which items of a procedure may travel in chunks of their own, and how large its results can be
+ * (RFC 8166, section 6). Client and server take the same bindings. None is needed: without one a client offers a Reply
+ * chunk of RPCRDMA_OPT_CLNT_REPLY_BYTES, and a server takes any opaque or string from a Read chunk, and uses no Write
+ * chunk.
+ *
+ * An item is named by the offset of its pointer in the structure that xdr_*() is given, such as
+ * `offsetof(READ3res, READ3res_u.resok.data.data_val)`. Name items in their order on the wire, at most 4 each way.
+ */
+#ifndef RPCRDMA_BINDING_H
+#define RPCRDMA_BINDING_H
+
+#include <rpcrdma/common.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* These two fail with -EINVAL for a fifth item. */
+RPCRDMA_API int rpcrdma_bind_argument(rpcrdma_options* options, uint32_t program, uint32_t version, uint32_t procedure,
+                                      size_t offset);
+RPCRDMA_API int rpcrdma_bind_result(rpcrdma_options* options, uint32_t program, uint32_t version, uint32_t procedure,
+                                    size_t offset);
+
+/* Returns the most that the encoded results of a call can hold, less the data of the bound items, and sets the most
+ * data of each of those. `item_bytes` starts as zeros. */
+typedef uint32_t (*rpcrdma_bound)(const void* arguments, uint32_t item_bytes[4]);
+
+/* Only a client uses it, and offers Write chunks only with one. */
+RPCRDMA_API int rpcrdma_bind_bound(rpcrdma_options* options, uint32_t program, uint32_t version, uint32_t procedure,
+                                   rpcrdma_bound bound);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,67 @@
+/* The C face's handlers, which a server has for its clients' calls, and a client for calls back. */
+#ifndef RPCRDMA_REQUEST_H
+#define RPCRDMA_REQUEST_H
+
+#include <rpcrdma/call.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A call that awaits its answer. Its handler owns it, and must answer it exactly once: now or later, from any thread,
+ * even after its connection, its server or its loop has gone. Answering frees it, and all that was read from it. */
+typedef struct rpcrdma_request rpcrdma_request;
+typedef void (*rpcrdma_handler)(rpcrdma_request* request, void* user);
+
+RPCRDMA_API uint32_t rpcrdma_request_xid(const rpcrdma_request* request);
+RPCRDMA_API uint32_t rpcrdma_request_program(const rpcrdma_request* request);
+RPCRDMA_API uint32_t rpcrdma_request_version(const rpcrdma_request* request);
+RPCRDMA_API uint32_t rpcrdma_request_procedure(const rpcrdma_request* request);
+RPCRDMA_API rpcrdma_auth rpcrdma_request_credential(const rpcrdma_request* request);
+RPCRDMA_API rpcrdma_auth rpcrdma_request_verifier(const rpcrdma_request* request);
+RPCRDMA_API const rpcrdma_connection* rpcrdma_request_connection(const rpcrdma_request* request);
+RPCRDMA_API rpcrdma_reader rpcrdma_request_arguments(const rpcrdma_request* request);
+/* The most encoded results that can go back, not counting eligible items that have a Write chunk. */
+RPCRDMA_API size_t rpcrdma_request_max_results_bytes(const rpcrdma_request* request);
+/* The room for that eligible result, or 0 if the client offered no Write chunk for it. */
+RPCRDMA_API size_t rpcrdma_request_write_chunk_bytes(const rpcrdma_request* request, size_t index);
+/* The verifier of the reply, in place of AUTH_NONE. It is copied. */
+RPCRDMA_API int rpcrdma_request_set_verifier(rpcrdma_request* request, rpcrdma_auth verifier);
+
+/* The answers. One that cannot be encoded goes as SYSTEM_ERR, and rpcrdma_request_reply() then returns why. */
+RPCRDMA_API int rpcrdma_request_reply(rpcrdma_request* request, const rpcrdma_piece* results, size_t count);
+/* Sends RPCRDMA_PROGRAM_UNAVAILABLE, RPCRDMA_PROCEDURE_UNAVAILABLE or RPCRDMA_GARBAGE_ARGUMENTS, and any other error
+ * as SYSTEM_ERR. */
+RPCRDMA_API void rpcrdma_request_fail(rpcrdma_request* request, int error);
+/* Sends PROG_MISMATCH. */
+RPCRDMA_API void rpcrdma_request_fail_version(rpcrdma_request* request, uint32_t low, uint32_t high);
+/* Refuses the credentials, with an auth_stat of RFC 5531. */
+RPCRDMA_API void rpcrdma_request_deny(rpcrdma_request* request, uint32_t auth_status);
+/* Closes the connection, which is the only way not to answer. */
+RPCRDMA_API void rpcrdma_request_drop(rpcrdma_request* request);
+
+/* The other end of the connection that a request came by. It does not keep the connection open, may outlive it, its
+ * server and its loop, and is safe to use on any thread. */
+typedef struct rpcrdma_peer rpcrdma_peer;
+
+RPCRDMA_API int rpcrdma_request_peer(const rpcrdma_request* request, rpcrdma_peer** made);
+RPCRDMA_API void rpcrdma_peer_free(rpcrdma_peer* peer);
+/* No two connections of one server, or of one client, have the same. */
+RPCRDMA_API uint64_t rpcrdma_peer_id(const rpcrdma_peer* peer);
+/* The largest call back, and the largest reply to one, with their RPC headers. */
+RPCRDMA_API size_t rpcrdma_peer_max_call_bytes(const rpcrdma_peer* peer);
+RPCRDMA_API size_t rpcrdma_peer_max_reply_bytes(const rpcrdma_peer* peer);
+/* Calls a client back (RFC 8167), once it has said that it serves that program. Unless this fails, `on_reply` runs on
+ * the connection's loop, or inside this function if the connection has closed. */
+RPCRDMA_API int rpcrdma_peer_call(rpcrdma_peer* peer, uint32_t program, uint32_t version, uint32_t procedure,
+                                  const rpcrdma_piece* arguments, size_t count, const rpcrdma_call_options* options,
+                                  rpcrdma_on_reply on_reply, void* user);
+RPCRDMA_API int rpcrdma_peer_close(rpcrdma_peer* peer);
+/* Runs `event` once the connection has closed: on its loop, or inside this function if it has already. */
+RPCRDMA_API int rpcrdma_peer_on_close(rpcrdma_peer* peer, void (*event)(void* user), void* user);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,85 @@
+#pragma once
+/// What a client or server has done. These are plain values, for any thread.
+
+#include <rpcrdma/connection_info.hpp>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace rpcrdma {
+
+/// Each only grows. Calls and replies count in both directions, so calls back are among them.
+struct counters {
+    /// Connections that opened, and those of a client's that took the place of a lost one.
+    std::uint64_t connections = 0;
+    std::uint64_t reconnects = 0;
+
+    /// Calls, in all and by how they travelled; on `tcp` all count as inline. A long call is one in a position-zero
+    /// Read chunk. A call that is sent again counts again.
+    std::uint64_t calls = 0;
+    std::uint64_t inline_calls = 0;
+    std::uint64_t read_chunk_calls = 0;
+    std::uint64_t long_calls = 0;
+    /// Replies likewise. A long reply is one in a Reply chunk.
+    std::uint64_t inline_replies = 0;
+    std::uint64_t write_chunk_replies = 0;
+    std::uint64_t long_replies = 0;
+    /// Messages that were dropped or refused.
+    std::uint64_t bad_messages = 0;
+
+    /// The sizes of the chunks that calls offered. The pad segment of a Write chunk counts as its own 4 bytes.
+    std::uint64_t read_chunk_bytes = 0;
+    std::uint64_t write_chunk_bytes = 0;
+    std::uint64_t reply_chunk_bytes = 0;
+    /// What replies put into Write and Reply chunks.
+    std::uint64_t written_bytes = 0;
+    /// Bulk data that was copied because the device could not take it where it lay.
+    std::uint64_t copied_bytes = 0;
+
+    /// Segments that a client opened to its server, and who closed them. A server counts those that it closed.
+    std::uint64_t registrations = 0;
+    std::uint64_t remote_invalidations = 0;
+    std::uint64_t local_invalidations = 0;
+
+    /// Calls that waited because the peer had granted no more, and because all our own `credits` were in use.
+    std::uint64_t credit_waits = 0;
+    std::uint64_t slot_waits = 0;
+    /// Work requests that waited for a place in the send queue.
+    std::uint64_t send_context_waits = 0;
+    /// Calls and replies that waited for memory, or for a limit on it.
+    std::uint64_t memory_waits = 0;
+
+    /// Each post hands the device a batch.
+    std::uint64_t send_posts = 0;
+    std::uint64_t receive_posts = 0;
+    std::uint64_t signaled_requests = 0;
+    std::uint64_t inline_data_sends = 0;
+};
+
+RPCRDMA_API counters& operator+=(counters& sum, const counters& more) noexcept;
+
+struct connection_snapshot {
+    /// As peer::id().
+    std::uint64_t id = 0;
+    connection_info info = {};
+    counters counts = {};
+};
+
+struct snapshot {
+    /// Of all connections, closed ones too.
+    counters total = {};
+    /// What is registered now for pools and arenas, out of connection_options::max_pinned_bytes.
+    std::uint64_t pinned_bytes = 0;
+    /// Those that are open.
+    std::vector<connection_snapshot> connections = {};
+};
+
+/// One object on one line, whose keys are the members' names. These three may throw std::bad_alloc.
+RPCRDMA_API std::string to_json(const counters& counts);
+RPCRDMA_API std::string to_json(const snapshot& seen);
+/// Prometheus's text format, version 0.0.4: `rpcrdma_NAME_total` for each counter, and `rpcrdma_connection_NAME_total`
+/// with labels for each of `seen.connections`. Clear those first if they are too many to keep.
+RPCRDMA_API std::string to_prometheus(const snapshot& seen);
+
+}  // namespace rpcrdma

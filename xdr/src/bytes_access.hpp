@@ -1,0 +1,29 @@
+#pragma once
+
+#include <rpcrdma/xdr/bytes.hpp>
+
+namespace rpcrdma::detail {
+
+/// The library's way into a slice.
+struct bytes_access {
+    /// The arena that the memory lies in, or null.
+    static region* home_of(const xdr::storage& owner) noexcept { return owner.home_.get(); }
+
+    /// As first(), for a slice that is unique(), which spares an atomic instruction.
+    static xdr::bytes first_of_unique(const xdr::bytes& whole, std::size_t size) noexcept {
+        assert(whole.unique() && size <= whole.size());
+        whole.owner_->references_.store(2, std::memory_order_relaxed);
+        return adopt(whole.owner_, {whole.data_, size});
+    }
+
+    /// Takes over a reference that is already counted.
+    static xdr::bytes adopt(xdr::storage* owner, std::span<std::byte> memory) noexcept {
+        xdr::bytes made{nullptr, memory.data(), memory.size()};
+        made.owner_ = owner;
+        return made;
+    }
+    /// Leaves its reference counted, for adopt().
+    static void disown(xdr::bytes& held) noexcept { held.owner_ = nullptr; }
+};
+
+}  // namespace rpcrdma::detail
