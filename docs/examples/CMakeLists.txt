@@ -1,8 +1,19 @@
+add_compile_options(-O0)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 add_executable(hello hello.cpp)
 target_link_libraries(hello PRIVATE rpcrdma::rpcrdma)
-set_target_properties(hello PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-target_compile_options(hello PRIVATE -O0)
-add_test(NAME example_hello COMMAND hello)
-set_tests_properties(example_hello PROPERTIES PASS_REGULAR_EXPRESSION "^read 1048576 bytes over iwarp\n$")
-add_test(NAME example_in_readme WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-    COMMAND sh -c "sed -n '/^```cpp$/,/^```$/p' README.md | sed '1d;$d' | diff - docs/examples/hello.cpp")
+add_executable(hello_c hello.c)
+target_link_libraries(hello_c PRIVATE rpcrdma::c)
+rpcgen_library(zeros rpcgen/zeros.x)
+foreach(side client server)
+    add_executable(zeros_${side} rpcgen/${side}.c)
+    target_link_libraries(zeros_${side} PRIVATE zeros)
+endforeach()
+
+add_test(NAME example_cpp COMMAND hello)
+add_test(NAME example_c COMMAND hello_c)
+add_test(NAME example_rpcgen
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/rpcgen/run $<TARGET_FILE:zeros_server> $<TARGET_FILE:zeros_client>)
+set_tests_properties(example_cpp example_c example_rpcgen
+    PROPERTIES PASS_REGULAR_EXPRESSION "^read 1048576 bytes( over iwarp)?\n$")

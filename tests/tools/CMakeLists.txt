@@ -7,6 +7,7 @@ rpcrdma_test(nfsd_test THREADS SOURCES nfsd_access_test.cpp nfsd_files_test.cpp 
 rpcrdma_test(gateway_test THREADS SOURCES gateway_binding_test.cpp gateway_test.cpp LINK gateway_parts test_endpoints)
 rpcrdma_test(conform_test SOURCES conform_test.cpp flawed_device.cpp LINK conform_parts test_endpoints)
 add_test(NAME conform_program_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conform_program_test $<TARGET_FILE_DIR:rpcping>)
+add_test(NAME metrics_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/metrics_test $<TARGET_FILE_DIR:rpcping>)
 
 # These show that the benchmarks run, and judge no time.
 add_test(NAME bench_runs COMMAND rpcrdma-bench --rounds 1 --seconds 1ms)

@@ -1,2 +1,6 @@
 add_library(tools_common STATIC allow_list.cpp input.cpp)
 target_link_libraries(tools_common PUBLIC rpcrdma_inside)
+
+add_library(tools_metrics STATIC metrics.cpp)
+target_link_libraries(tools_metrics PUBLIC rpcrdma_inside)
+target_compile_options(tools_metrics PRIVATE -O0)  # It runs seldom, and is slow to compile.

@@ -44,6 +44,11 @@ public:
             "Poll instead of sleeping while there is traffic");
     }
 
+    void add_metrics(std::optional<rpcrdma::address>& local) {
+        value("--metrics", "ADDRESS", "Serve statistics by HTTP at HOST:PORT, or at a PORT of loopback",
+              [&local](const std::string& text) { local = parse_listener(text); });
+    }
+
     /// `settle` checks the flags against each other. Returns the exit status if there is nothing to run.
     std::optional<int> read(int argc, const char* const* argv, const std::function<void()>& settle) {
         constexpr int exit_usage = 2;

@@ -168,4 +168,13 @@ rpcrdma::address parse_url(std::string_view url) {
     return parse_target(url, {}, {});
 }
 
+rpcrdma::address parse_listener(std::string_view text) {
+    const std::string_view host = text.starts_with(':') ? "[::]" : text.find(':') == text.npos ? "127.0.0.1:" : "";
+    const auto parsed = rpcrdma::parse_address(fmt::format("tcp://{}{}", host, text));
+    if (!parsed || text.empty() || text.back() < '0' || text.back() > '9') {
+        refuse("'{}' is not a port, or an address with one, such as 9100, :9100 or [::1]:9100", text);
+    }
+    return *parsed;
+}
+
 }  // namespace tools

@@ -24,5 +24,7 @@ std::string lower_case(std::string_view text);
 rpcrdma::address parse_target(std::string_view transport, std::string_view host, std::optional<std::uint16_t> port);
 
 rpcrdma::address parse_url(std::string_view url);
+/// A TCP address to listen at: `HOST:PORT`, `PORT` for loopback, or `:PORT` for everywhere.
+rpcrdma::address parse_listener(std::string_view text);
 
 }  // namespace tools

@@ -22,6 +22,17 @@ inline std::vector<rpcrdma::address> listen(rpcrdma::server& server, rpcrdma::ad
     return std::move(*bound);
 }
 
+/// Waits for a server's executors, which run on other threads.
+inline rpcrdma::snapshot statistics_of(const rpcrdma::server& server) {
+    const auto done = std::make_shared<std::promise<rpcrdma::snapshot>>();
+    std::future<rpcrdma::snapshot> taken = done->get_future();
+    server.async_statistics([done](boost::system::error_code error, rpcrdma::snapshot seen) {
+        if (error) { return done->set_exception(std::make_exception_ptr(std::system_error{error})); }
+        done->set_value(std::move(seen));
+    });
+    return taken.get();
+}
+
 /// Waits for the replies that a server owes, for at most five seconds. Its executors run on other threads.
 inline void shut_down(rpcrdma::server& server) {
     const auto done = std::make_shared<std::promise<void>>();

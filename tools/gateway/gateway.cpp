@@ -58,4 +58,6 @@ front::~front() = default;
 
 void front::drain() { tools::shut_down(parts_->server); }
 
+rpcrdma::snapshot front::statistics() const { return tools::statistics_of(parts_->server); }
+
 }  // namespace gateway

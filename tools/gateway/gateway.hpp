@@ -2,6 +2,8 @@
 
 #include "settings.hpp"
 
+#include <rpcrdma/statistics.hpp>
+
 #include <memory>
 
 namespace gateway {
@@ -17,6 +19,8 @@ public:
 
     /// Takes no more calls, and waits a while for the replies to those that it has.
     void drain();
+    /// Of the clients' NFS connections. On any thread, but not during drain().
+    [[nodiscard]] rpcrdma::snapshot statistics() const;
     [[nodiscard]] const std::vector<rpcrdma::address>& addresses() const noexcept { return addresses_; }
 
 private:

@@ -1,5 +1,6 @@
 #include "gateway.hpp"
 #include "tools/common/flag_parser.hpp"
+#include "tools/common/metrics.hpp"
 #include "tools/common/process.hpp"
 #include "tools/common/trouble_log.hpp"
 
@@ -26,6 +27,7 @@ void add_flags(tools::flag_parser& app, settings& chosen) {
     app.integer("--threads", chosen.threads, tools::parse_number, 1, tools::max_threads,
                 "Threads, among which clients are dealt");
     app.add_poll(chosen.connection);
+    app.add_metrics(chosen.metrics);
     app.footer("The server sees this machine's address in place of each client's, so its export rules cannot tell them "
                "apart. Allow only clients that may do whatever this machine may.");
 }
@@ -35,15 +37,21 @@ int serve(settings chosen) {
     if (chosen.listen.empty()) { chosen.listen.push_back({rpcrdma::transport::rdma, "::"}); }
     chosen.connection.log = tools::trouble_log("rpcrdma-gateway");
     front running{chosen};
+    std::optional<tools::metrics_server> metrics;
+    if (chosen.metrics) {
+        metrics.emplace(*chosen.metrics, [&] { return running.statistics(); });
+    }
 
     std::vector<std::string> urls;
     for (const rpcrdma::address& each : running.addresses()) { urls.push_back(to_string(each)); }
     fmt::print("listening on {}\npassing calls from {} to {}\n", fmt::join(urls, " and "),
                fmt::join(chosen.allowed.names(), ", "), to_string(chosen.server));
+    if (metrics) { fmt::print("statistics at {}\n", metrics->url()); }
     std::fflush(stdout);
 
     int received = 0;
     ::sigwait(&endings, &received);
+    metrics.reset();
     running.drain();
     return 0;
 }

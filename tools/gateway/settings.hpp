@@ -12,6 +12,7 @@ struct settings {
     rpcrdma::address server = {};
     tools::allow_list allowed = {};
     bool reserved_port = false;
+    std::optional<rpcrdma::address> metrics = {};
     std::uint32_t threads = 1;
     /// Toward the clients. Each limit and the log also hold toward the server.
     rpcrdma::connection_options connection = {};

@@ -4,6 +4,6 @@ add_library(nfsd_parts STATIC
 target_link_libraries(nfsd_parts PUBLIC tools_common)
 
 add_executable(rpcrdma-nfsd command_line.cpp main.cpp)
-target_link_libraries(rpcrdma-nfsd PRIVATE nfsd_parts CLI11::CLI11)
+target_link_libraries(rpcrdma-nfsd PRIVATE nfsd_parts tools_metrics CLI11::CLI11)
 target_compile_options(rpcrdma-nfsd PRIVATE -O0)  # It runs once, and is slow to compile.
 add_dependencies(tools rpcrdma-nfsd)

@@ -25,6 +25,7 @@ std::variant<settings, int> read_command_line(int argc, const char* const* argv)
     app.integer("--remember", chosen.max_remembered, tools::parse_count, 10'000, 1'000'000'000,
                 "Files whose place is kept in memory");
     app.add_poll(chosen.connection);
+    app.add_metrics(chosen.metrics);
     if (const auto exit_status = app.read(argc, argv, [] {})) { return *exit_status; }
     return chosen;
 }

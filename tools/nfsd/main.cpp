@@ -2,6 +2,7 @@
 #include "command_line.hpp"
 #include "mount_command.hpp"
 #include "nfs_server.hpp"
+#include "tools/common/metrics.hpp"
 #include "tools/common/process.hpp"
 #include "tools/common/trouble_log.hpp"
 
@@ -34,7 +35,6 @@ void announce(const nfs_server& server, const settings& chosen) {
     fmt::print("serving {}{} to {}; mount it with\n", server.path(), chosen.read_only ? " read-only" : "",
                fmt::join(chosen.allowed.names(), ", "));
     fmt::print("{}\n", fmt::join(commands, "\n"));
-    std::fflush(stdout);
 }
 
 int serve(settings chosen) {
@@ -42,9 +42,18 @@ int serve(settings chosen) {
     chosen.acts_as_others = can_act_as_others();
     chosen.connection.log = tools::trouble_log("rpcrdma-nfsd");
     nfs_server server{chosen};
+    std::optional<tools::metrics_server> metrics;
+    if (chosen.metrics) {
+        metrics.emplace(*chosen.metrics, [&] { return server.statistics(); });
+    }
+
     announce(server, chosen);
+    if (metrics) { fmt::print("statistics at {}\n", metrics->url()); }
+    std::fflush(stdout);
+
     int received = 0;
     ::sigwait(&endings, &received);
+    metrics.reset();
     server.drain();
     return 0;
 }

@@ -73,6 +73,8 @@ nfs_server::~nfs_server() = default;
 
 void nfs_server::drain() { tools::shut_down(parts_->nfs); }
 
+rpcrdma::snapshot nfs_server::statistics() const { return tools::statistics_of(parts_->nfs); }
+
 const std::string& nfs_server::path() const noexcept { return parts_->store.tree.path(); }
 
 /// On TCP whatever NFS uses (RFC 8267, section 5.1), and at the same hosts.

@@ -19,6 +19,7 @@ struct settings {
     bool read_only = false;
     bool squashes_root = true;
     bool registers = true;
+    std::optional<rpcrdma::address> metrics = {};
     std::uint32_t threads = 1;
     /// For each of the three kinds of work.
     std::uint32_t disk_threads = 8;

@@ -116,7 +116,7 @@ void settle_call(const parser& app, call_settings& settings) {
 command read_calls(int argc, const char* const* argv) {
     call_settings settings;
     parser app{"Times RPC calls over RDMA.", "rpcping"};
-    app.footer("`rpcping serve TRANSPORT ADDRESS` is the server for --op.");
+    app.footer("`rpcping serve TRANSPORT ADDRESS` is the server for --op. `rpcping devices` lists the RDMA devices.");
     app.add_target("HOST", "A name or an address, perhaps with a port, or a URL", 1);
     add_call(app, settings);
     add_load(app, settings);
@@ -143,11 +143,20 @@ command read_serve(int argc, const char* const* argv) {
     return settings;
 }
 
+command read_devices(int argc, const char* const* argv) {
+    devices_settings settings;
+    parser app{"Lists this host's RDMA devices, and how each would be used.", "rpcping devices"};
+    app.add_flag("--json", settings.json, "Print one JSON object");
+    if (const auto status = app.read(argc, argv, [] {})) { return *status; }
+    return settings;
+}
+
 }  // namespace
 
 command read_command_line(int argc, const char* const* argv) {
-    const bool serves = argc > 1 && std::string_view{argv[1]} == "serve";
-    return serves ? read_serve(argc - 1, argv + 1) : read_calls(argc, argv);
+    const std::string_view first = argc > 1 ? argv[1] : "";
+    if (first == "serve") { return read_serve(argc - 1, argv + 1); }
+    return first == "devices" ? read_devices(argc - 1, argv + 1) : read_calls(argc, argv);
 }
 
 }  // namespace rpcping

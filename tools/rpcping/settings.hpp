@@ -51,10 +51,15 @@ struct serve_settings {
     bool rpcbind = false;
 };
 
+struct devices_settings {
+    bool json = false;
+};
+
 inline constexpr int exit_failed = 1;
 
 /// Each returns the exit status.
 int run_calls(call_settings settings);
 int run_server(const serve_settings& settings);
+int show_devices(const devices_settings& settings);
 
 }  // namespace rpcping

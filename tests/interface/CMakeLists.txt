@@ -1,0 +1,17 @@
+# What each release promises. Its files are frozen: a later release adds its own, and changes none of these.
+# They see only what applications see, which is the public headers and the shared library.
+set_directory_properties(PROPERTIES INCLUDE_DIRECTORIES "")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+add_executable(release_1_cpp release_1.cpp release_1_nfs3.cpp release_1_xdr.cpp)
+add_executable(release_1_c release_1.c)
+foreach(program release_1_cpp release_1_c)
+    target_link_libraries(${program} PRIVATE rpcrdma::shared Boost::headers PkgConfig::rpcrdma_tirpc Threads::Threads)
+    add_test(NAME ${program} COMMAND ${program})
+endforeach()
+add_test(NAME release_1_programs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/release_1_programs $<TARGET_FILE_DIR:rpcping>)
+
+if(NOT RPCRDMA_SANITIZERS)
+    add_test(NAME symbols
+        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/symbols_test $<TARGET_FILE:rpcrdma_shared> $<TARGET_FILE:release_1_c>)
+endif()
