@@ -34,7 +34,6 @@ TEST_CASE("both ends count the same forms and bytes, and a pad as its own 4") {
     CHECK(mine.registrations == mine.remote_invalidations + mine.local_invalidations);
     CHECK((mine.remote_invalidations > 0 && mine.local_invalidations > 0));
     CHECK(server.tally().remote_invalidations == mine.remote_invalidations);
-    CHECK(server.core().statistics().pinned_bytes > 0);
 }
 
 TEST_CASE("a wait counts against the peer's grant or against our own limit") {

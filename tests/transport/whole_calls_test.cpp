@@ -120,6 +120,7 @@ TEST_CASE("data of every awkward length arrives whole in every form", "[calls][r
     const counters& tally = client.tally();
     CHECK(tally.connections == 1);
     CHECK(tally.bad_messages + ends.server.tally().bad_messages == 0);
+    CHECK((ends.server.core().statistics().pinned_bytes > 0) == (chosen.name == "verbs"));
     if (!chosen.has_chunks) { return; }
     for (const auto count : {tally.inline_calls, tally.read_chunk_calls, tally.long_calls, tally.inline_replies,
                              tally.write_chunk_replies, tally.long_replies}) {
