@@ -4,6 +4,7 @@
 
 #include <rpcrdma/svc.h>
 
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -98,7 +99,7 @@ rpcgen_server::rpcgen_server(const std::string& scheme, const rpcrdma_options* o
     id_ = ::fork();
     REQUIRE(id_ >= 0);
     if (id_ == 0) {
-        ::alarm(300);
+        ::prctl(PR_SET_PDEATHSIG, SIGKILL);
         SVCXPRT* const ours = rpcrdma_svc_create((scheme + "://127.0.0.1:0").c_str(), options);
         if (ours != nullptr && ::svc_reg(ours, PING_PROGRAM, PING_V1, ping_program_1, nullptr) != FALSE) {
             ports = {ours->xp_port, listen_by_tirpc()};

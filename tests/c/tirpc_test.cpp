@@ -152,7 +152,8 @@ TEST_CASE("refusals, credentials and timeouts cross the libtirpc face") {
     client->cl_auth = authunix_create(name.data(), 1234, 5, 0, nullptr);
     const u_int* const user = ping_delay_1(&value, client.get());
     CHECK((user != nullptr && *user == 1234));
-    auth_destroy(std::exchange(client->cl_auth, authnone_create()));
+    auth_destroy(client->cl_auth);
+    client->cl_auth = authnone_create();
 
     std::uint32_t word = 9;
     REQUIRE(clnt_control(client.get(), CLSET_VERS, &word));
