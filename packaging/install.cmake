@@ -15,7 +15,7 @@ foreach(layer ${rpcrdma_layers})
     install(DIRECTORY ${layer}/include/ TYPE INCLUDE COMPONENT development)
 endforeach()
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT development)
-install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT development)
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} USE_SOURCE_PERMISSIONS COMPONENT development)
 
 # find_package()
 configure_package_config_file(${here}/rpcrdma-config.cmake.in ${made}/rpcrdma-config.cmake

@@ -106,6 +106,7 @@ void client_connection::go_down(std::error_code cause, bool was_open, bool was_a
     rested_at_ = shared_.context.home.now() + rest_;
     log(options.connection.log, log_level::warning, "{} {}: {}",
         was_open ? "lost the connection to" : "cannot connect to", server_, cause);
+    shared_.last_failure = cause;
     shared_.events.on_down(cause, was_open);
 }
 
@@ -120,6 +121,10 @@ void client_connection::on_open() {
     stage_ = stage::open;
     shared_.calls.attach(channel_->calls());
     shared_.events.on_connected();
+}
+
+void client_connection::on_closing(std::error_code cause) noexcept {
+    if (stage_ == stage::open) { shared_.last_failure = cause; }
 }
 
 void client_connection::on_closed(std::error_code cause) noexcept {

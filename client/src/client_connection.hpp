@@ -34,6 +34,7 @@ public:
         requester& calls;
         const service_table& services;
         std::uint64_t& connections_made;
+        std::error_code& last_failure;
     };
 
     client_connection(const common& shared, address server);
@@ -65,6 +66,7 @@ private:
     void try_next_route(std::error_code failure) noexcept;
     void go_down(std::error_code cause, bool was_open, bool was_answered) noexcept;
     void on_open() override;
+    void on_closing(std::error_code cause) noexcept override;
     void on_closed(std::error_code cause) noexcept override;
     void keep_alive();
 

@@ -48,7 +48,8 @@ client_core::client_core(std::shared_ptr<loop> home, providers devices, const st
               .channels = std::max<std::size_t>(options.connections, servers.size()),
               .max_sends = options.max_sends},
              [this] { demand(); }} {
-    const client_connection::common shared{*this, context_, devices_, options_, calls_, services_, connections_made_};
+    const client_connection::common shared{*this,  context_,  devices_,          options_,
+                                           calls_, services_, connections_made_, last_failure_};
     for (std::size_t index = 0; index < calls_.wanted_channels(); ++index) {
         connections_.emplace_back(shared, servers[index % servers.size()]);
     }
@@ -107,7 +108,6 @@ void client_core::on_connected() noexcept {
 }
 
 void client_core::on_down(std::error_code cause, bool was_open) noexcept {
-    last_failure_ = cause;
     if (!was_open && connection() == nullptr && std::ranges::none_of(connections_, &client_connection::is_connecting)) {
         // No call was sent, whatever the cause would mean for one that was.
         const std::error_code told = may_have_run(cause) ? errc::connection_rejected : cause;

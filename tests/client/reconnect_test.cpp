@@ -38,6 +38,18 @@ TEST_CASE("a call whose reply was lost is sent again only if its caller allows i
     CHECK_FALSE(client.wait(calls[3]));
 }
 
+TEST_CASE("the completion of a lost call can already ask why", "[reconnect]") {
+    const auto place = make_real_world({GENERATE(transport::iwarp, transport::tcp), "127.0.0.1", 0});
+    test_server server{*place};
+    test_client client{*place, server.bound};
+    std::optional<std::error_code> why;
+    detail::start_call(client.core->calls(), ping::null, {}, manual,
+                       [&](std::error_code /*error*/, reply<xdr::none> /*got*/) { why = client.core->last_failure(); });
+    server.next_request().drop();
+    REQUIRE(place->run_until([&] { return why.has_value(); }));
+    CHECK(*why == errc::peer_closed);
+}
+
 TEST_CASE("a call is encoded afresh for a server that comes back with smaller thresholds", "[reconnect][rfc8797-4]") {
     sim_world place;
     std::optional<test_server> server{place};

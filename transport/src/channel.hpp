@@ -152,6 +152,8 @@ public:
     class observer {
     public:
         virtual void on_open() = 0;
+        /// Comes just before the calls end, so that their completions can learn why.
+        virtual void on_closing(std::error_code /*cause*/) noexcept {}
         /// Comes once, opened or not, after every call has ended, and never from inside a function of the channel.
         /// The observer may destroy the channel here.
         virtual void on_closed(std::error_code cause) noexcept = 0;

@@ -181,6 +181,7 @@ private:
     }
 
     void on_closed(std::error_code cause) noexcept override {
+        events_.on_closing(cause);
         calls_.end_all(ending_for(cause));
         events_.on_closed(cause);
     }
