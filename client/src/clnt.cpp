@@ -165,7 +165,7 @@ private:
         return take_call_header(written, header) == call_fault::none;
     }
 
-    bool refresh() {
+    bool refresh() const {
         rpc_msg refusal{};
         refusal.rm_xid = last_xid_;
         refusal.rm_direction = REPLY;
@@ -191,7 +191,7 @@ private:
         return std::move(*ended);
     }
 
-    rpc_err take_results(const stub_call& asked, const binding& bound, const reply<xdr::message>& got) {
+    rpc_err take_results(const stub_call& asked, const binding& bound, const reply<xdr::message>& got) const {
         const rpcrdma::opaque_auth& verifier = got.header().verifier;
         ::opaque_auth theirs{static_cast<enum_t>(verifier.flavor), reinterpret_cast<caddr_t>(verifier.body.data()),
                              static_cast<u_int>(verifier.body.size())};

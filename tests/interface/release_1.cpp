@@ -72,8 +72,8 @@ static_assert(std::array{auth_status::ok, auth_status::bad_credential, auth_stat
                          auth_status::bad_verifier, auth_status::rejected_verifier, auth_status::too_weak,
                          auth_status::failed}
                   .back() == auth_status{7});
-static_assert(std::is_same_v<client::executor_type, asio::any_io_executor> &&
-              std::is_same_v<server::executor_type, backchannel::executor_type>);
+static_assert(std::is_same_v<client::executor_type, asio::any_io_executor>);
+static_assert(std::is_same_v<server::executor_type, backchannel::executor_type>);
 
 constexpr std::uint32_t program = 0x20000001;
 constexpr std::uint32_t size = 100'001;

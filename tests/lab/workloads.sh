@@ -91,12 +91,15 @@ write_sparsely() {
     rm sparse
 }
 
+has_room() {
+    (($(df --output=avail . | tail -n 1) > 1024))
+}
+
 fill_the_disk() {
     expect_failure 1 'No space left' dd if=/dev/zero of=filler bs=1M count=100 oflag=direct
     expect_failure 1 'No space left' dd if=/dev/zero of=late bs=64k count=4 conv=fsync
     rm filler late
     # The kernel's server may hold a removed file open for a moment.
-    has_room() { (($(df --output=avail . | tail -n 1) > 1024)); }
     wait_until 60 has_room
     echo room >again
     sync again

@@ -82,7 +82,8 @@ xdr::buffer buffer_of(std::span<const rpcrdma_piece> pieces) {
         do {
             require(next->bytes.data != nullptr || next->bytes.size == 0, "the data of a piece is NULL");
             whole.append(share(next->bytes));
-        } while (++next != pieces.end() && is_item && next->kind == RPCRDMA_ITEM_CONTINUED);
+            ++next;
+        } while (next != pieces.end() && is_item && next->kind == RPCRDMA_ITEM_CONTINUED);
         if (!is_item) { continue; }
         const std::size_t length = whole.size() - position;
         whole.append(xdr::bytes::borrow(std::span{zeros}.first(xdr::pad_after(length))));

@@ -43,7 +43,7 @@ private:
         decoded() = default;
         decoded(const decoded&) = delete;
         decoded& operator=(const decoded&) = delete;
-        ~decoded() { ::xdr_free(routine(), &value); }
+        ~decoded() { ::xdr_free(routine(), static_cast<void*>(&value)); }
 
         T value{};
     };
@@ -57,11 +57,11 @@ struct codec<by_routine<T, Routine, Eligible...>> {
     using type = by_routine<T, Routine, Eligible...>;
 
     static void encode(encoder& out, const type& from) {
-        encode_with(out, type::routine(), &from.value_, type::eligible);
+        encode_with(out, type::routine(), static_cast<const void*>(&from.value_), type::eligible);
     }
     static void decode(decoder& in, type& to) {
         to.owned_ = std::make_shared<typename type::decoded>();
-        decode_with(in, type::routine(), &to.owned_->value, type::eligible);
+        decode_with(in, type::routine(), static_cast<void*>(&to.owned_->value), type::eligible);
         to.value_ = to.owned_->value;
     }
 };
