@@ -114,6 +114,7 @@ TEST_CASE("a failure names its stage and its cure", "[report]") {
         {errc::handshake_timed_out, "handshake", "plain TCP RPC"},
         {errc::wrong_transport_version, "call", "it speaks versions 2 to 3"},
         {errc::connection_lost, "call", "the peer closed"},
+        {errc::timed_out_unsent, "call", " ms; the last connection failed: the peer closed"},
     }));
     const failure told = diagnose({}, error, {.versions = {2, 3}}, errc::peer_closed);
     CHECK(told.stage == stage);

@@ -102,8 +102,9 @@ std::string negotiated_json(const outcome& seen) {
 
 failure diagnose(const call_settings& settings, std::error_code error, const rpcrdma::reply_header& header,
                  std::error_code behind) {
-    const std::string detail =
-        error == errc::connection_lost && behind ? behind.message() : detail_of(settings, error, header);
+    std::string detail = detail_of(settings, error, header);
+    if (behind && error == errc::connection_lost) { detail = behind.message(); }
+    if (behind && error == errc::timed_out_unsent) { detail += "; the last connection failed: " + behind.message(); }
     return {std::string{stage_of(error)},
             detail.empty() ? error.message() : fmt::format("{} ({})", error.message(), detail)};
 }
