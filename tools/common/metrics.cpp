@@ -41,7 +41,8 @@ response page(http::status status, const char* type, std::string text) {
 }
 
 tcp::acceptor bind(asio::io_context& io, const rpcrdma::address& local) try {
-    return {io, tcp::resolver{io}.resolve(local.host, std::to_string(local.port), tcp::resolver::passive)->endpoint()};
+    const auto found = tcp::resolver{io}.resolve(local.host, std::to_string(local.port), tcp::resolver::passive);
+    return {io, found.begin()->endpoint()};
 } catch (const boost::system::system_error& failure) {
     throw std::runtime_error{fmt::format("cannot listen on port {} of {}: {} (see --metrics)", local.port, local.host,
                                          failure.code().message())};

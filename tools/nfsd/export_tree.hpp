@@ -65,3 +65,12 @@ private:
 void check_name(std::string_view name);
 
 }  // namespace nfsd
+
+namespace rpcrdma::nfs3 {
+
+/// What asking a failed `found_node` for its node does. Boost looks for it in the namespace of the error.
+[[noreturn]] inline void throw_exception_from_error(status cause, const boost::source_location& /*asker*/) {
+    throw nfsd::failure{cause};
+}
+
+}  // namespace rpcrdma::nfs3
