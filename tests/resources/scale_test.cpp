@@ -98,7 +98,8 @@ TEST_CASE("clients that are killed half way through their transfers leave nothin
         while (count-- > 0) {
             const child victim{{std::filesystem::read_symlink("/proc/self/exe"), "victim"}};
             std::string line = victim.read_line();
-            if (line.starts_with("Filters")) { line = victim.read_line(); }
+            // Catch2 first says what it runs and, from version 3, its seed.
+            while (line.starts_with("Filters") || line.starts_with("Randomness")) { line = victim.read_line(); }
             REQUIRE(line == "half way");
         }
         REQUIRE(place->run_until([&] { return server.descriptors() <= descriptors; }));
