@@ -93,10 +93,8 @@ node mount_service::open(const std::string& path) {
         node directory = tree_.root();
         for (const std::string& part : std::span{below, asked.end()}) {
             require(part != "..", status::acces);
-            auto child = tree_.look_up(directory, part);
-            if (!child) { throw failure{child.error()}; }
-            require(child->is(nfs3::file_type::directory), status::notdir);
-            directory = std::move(*child);
+            directory = tree_.look_up(directory, part).value();
+            require(directory.is(nfs3::file_type::directory), status::notdir);
         }
         return directory;
     }

@@ -29,9 +29,7 @@ node open_parent(const job& task, const nfs3::place& where, status if_dot_name) 
 }
 
 node child_of(const job& task, const node& directory, const std::string& name) {
-    auto found = task.store.tree.look_up(directory, name);
-    if (!found) { throw failure{found.error()}; }
-    return std::move(*found);
+    return task.store.tree.look_up(directory, name).value();
 }
 
 void require_removable(const job& task, const node& directory, const node& file) {
