@@ -21,8 +21,11 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-con
 if(RPCRDMA_SANITIZERS)
     add_compile_options(-fsanitize=${RPCRDMA_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${RPCRDMA_SANITIZERS})
-    if(RPCRDMA_SANITIZERS STREQUAL thread AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-        add_compile_options(-Wno-tsan)  # Asio has fences, which it cannot see.
+    if(RPCRDMA_SANITIZERS STREQUAL thread)
+        # ThreadSanitizer cannot see fences, and would take the one in Asio 1.81's reference counts for a race.
+        # With this, Asio uses Boost's counter, which has none.
+        add_compile_definitions(BOOST_ASIO_DISABLE_STD_ATOMIC)
+        add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-tsan>)  # Later versions keep their fences.
     endif()
 endif()
 
