@@ -42,10 +42,19 @@ public:
     std::list<connection>::iterator position;
 
 private:
+    [[nodiscard]] bool is_admitted() const noexcept {
+        const auto& admit = owner_.server_->options.admit;
+        try {
+            return !admit || admit(channel_->info());
+        } catch (...) {
+            log(owner_.context_.options.log, log_level::error, "admit threw for {}", channel_->info().remote);
+            return false;
+        }
+    }
+
     void on_open() override {
         const log_sink& sink = owner_.context_.options.log;
-        const auto& admit = owner_.server_->options.admit;
-        if (admit && !admit(channel_->info())) { return channel_->close(errc::not_admitted); }
+        if (!is_admitted()) { return channel_->close(errc::not_admitted); }
         responder_.emplace(owner_.context_, *channel_, owner_.server_->services, link_role::server,
                            ++owner_.server_->connections_made);
         log(sink, log_level::info, "accepted {} on {}", channel_->info().remote, channel_->info().device);

@@ -9,6 +9,7 @@
 
 #include <boost/asio/bind_executor.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/strand.hpp>
@@ -276,6 +277,31 @@ TEST_CASE_METHOD(setting, "a client that is not admitted reaches no handler", "[
     admits = true;
     call(null);
     CHECK((!error && served == 1));
+}
+
+TEST_CASE_METHOD(setting, "a client that leaves after its MPA Request is admitted by its address", "[admit]") {
+    std::vector<std::string> asked;
+    start(serve_echo, {.admit = [&](const connection_info& client) {
+              asked.push_back(client.remote.host);
+              return true;
+          }});
+    asio::ip::tcp::socket rude{io};
+    rude.connect({asio::ip::make_address(where.host), where.port});
+    rude.send(asio::buffer("MPA ID Req Frame\0\1\0\0", 20));
+    rude.close();
+    run_until([&] { return !asked.empty(); });
+    CHECK(asked.front() == "127.0.0.1");
+}
+
+TEST_CASE_METHOD(setting, "an admit that throws costs that connection alone", "[admit]") {
+    bool throws = true;
+    start([](request call) { call.reply(); },
+          {.admit = [&](const connection_info&) { return throws ? throw std::runtime_error{"no"} : true; }});
+    call(null);
+    CHECK(error);
+    throws = false;
+    call(null);
+    CHECK_FALSE(error);
 }
 
 TEST_CASE_METHOD(setting, "listening reports what it bound or why it could not", "[listen]") {

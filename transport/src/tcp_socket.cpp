@@ -95,7 +95,11 @@ result<tcp_socket> tcp_socket::listen(const socket_address& local) noexcept {
 }
 
 result<tcp_socket> tcp_socket::accept() const noexcept {
-    tcp_socket accepted{::accept4(descriptor_, nullptr, nullptr, open_flags)};
+    sockaddr_storage storage{};
+    socklen_t size = sizeof storage;
+    auto* from = reinterpret_cast<sockaddr*>(&storage);
+    tcp_socket accepted{::accept4(descriptor_, from, &size, open_flags)};
+    accepted.accepted_from_ = socket_address{from};
     if (accepted.is_open() || errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) { return accepted; }
     return std::error_code{errno, std::system_category()};
 }
@@ -106,7 +110,11 @@ std::error_code tcp_socket::connect_error() const noexcept {
 }
 
 socket_address tcp_socket::local() const noexcept { return address_by(::getsockname, descriptor_); }
-socket_address tcp_socket::remote() const noexcept { return address_by(::getpeername, descriptor_); }
+
+socket_address tcp_socket::remote() const noexcept {
+    // getpeername() fails once the peer has reset the connection.
+    return accepted_from_.size() != 0 ? accepted_from_ : address_by(::getpeername, descriptor_);
+}
 
 std::uint32_t tcp_socket::segment_bytes() const noexcept {
     return static_cast<std::uint32_t>(option_of(descriptor_, IPPROTO_TCP, TCP_MAXSEG));

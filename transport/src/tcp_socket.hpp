@@ -15,9 +15,11 @@ namespace rpcrdma::detail {
 class tcp_socket {
 public:
     tcp_socket() noexcept = default;
-    tcp_socket(tcp_socket&& other) noexcept : descriptor_{std::exchange(other.descriptor_, -1)} {}
+    tcp_socket(tcp_socket&& other) noexcept
+        : descriptor_{std::exchange(other.descriptor_, -1)}, accepted_from_{other.accepted_from_} {}
     tcp_socket& operator=(tcp_socket other) noexcept {
         std::swap(descriptor_, other.descriptor_);
+        accepted_from_ = other.accepted_from_;
         return *this;
     }
     ~tcp_socket();
@@ -35,6 +37,7 @@ public:
     [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
     [[nodiscard]] std::error_code connect_error() const noexcept;
     [[nodiscard]] socket_address local() const noexcept;
+    /// Empty until a connect has succeeded. An accepted socket has it even after its peer has gone.
     [[nodiscard]] socket_address remote() const noexcept;
     [[nodiscard]] std::uint32_t segment_bytes() const noexcept;
 
@@ -52,6 +55,7 @@ private:
     void set(int level, int option, int value) const noexcept;
 
     int descriptor_ = -1;
+    socket_address accepted_from_;
 };
 
 }  // namespace rpcrdma::detail

@@ -35,7 +35,7 @@ struct server_options {
     chunk_placer place_chunk = {};
     reply_cache_options reply_cache = {};
     /// Asked on the executor of each new connection, which is closed before any call if the answer is no.
-    /// It must not throw.
+    /// An exception from it counts as no.
     std::function<bool(const connection_info&)> admit = {};
 };
 
