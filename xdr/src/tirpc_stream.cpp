@@ -131,7 +131,8 @@ const XDR::xdr_ops tirpc_reader::operations{
     .x_getlong =
         [](XDR* stream, long* value) {
             const std::byte* const word = of(stream).words(xdr::word_bytes);
-            if (word != nullptr) { *value = static_cast<std::int32_t>(xdr::load<std::uint32_t>(word)); }
+            // libtirpc's own streams do not extend the sign, and its routines count on that.
+            if (word != nullptr) { *value = static_cast<long>(xdr::load<std::uint32_t>(word)); }
             return truth(word != nullptr);
         },
     .x_putlong = refuse<const long*>,
@@ -197,10 +198,10 @@ void encode_with(encoder& out, xdrproc_t routine, const void* value, std::span<c
     out.put_encoded(writer.finish());
 }
 
-void decode_with(decoder& in, xdrproc_t routine, void* value, std::span<const std::size_t> eligible) noexcept {
+void decode_with(decoder& in, xdrproc_t routine, void* value, std::span<const std::size_t> eligible) noexcept try {
     detail::tirpc_reader reader{in, {value, eligible}};
     if (routine(reader.stream(), value) == FALSE) { return in.fail(errc::bad_value); }
     reader.finish();
-}
+} catch (...) { in.fail(errc::bad_value); }
 
 }  // namespace rpcrdma::xdr
