@@ -48,7 +48,7 @@ void client_connection::on_timer() {
     if (stage_ == stage::open) {
         try {
             keep_alive();
-        } catch (const std::bad_alloc&) { channel_->close(errc::out_of_memory); }
+        } catch (...) { channel_->close(caught_error()); }
         return;
     }
     stage_ = stage::idle;
@@ -60,7 +60,7 @@ void client_connection::start_connecting() noexcept {
     try {
         attempt_ = std::make_shared<client_connection*>(this);
         look_up();
-    } catch (const std::bad_alloc&) { go_down(errc::out_of_memory, false, false); }
+    } catch (...) { go_down(caught_error(), false, false); }
 }
 
 /// Afresh for each attempt, because a name may have moved to another host.
@@ -89,7 +89,7 @@ void client_connection::try_route() noexcept {
         channel_ = kind == transport::tcp
                        ? connect_tcp(shared_.context, *this, routes_->server(), shared_.options.reserved_port)
                        : connect_rdma(shared_.context, *this, kind, shared_.devices.of(kind), routes_->server());
-    } catch (const std::bad_alloc&) { go_down(errc::out_of_memory, false, false); }
+    } catch (...) { go_down(caught_error(), false, false); }
 }
 
 void client_connection::try_next_route(std::error_code failure) noexcept {
@@ -103,11 +103,20 @@ void client_connection::go_down(std::error_code cause, bool was_open, bool was_a
     timer_->cancel();
     rest_ = was_answered ? duration::zero()
                          : std::clamp<duration>(2 * rest_, options.min_reconnect_delay, options.max_reconnect_delay);
-    rested_at_ = shared_.context.home.now() + rest_;
+    rested_at_ = shared_.context.home.now() + with_jitter(rest_);
     log(options.connection.log, log_level::warning, "{} {}: {}",
         was_open ? "lost the connection to" : "cannot connect to", server_, cause);
     shared_.last_failure = cause;
     shared_.events.on_down(cause, was_open);
+}
+
+/// Up to half as long again or, near the upper limit, up to a third shorter.
+duration client_connection::with_jitter(duration rest) const noexcept {
+    if (rest == duration::zero()) { return rest; }
+    const duration longest = std::min<duration>(rest + rest / 2, shared_.options.max_reconnect_delay);
+    const duration shortest = std::max<duration>(longest - longest / 3, shared_.options.min_reconnect_delay);
+    constexpr std::uint32_t steps = 1024;
+    return shortest + (longest - shortest) / steps * (shared_.context.home.random() % steps);
 }
 
 void client_connection::on_open() {

@@ -58,6 +58,7 @@ private:
     enum class stage : std::uint8_t { idle, resting, connecting, open, closed };
 
     [[nodiscard]] counters counts() const noexcept;
+    [[nodiscard]] duration with_jitter(duration rest) const noexcept;
     void on_timer();
     void start_connecting() noexcept;
     void look_up();

@@ -1,5 +1,6 @@
 #include "client/src/client_core.hpp"
 
+#include "transport/src/log.hpp"
 #include "transport/src/option_checks.hpp"
 
 #include <algorithm>
@@ -115,7 +116,9 @@ void client_core::on_down(std::error_code cause, bool was_open) noexcept {
         // A server that has never answered is most likely a mistake, and one that has is most likely restarting.
         if (!has_connected_) { calls_.refuse_waiting(told); }
     }
-    if (options_.on_disconnect) { options_.on_disconnect(cause); }
+    if (options_.on_disconnect) {
+        run_callback(options_.connection.log, "on_disconnect", [&] { options_.on_disconnect(cause); });
+    }
     if (needs_connection()) { demand(); }
 }
 
@@ -138,7 +141,9 @@ void client_core::tell(std::list<waiter>& waiters, std::error_code outcome) noex
 void client_core::run_told() {
     const auto alive = shared_from_this();
     if (std::exchange(self_, nullptr)) { calls_.complete_refused(); }
-    for (const waiter& each : std::exchange(told_, {})) { each.on_done(each.outcome); }
+    for (const waiter& each : std::exchange(told_, {})) {
+        run_callback(options_.connection.log, "a completion", [&] { each.on_done(each.outcome); });
+    }
 }
 
 }  // namespace rpcrdma::detail

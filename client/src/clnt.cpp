@@ -35,6 +35,9 @@ int errno_of(std::error_code error) noexcept {
     if (error == errc::connect_timed_out || error == errc::handshake_timed_out) { return ETIMEDOUT; }
     if (error == errc::call_too_large || error == errc::chunk_error) { return EMSGSIZE; }
     if (error == errc::connection_lost) { return ECONNRESET; }
+    if (error == errc::descriptors_exhausted) { return EMFILE; }
+    if (error == errc::threads_exhausted) { return EAGAIN; }
+    if (error == errc::process_changed) { return EACCES; }
     return is_shortage(error) ? ENOMEM : EPROTO;
 }
 

@@ -21,6 +21,9 @@ constexpr std::string_view describe(errc code) noexcept {
         return "there is no RDMA device; use iwarp, which needs none, or add a software one with "
                "`rdma link add siw0 type siw netdev eth0`";
     case verbs_left_out: return "this build has no verbs; use iwarp, or configure it with -DRPCRDMA_VERBS=ON";
+    case process_changed:
+        return "the kernel refuses RDMA descriptors that were opened before a fork() or a change of user (setuid, "
+               "seteuid, setfsuid); do those before listening or connecting, or use iwarp";
     case no_device_for_address:
         return "no RDMA device reaches that address; use an address on an interface that `rdma link` lists, or iwarp";
     case no_route: return "there is no route to the host; check the address and `ip route`";
@@ -50,7 +53,12 @@ constexpr std::string_view describe(errc code) noexcept {
         return "registering memory hit the locked-memory limit; raise `ulimit -l`, or lower the credits or sizes";
     case pin_budget_exhausted: return "registering memory would pass the budget; raise max_pinned_bytes";
     case registration_failed: return "the device refused to register the memory";
-    case out_of_memory: return "memory ran out, or a pool is at its limit; keep fewer buffers or raise max_pool_bytes";
+    case out_of_memory: return "the process ran out of memory; free some, or raise `ulimit -v` or its cgroup's limit";
+    case pool_exhausted: return "a pool of buffers is at its limit; keep fewer buffers or raise max_pool_bytes";
+    case descriptors_exhausted: return "there are too many open files; raise `ulimit -n`, or have fewer connections";
+    case threads_exhausted:
+        return "no thread could be started; raise `ulimit -u` or the cgroup's pids.max, or `ulimit -v` for its stack";
+    case unexpected_exception: return "an unexpected exception was thrown, most likely by a callback";
     case backlog_full: return "too many calls are waiting; make fewer at once or raise max_calls";
     case xid_in_use: return "another call with that XID is in flight";
     case call_too_large: return "the call or the bound of its reply is above max_message_bytes";
@@ -88,7 +96,8 @@ constexpr std::string_view describe(errc code) noexcept {
     case record_too_large: return "the peer sent a record above max_message_bytes, or does not speak plain TCP RPC";
     case peer_stalled: return "the peer stopped reading or sending for longer than stall_timeout";
     case peer_silent: return "the server did not answer the keep-alive call";
-    case replies_cut: return "the server closed before every reply had left; give its shutdown more time";
+    case replies_cut:
+        return "a connection closed before its client had every reply; unless it was lost, give the shutdown more time";
     case not_admitted: return "the server does not admit clients from that address";
     case device_removed: return "the RDMA device was removed or lost its address";
     }
@@ -99,6 +108,15 @@ class category final : public std::error_category {
 public:
     [[nodiscard]] const char* name() const noexcept override { return "rpcrdma"; }
     [[nodiscard]] std::string message(int code) const override { return std::string{describe(errc{code})}; }
+    /// A shortage also equals the errno that the system would give for it.
+    [[nodiscard]] std::error_condition default_error_condition(int code) const noexcept override {
+        switch (errc{code}) {
+        case errc::out_of_memory:
+        case errc::pool_exhausted: return std::errc::not_enough_memory;
+        case errc::descriptors_exhausted: return std::errc::too_many_files_open;
+        default: return {code, *this};
+        }
+    }
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "server/src/reply_cache.hpp"
 
+#include "transport/src/guard.hpp"
 #include "transport/src/mailbox.hpp"
 
 #include <boost/container_hash/hash.hpp>
@@ -56,71 +57,116 @@ xdr::buffer copy_of(const xdr::buffer& reply) {
     return copy;
 }
 
-/// With no reply to give, closing the connection makes the client call again.
+/// Two users of one host may have RPC clients of their own, whose XIDs then have nothing to do with each other.
+std::array<std::uint32_t, 2> user_of(const opaque_auth& credential) {
+    if (credential.flavor != auth_flavor::sys) { return {}; }
+    const auto identity = decode_auth_sys(credential);
+    return identity ? std::array{identity->uid, identity->gid} : std::array<std::uint32_t, 2>{};
+}
+
+/// Whether the reply says that the call did not run, as after credentials that the client may yet renew.
+bool is_refusal(const xdr::buffer& reply, std::uint32_t xid) {
+    xdr::message whole{.stream = reply.pieces().front()};
+    reply_header header{.xid = xid};
+    return !may_have_run(take_reply_header(whole, header));
+}
+
+/// For a call that has run. Without its reply, SYSTEM_ERR says as much as is known.
 void replay(request call, const xdr::buffer* reply) noexcept {
     std::unique_ptr<incoming_call> answered = request_access::take(std::move(call));
-    if (reply == nullptr) { answered->dropped = errc::request_dropped; }
     try {
-        if (reply != nullptr) { answered->reply.put_encoded(*reply); }
-    } catch (const std::bad_alloc&) { answered->dropped = errc::out_of_memory; }
+        if (reply != nullptr) {
+            answered->reply.put_encoded(*reply);
+        } else {
+            answered->encode_system_error(answered->header.xid);
+        }
+    } catch (...) { answered->dropped = caught_error(); }
     mailbox::send_home(std::move(answered));
+}
+
+/// Closing the connection makes the client call again.
+void turn_away(request call) noexcept {
+    std::unique_ptr<incoming_call> unanswered = request_access::take(std::move(call));
+    unanswered->dropped = errc::request_dropped;
+    mailbox::send_home(std::move(unanswered));
 }
 
 }  // namespace
 
 class reply_cache::recorder final : public reply_observer {
 public:
-    recorder(std::shared_ptr<reply_cache> cache, key id) noexcept : cache_{std::move(cache)}, id_{std::move(id)} {}
+    explicit recorder(std::shared_ptr<reply_cache> cache) noexcept : cache_{std::move(cache)} {}
+
+    void watch(entry& running) noexcept { running_ = &running; }
+
+    [[nodiscard]] bool is_awaited() const noexcept override { return cache_->is_awaited(*running_); }
 
     void on_answered(incoming_call& call) noexcept override {
+        // A call that is dropped for want of memory, and not by its handler's choice, has run.
+        const bool is_dropped = call.dropped == errc::request_dropped;
+        bool has_run = !is_dropped;
         stored_reply reply;
         try {
-            if (!call.dropped) { reply = std::make_shared<const xdr::buffer>(copy_of(call.reply.finish())); }
-        } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it is forgotten, as if it were too old.
+            if (!call.dropped) {
+                reply = std::make_shared<const xdr::buffer>(copy_of(call.reply.finish()));
+                has_run = !is_refusal(*reply, call.header.xid);
+            }
+        } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the entry still says that it has run.
         }
-        cache_->finish(id_, reply);
+        for (request& each : cache_->finish(*running_, reply, has_run)) {
+            if (is_dropped) {
+                turn_away(std::move(each));
+            } else {
+                replay(std::move(each), reply.get());
+            }
+        }
     }
 
 private:
     std::shared_ptr<reply_cache> cache_;
-    key id_;
+    entry* running_ = nullptr;
 };
 
 std::size_t reply_cache::key_hash::operator()(const key& of) const noexcept {
     std::size_t hash = of.argument_hash;
     boost::hash_combine(hash, of.host);
     boost::hash_combine(hash, of.call);
+    boost::hash_combine(hash, of.user);
     return hash;
 }
 
 void reply_cache::serve(request call, const request_handler& handler) {
     incoming_call& arrived = request_access::peek(call);
     const time_point now = arrived.home->now();
-    const key id = key_of(call);
-    auto observer = std::make_unique<recorder>(shared_from_this(), id);
-    entry_list place{nullptr};  // Made first, so that nothing fails once the entry is in.
+    key id = key_of(call);
+    auto observer = std::make_unique<recorder>(shared_from_this());  // First, so that nothing fails once it is in.
 
     std::unique_lock lock{mutex_};
-    trim(now - options_.lifetime);
-    const auto [found, is_new] = entries_.try_emplace(id, entry{.arrived = now, .place = place.begin()});
-    entry& known = found->second;
-    if (is_new) {
-        place.front() = &*found;
-        running_.splice(running_.end(), place);
+    while (!finished_.empty() && finished_.front().arrived < now - options_.lifetime) { erase(finished_.front()); }
+
+    const auto found = entries_.find(id);
+    if (found == entries_.end()) {
+        entry* const started = start(std::move(id), now);
         lock.unlock();
+        if (started == nullptr) { return turn_away(std::move(call)); }
+        observer->watch(*started);
         arrived.observer = std::move(observer);
         return handler(std::move(call));
     }
 
-    const stored_reply reply = known.reply;
-    if (!reply) {
-        known.duplicates.push_back(std::move(call));
-        if (known.duplicates.size() <= max_duplicates) { return; }
-        call = std::move(known.duplicates.front());
-        known.duplicates.erase(known.duplicates.begin());
+    entry& known = found->second;
+    if (!known.is_running()) {
+        const stored_reply reply = known.reply;
+        lock.unlock();
+        return replay(std::move(call), reply.get());
     }
+
+    known.duplicates.push_back(std::move(call));
+    if (known.duplicates.size() <= max_duplicates) { return; }
+    request oldest = std::move(known.duplicates.front());
+    known.duplicates.erase(known.duplicates.begin());
     lock.unlock();
-    replay(std::move(call), reply.get());
+    turn_away(std::move(oldest));
 }
 
 reply_cache::key reply_cache::key_of(const request& call) {
@@ -128,40 +174,103 @@ reply_cache::key reply_cache::key_of(const request& call) {
     return {call.connection().remote.host,
             {call.xid(), call.program(), call.version(), call.procedure(),
              static_cast<std::uint32_t>(call.credential().flavor)},
+            user_of(call.credential()),
             digest.size(),
             digest.hash()};
 }
 
-void reply_cache::finish(const key& id, const stored_reply& reply) noexcept {
-    std::unique_lock lock{mutex_};
-    const auto found = entries_.find(id);
-    entry& known = found->second;
-    std::vector<request> duplicates = std::move(known.duplicates);
-    if (!reply || reply->size() > options_.max_bytes) {
-        running_.erase(known.place);
-        entries_.erase(found);
-    } else {
-        known.reply = reply;
-        stored_bytes_ += reply->size();
-        finished_.splice(finished_.end(), running_, known.place);
-        trim(time_point::min());
-    }
-    lock.unlock();
-    for (request& each : duplicates) { replay(std::move(each), reply.get()); }
+bool reply_cache::is_awaited(const entry& running) noexcept {
+    const std::lock_guard lock{mutex_};
+    return std::ranges::any_of(running.duplicates,
+                               [](const request& each) { return !request_access::peek(each).home->is_closed(); });
 }
 
-/// A call that is running is never forgotten.
-void reply_cache::trim(time_point oldest_kept) noexcept {
-    while (!finished_.empty()) {
-        const auto& [id, oldest] = *finished_.front();
-        if (finished_.size() <= options_.max_replies && stored_bytes_ <= options_.max_bytes &&
-            oldest.arrived >= oldest_kept) {
-            return;
-        }
-        stored_bytes_ -= oldest.reply->size();
-        entries_.erase(entries_.find(id));
-        finished_.pop_front();
+std::vector<request> reply_cache::finish(entry& running, const stored_reply& reply, bool has_run) noexcept {
+    const std::lock_guard lock{mutex_};
+    std::vector<request> duplicates = std::move(running.duplicates);
+    --running.from->running;
+    if (has_run) {
+        store(running, reply);
+    } else {
+        erase(running);
     }
+    return duplicates;
+}
+
+/// Null if the host has too many running.
+reply_cache::entry* reply_cache::start(key id, time_point now) {
+    const auto known = hosts_.find(id.host);
+    const std::size_t running = entries_.size() - finished_.size();
+    if (running + (known != hosts_.end() ? known->second.running : 0) >= max_running_) { return nullptr; }
+
+    const auto added = entries_.try_emplace(std::move(id)).first;
+    entry& started = added->second;
+    try {
+        started.from = &hosts_[added->first.host];
+    } catch (...) {
+        entries_.erase(added);
+        throw;
+    }
+    started.id = &added->first;
+    started.arrived = now;
+    ++started.from->running;
+    return &started;
+}
+
+void reply_cache::store(entry& running, const stored_reply& reply) noexcept {
+    host& from = *running.from;
+    if (reply && reply->size() <= options_.max_bytes) { running.reply = reply; }
+    unrank(from);
+    finished_.push_back(running);
+    from.finished.push_back(running);
+    from.bytes += running.bytes();
+    stored_bytes_ += running.bytes();
+    rank(from);
+
+    while (stored_bytes_ > options_.max_bytes) {
+        entry& oldest = by_bytes_.begin()->finished.front();
+        if (&oldest == &running) {
+            drop_reply(oldest);  // It is too large for its host's share, but must still not run twice.
+        } else {
+            erase(oldest);
+        }
+    }
+    const std::size_t max_replies = options_.max_bytes > 0 ? options_.max_replies : 0;
+    while (finished_.size() > max_replies) { erase(by_replies_.begin()->finished.front()); }
+}
+
+void reply_cache::erase(entry& known) noexcept {
+    host& from = *known.from;
+    if (!known.is_running()) {
+        unrank(from);
+        finished_.erase(finished_.iterator_to(known));
+        from.finished.erase(from.finished.iterator_to(known));
+        from.bytes -= known.bytes();
+        stored_bytes_ -= known.bytes();
+        rank(from);
+    }
+    if (from.running == 0 && from.finished.empty()) { hosts_.erase(known.id->host); }
+    entries_.erase(entries_.find(*known.id));
+}
+
+void reply_cache::drop_reply(entry& finished) noexcept {
+    unrank(*finished.from);
+    finished.from->bytes -= finished.bytes();
+    stored_bytes_ -= finished.bytes();
+    finished.reply.reset();
+    rank(*finished.from);
+}
+
+void reply_cache::unrank(host& changing) noexcept {
+    if (changing.finished.empty()) { return; }
+    by_replies_.erase(by_replies_.iterator_to(changing));
+    by_bytes_.erase(by_bytes_.iterator_to(changing));
+}
+
+void reply_cache::rank(host& changed) noexcept {
+    if (changed.finished.empty()) { return; }
+    by_replies_.insert(changed);
+    by_bytes_.insert(changed);
 }
 
 }  // namespace rpcrdma::detail

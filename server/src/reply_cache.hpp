@@ -5,7 +5,9 @@
 
 #include <rpcrdma/server_options.hpp>
 
-#include <list>
+#include <boost/intrusive/list.hpp>
+#include <boost/intrusive/set.hpp>
+
 #include <mutex>
 #include <unordered_map>
 
@@ -13,18 +15,25 @@ namespace rpcrdma::detail {
 
 /// Makes a call that is sent again run only once, on whichever connection it comes. It stores the whole RPC reply,
 /// which the channel then lays out for the new call's chunks. Owned by shared pointer, and safe from any thread.
+///
+/// A host may use all that is free. Room is made at the cost of the host that holds most, so each keeps an equal share.
 class reply_cache : public std::enable_shared_from_this<reply_cache> {
 public:
-    explicit reply_cache(const reply_cache_options& options) noexcept : options_{options} {}
+    /// Calls that are running are never evicted, so they have a limit of their own. A host may start another while it
+    /// has fewer than are left of `max_running`; otherwise it loses the connection.
+    explicit reply_cache(const reply_cache_options& options, std::size_t max_running = std::size_t{1} << 20U) noexcept
+        : options_{options}, max_running_{max_running} {}
 
     /// Runs `handler`, unless the call has run or is running.
     void serve(request call, const request_handler& handler);
 
 private:
-    /// It has no port, because a client that reconnects gets another. Nor has it the credential, which may be renewed.
+    /// It has no port, because a client that reconnects gets another. Nor has it the whole credential, which may be
+    /// renewed.
     struct key {
         std::string host;
         std::array<std::uint32_t, 5> call;  ///< XID, program, version, procedure and flavor.
+        std::array<std::uint32_t, 2> user;  ///< The uid and gid of AUTH_SYS.
         std::size_t argument_bytes;
         std::size_t argument_hash;
 
@@ -34,26 +43,69 @@ private:
         std::size_t operator()(const key& of) const noexcept;
     };
     using stored_reply = std::shared_ptr<const xdr::buffer>;
-    struct entry;
-    using entry_list = std::list<std::pair<const key, entry>*>;
+    using list_hook = boost::intrusive::list_member_hook<>;
+    using set_hook = boost::intrusive::set_member_hook<>;
+    struct host;
+
     struct entry {
+        [[nodiscard]] bool is_running() const noexcept { return !in_all.is_linked(); }
+        [[nodiscard]] std::size_t bytes() const noexcept { return reply ? reply->size() : 0; }
+
+        const key* id = nullptr;
+        host* from = nullptr;
         time_point arrived;
-        entry_list::iterator place;
-        /// Null while the call runs.
-        stored_reply reply = {};
-        std::vector<request> duplicates = {};
+        /// Null while the call runs, and if its reply could not be kept.
+        stored_reply reply;
+        std::vector<request> duplicates;
+        list_hook in_all;
+        list_hook in_host;
     };
+    /// Of calls that have finished, oldest first.
+    template <list_hook entry::* Hook>
+    using entry_list = boost::intrusive::list<entry, boost::intrusive::member_hook<entry, list_hook, Hook>>;
+
+    struct host {
+        entry_list<&entry::in_host> finished;
+        std::size_t running = 0;
+        std::size_t bytes = 0;
+        set_hook by_replies;
+        set_hook by_bytes;
+    };
+    struct more_replies {
+        bool operator()(const host& left, const host& right) const noexcept {
+            return left.finished.size() > right.finished.size();
+        }
+    };
+    struct more_bytes {
+        bool operator()(const host& left, const host& right) const noexcept { return left.bytes > right.bytes; }
+    };
+    /// Of the hosts that have finished calls. Among equals the first is the one that has been so for longest.
+    template <set_hook host::* Hook, class Order>
+    using ranking = boost::intrusive::multiset<host, boost::intrusive::member_hook<host, set_hook, Hook>,
+                                               boost::intrusive::compare<Order>>;
     class recorder;
 
     [[nodiscard]] static key key_of(const request& call);
-    void finish(const key& id, const stored_reply& reply) noexcept;
-    void trim(time_point oldest_kept) noexcept;
+    [[nodiscard]] bool is_awaited(const entry& running) noexcept;
+    /// Returns the duplicates that wait.
+    [[nodiscard]] std::vector<request> finish(entry& running, const stored_reply& reply, bool has_run) noexcept;
+
+    // These hold the lock.
+    [[nodiscard]] entry* start(key id, time_point now);
+    void store(entry& running, const stored_reply& reply) noexcept;
+    void erase(entry& known) noexcept;
+    void drop_reply(entry& finished) noexcept;
+    void unrank(host& changing) noexcept;
+    void rank(host& changed) noexcept;
 
     reply_cache_options options_;
+    std::size_t max_running_;
     std::mutex mutex_;
     std::unordered_map<key, entry, key_hash> entries_;
-    entry_list running_;
-    entry_list finished_;  // Oldest first.
+    std::unordered_map<std::string, host> hosts_;  // Each has an entry.
+    entry_list<&entry::in_all> finished_;
+    ranking<&host::by_replies, more_replies> by_replies_;
+    ranking<&host::by_bytes, more_bytes> by_bytes_;
     std::size_t stored_bytes_ = 0;
 };
 

@@ -1,5 +1,6 @@
 #include "server/src/server_core.hpp"
 
+#include "transport/src/guard.hpp"
 #include "transport/src/option_checks.hpp"
 
 #include <algorithm>
@@ -91,7 +92,7 @@ void server_core::take_snapshot(std::function<void(std::error_code, snapshot)> o
             std::unique_lock lock{shared->mutex};
             try {
                 part.add_to(shared->seen);
-            } catch (const std::bad_alloc&) { shared->error = errc::out_of_memory; }
+            } catch (...) { shared->error = caught_error(); }
             if (--shared->left > 0) { return; }
             lock.unlock();
             std::ranges::sort(shared->seen.connections, {}, &connection_snapshot::id);
@@ -124,7 +125,7 @@ result<address> server_core::bind(transport kind, const socket_address& local) {
     if (!made) { return made.error(); }
     address bound = (*made)->bound().as(kind);
     listening_ = true;
-    shards_.front()->listen(std::move(*made), make_dealer());
+    if (const auto error = shards_.front()->listen(std::move(*made), make_dealer())) { return error; }
     return bound;
 }
 

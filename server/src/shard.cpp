@@ -7,8 +7,10 @@ namespace rpcrdma::detail {
 namespace {
 
 /// How often a server that drains looks at its connections. Each stays open for one look more than it owes replies,
-/// because nothing tells us that an unsignaled Send has arrived.
+/// because Linux's client gives up a reply whose memory it has yet to invalidate when the connection ends.
 constexpr std::chrono::milliseconds drain_interval{20};
+/// How long a client that has all its replies gets to close its end.
+constexpr std::chrono::milliseconds linger_limit{500};
 
 /// A client on its way to its loop.
 struct arrival {
@@ -28,9 +30,14 @@ public:
 
     void close() noexcept { channel_->close(errc::closed); }
 
-    [[nodiscard]] bool owes_replies() const noexcept { return responder_ && responder_->owes_replies(); }
-    void close_if_drained() noexcept {
-        if (!std::exchange(owed_, owes_replies()) && !owed_) { close(); }
+    [[nodiscard]] bool owes_replies() const noexcept { return responder_ && !closes_at_ && responder_->owes_replies(); }
+    void close_if_drained(time_point now) noexcept {
+        if (!responder_ || (closes_at_ && now >= *closes_at_)) { return close(); }
+        responder_->drain();
+        const bool owed_before = std::exchange(owed_, owes_replies());
+        if (owed_before || owed_ || closes_at_) { return; }
+        closes_at_ = now + linger_limit;
+        if (!channel_->replies().end_output()) { close(); }
     }
 
     void add_to(snapshot& seen) const {
@@ -44,12 +51,11 @@ public:
 private:
     [[nodiscard]] bool is_admitted() const noexcept {
         const auto& admit = owner_.server_->options.admit;
-        try {
-            return !admit || admit(channel_->info());
-        } catch (...) {
-            log(owner_.context_.options.log, log_level::error, "admit threw for {}", channel_->info().remote);
-            return false;
+        bool admitted = !admit;
+        if (admit) {
+            run_callback(owner_.context_.options.log, "admit", [&] { admitted = admit(channel_->info()); });
         }
+        return admitted;
     }
 
     void on_open() override {
@@ -71,6 +77,7 @@ private:
         } else if (cause != errc::closed) {
             log(sink, log_level::warning, "could not accept a client: {}", cause);
         }
+        if (owner_.on_drained_ && owes_replies()) { owner_.replies_cut_ = true; }
         if (responder_) {
             RPCRDMA_TRACE(connection_closed, responder_->id(), cause.value());
             responder_->finish();
@@ -84,6 +91,8 @@ private:
     std::unique_ptr<channel> channel_;
     std::optional<responder> responder_;
     bool owed_ = true;
+    /// Set once the client has all its replies.
+    std::optional<time_point> closes_at_;
 };
 
 shard::shard(std::shared_ptr<loop> home, std::shared_ptr<server_state> server)
@@ -104,7 +113,10 @@ shard::shard(std::shared_ptr<loop> home, std::shared_ptr<server_state> server)
 
 shard::~shard() = default;
 
-void shard::listen(std::unique_ptr<entrance> bound, entrance::dealer deal) {
+std::error_code shard::listen(std::unique_ptr<entrance> bound, entrance::dealer deal) {
+    try {
+        home_->prepare_doorbells();  // On the loop it would be too late to tell the caller.
+    } catch (...) { return caught_error(); }
     home_->post([self = shared_from_this(), taken = std::shared_ptr{std::move(bound)}, deal = std::move(deal)] {
         const auto report = [&sink = self->context_.options.log](std::error_code error) {
             log(sink, log_level::error, "cannot take connections: {}", error);
@@ -114,8 +126,9 @@ void shard::listen(std::unique_ptr<entrance> bound, entrance::dealer deal) {
             if (self->server_->services.withdrawn()) { return; }
             taken->start(*self->home_, deal, report);
             self->listeners_.push_back(taken);
-        } catch (const std::bad_alloc&) { report(errc::out_of_memory); }
+        } catch (...) { report(caught_error()); }
     });
+    return {};
 }
 
 void shard::adopt(entrance::visitor client) {
@@ -148,7 +161,9 @@ void shard::drain(duration grace, std::function<void(bool)> on_done) {
 }
 
 void shard::visit(std::function<void(const shard&)> work) {
-    home_->post([self = shared_from_this(), work = std::move(work)] { work(*self); });
+    home_->post([self = shared_from_this(), work = std::move(work)] {
+        run_callback(self->context_.options.log, "a completion", [&] { work(*self); });
+    });
 }
 
 void shard::add_to(snapshot& seen) const {
@@ -176,20 +191,17 @@ void shard::wake_up() {
 
 void shard::close_drained() {
     if (connections_.empty() || home_->now() >= drain_ends_) { return close_all(); }
-    for (connection& each : connections_) { each.close_if_drained(); }
+    for (connection& each : connections_) { each.close_if_drained(home_->now()); }
     drain_timer_->set(std::min(drain_ends_, home_->now() + drain_interval));
 }
 
 void shard::close_all() noexcept {
-    const bool all_left = std::ranges::none_of(connections_, &connection::owes_replies);
+    const bool all_left = !replies_cut_ && std::ranges::none_of(connections_, &connection::owes_replies);
     drain_timer_->cancel();
     listeners_.clear();
     for (connection& each : connections_) { each.close(); }
-    try {
-        if (on_drained_) { std::exchange(on_drained_, nullptr)(all_left); }
-    } catch (const std::bad_alloc&) {
-        log(context_.options.log, log_level::error, "cannot report the end of the shutdown: {}",
-            make_error_code(errc::out_of_memory));
+    if (on_drained_) {
+        run_callback(context_.options.log, "a completion", [&] { std::exchange(on_drained_, nullptr)(all_left); });
     }
 
     home_->defer(release_);  // After the connections, which finish at the end of this turn.

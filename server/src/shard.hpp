@@ -52,10 +52,10 @@ public:
     shard& operator=(const shard&) = delete;
     ~shard();
 
-    void listen(std::unique_ptr<entrance> bound, entrance::dealer deal);
+    [[nodiscard]] std::error_code listen(std::unique_ptr<entrance> bound, entrance::dealer deal);
     void adopt(entrance::visitor client);
-    /// Stops listening, and closes each connection once its replies have left or `grace` has passed. Then it tells
-    /// whether all had left. The server's services have been withdrawn.
+    /// Stops listening, and closes each connection once its replies have arrived or `grace` has passed. Then it tells
+    /// whether all had arrived. The server's services have been withdrawn.
     void drain(duration grace, std::function<void(bool)> on_done);
     void visit(std::function<void(const shard&)> work);
     /// The owner may let go at once.
@@ -79,6 +79,8 @@ private:
 
     time_point drain_ends_;
     std::function<void(bool)> on_drained_;
+    /// A connection was lost during the drain, with replies that it owed.
+    bool replies_cut_ = false;
     std::unique_ptr<timer> drain_timer_;
 
     std::mutex closing_mutex_;

@@ -294,6 +294,33 @@ TEST_CASE("a reader refuses what is not there, and a Read chunk that nothing too
     CHECK(ends.next_ending() == 0);
 }
 
+TEST_CASE("a handler that throws before it has answered costs its connection") {
+    both_ends ends;
+    const auto keep_and_throw = [](rpcrdma_request* request, void* all) {
+        keep_request(request, all);
+        throw 1;
+    };
+    owned_server server;
+    owned_client client;
+    std::uint16_t port = 0;
+    REQUIRE(rpcrdma_server_new(&ends.loop.pointer, 1, nullptr, &server.pointer) == 0);
+    REQUIRE(rpcrdma_server_serve_others(server, keep_and_throw, &ends.requests) == 0);
+    REQUIRE(rpcrdma_server_listen(server, url_of(0).c_str(), &port) == 0);
+    REQUIRE(rpcrdma_client_new(ends.loop, url_of(port).c_str(), program, 1, nullptr, &client.pointer) == 0);
+    REQUIRE(rpcrdma_client_call(client, 1, nullptr, 0, nullptr, keep_error, &ends.endings) == 0);
+    CHECK(ends.next_ending() == RPCRDMA_CONNECTION_LOST);
+    answer(ends.next_request(), nullptr);
+}
+
+TEST_CASE("freeing a loop runs all that is left even if some of it throws") {
+    test_loop loop;
+    bool ran = false;
+    rpcrdma_loop_post(loop, [](void*) { throw 1; }, nullptr);
+    rpcrdma_loop_post(loop, [](void* flag) { *static_cast<bool*>(flag) = true; }, &ran);
+    loop.reset();
+    CHECK(ran);
+}
+
 TEST_CASE("a loop refuses to run inside itself, and lets no exception out") {
     const test_loop loop;
     static int inner = 0;

@@ -3,6 +3,7 @@
 #include "tests/support/endpoints.hpp"
 
 #include <map>
+#include <set>
 
 namespace rpcrdma::test {
 namespace {
@@ -69,7 +70,7 @@ TEST_CASE("a call is encoded afresh for a server that comes back with smaller th
     CHECK((client.tally().read_chunk_calls == 1 && client.tally().write_chunk_replies == 1));
 }
 
-TEST_CASE("attempts back off up to a cap and end when no call waits", "[reconnect]") {
+TEST_CASE("attempts back off with jitter up to a cap and end when no call waits", "[reconnect]") {
     sim_world place;
     std::vector<sim::time_point> attempts;
     const log_sink note = [&](log_level, std::string_view line) {
@@ -94,7 +95,12 @@ TEST_CASE("attempts back off up to a cap and end when no call waits", "[reconnec
     for (std::size_t index = 1; index < attempts.size(); ++index) {
         waits_ms.push_back((attempts[index] - attempts[index - 1]) / 1ms);
     }
-    CHECK(waits_ms == std::vector<long>{100, 200, 400, 400, 400});
+    CAPTURE(waits_ms);
+    REQUIRE(waits_ms.size() >= 5);
+    CHECK((waits_ms[0] >= 100 && waits_ms[0] <= 150 && waits_ms[1] >= 200 && waits_ms[1] <= 300));
+    const std::set<long> at_cap{waits_ms.begin() + 2, waits_ms.end()};
+    CHECK((at_cap.size() > 1 && *at_cap.begin() >= 266 && *at_cap.rbegin() <= 400));
+    CHECK(attempts.back() - attempts.front() < 2s);
 }
 
 TEST_CASE("a call that breaks every connection is given up and the others go through", "[reconnect][rfc8166-4.5.3]") {

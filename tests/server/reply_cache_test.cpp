@@ -13,13 +13,22 @@ struct cached_server {
     static call_options with_xid(std::uint32_t xid) { return {.xid = xid, .program = manual_program}; }
     /// Makes the call, and returns whether the handler ran.
     bool runs(std::uint32_t xid, const ping::blob& sent, const procedure<ping::blob, ping::blob>& called = cached) {
-        const auto call = client.start(called, sent, with_xid(xid));
+        return runs_for(client, with_xid(xid), sent, called);
+    }
+    bool runs_for(test_client& caller, const call_options& options, const ping::blob& sent,
+                  const procedure<ping::blob, ping::blob>& called = cached) {
+        const auto call = caller.start(called, sent, options);
         place.settle();
         const bool ran = !server.requests.empty();
         if (ran) { server.next_request().reply(sent); }
-        REQUIRE_FALSE(client.wait(call));
+        REQUIRE_FALSE(caller.wait(call));
         CHECK(call->got->data == sent.data);
         return ran;
+    }
+
+    /// On the simulated device a client has the address that it dials.
+    [[nodiscard]] address from_host(int number) const {
+        return {transport::verbs, "192.0.2." + std::to_string(number), server.bound.port};
     }
 
     sim_world place;
@@ -111,6 +120,120 @@ TEST_CASE("the oldest replies go when there are too many or they are too large o
     CHECK_FALSE(ours.runs(3, sent));
     CHECK_FALSE(ours.runs(2, sent));
     CHECK(ours.runs(1, sent));
+}
+
+TEST_CASE("one host's flood pushes out only its own replies", "[reply-cache][limits]") {
+    cached_server ours{GENERATE(reply_cache_options{.max_replies = 8}, reply_cache_options{.max_bytes = 9000})};
+    const ping::blob sent{1, on_heap(1000), 2};
+    std::deque<test_client> quiet;
+    for (int host = 1; host <= 3; ++host) {
+        CHECK(ours.runs_for(quiet.emplace_back(ours.place, ours.from_host(host)), cached_server::with_xid(7), sent));
+    }
+    for (std::uint32_t xid = 0; xid < 40; ++xid) { CHECK(ours.runs(xid, sent)); }
+    for (test_client& each : quiet) { CHECK_FALSE(ours.runs_for(each, cached_server::with_xid(7), sent)); }
+
+    // What was free was the flood's to use.
+    CHECK_FALSE(ours.runs(35, sent));
+    CHECK(ours.runs(34, sent));
+}
+
+TEST_CASE("with more hosts than places the oldest host's reply goes", "[reply-cache][limits]") {
+    cached_server ours{{.max_replies = 3}};
+    std::deque<test_client> hosts;
+    for (int host = 1; host <= 5; ++host) {
+        CHECK(ours.runs_for(hosts.emplace_back(ours.place, ours.from_host(host)), cached_server::with_xid(7), {}));
+    }
+    for (const int kept : {2, 3, 4}) { CHECK_FALSE(ours.runs_for(hosts[kept], cached_server::with_xid(7), {})); }
+    CHECK(ours.runs_for(hosts[1], cached_server::with_xid(7), {}));
+}
+
+TEST_CASE("a host gets at most half of the places for running calls that others leave", "[reply-cache][limits]") {
+    sim_world place;
+    const auto cache = std::make_shared<detail::reply_cache>(reply_cache_options{}, 4);
+    std::vector<request> running;
+    detail::server_core server{{place.home()}, place.devices(sim::role::server, {}), {}};
+    server.serve_others([&](request call) {
+        if (call.procedure() == 0) { return call.reply(); }
+        cache->serve(std::move(call), [&](request started) { running.push_back(std::move(started)); });
+    });
+    const std::uint16_t port = server.listen(place.local()).value().front().port;
+
+    test_client greedy{place, {transport::verbs, "192.0.2.1", port}};
+    greedy.call(ping::null);
+    greedy.start(cached);
+    greedy.start(cached);
+    CHECK(greedy.wait(greedy.start(cached)) == errc::connection_lost);
+    CHECK(running.size() == 2);
+
+    test_client other{place, {transport::verbs, "192.0.2.2", port}};
+    const auto call = other.start(cached);
+    REQUIRE(place.run_until([&] { return running.size() == 3; }));
+    running.back().reply(ping::blob{});
+    CHECK_FALSE(other.wait(call));
+}
+
+TEST_CASE("two users of one host do not get each other's replies", "[reply-cache]") {
+    cached_server ours;
+    const auto runs_as = [&](const auth_sys& user) {
+        const opaque_auth credential = make_credential(user).value();
+        return ours.runs_for(ours.client, {.xid = 7, .program = manual_program, .credential = &credential}, {});
+    };
+    CHECK(runs_as({.stamp = 1, .uid = 1000}));
+    CHECK(runs_as({.stamp = 1, .uid = 1001}));
+    CHECK_FALSE(runs_as({.stamp = 2, .uid = 1000}));
+}
+
+TEST_CASE("a call that was refused runs when it comes again", "[reply-cache]") {
+    cached_server ours;
+    const auto refused = ours.client.start(cached, {}, cached_server::with_xid(7));
+    ours.server.next_request().deny(auth_status::rejected_credential);
+    CHECK(ours.client.wait(refused) == errc::auth_error);
+    CHECK(ours.runs(7, {}));
+}
+
+TEST_CASE("a call whose reply cannot be kept still does not run twice", "[reply-cache][limits]") {
+    cached_server ours{{.max_bytes = 2500}};
+    test_client other{ours.place, ours.from_host(1)};
+    CHECK(ours.runs_for(other, cached_server::with_xid(7), {1, on_heap(1000), 2}));
+
+    const ping::blob sent{1, on_heap(GENERATE(2000U, 3000U)), 2};
+    CHECK(ours.runs(7, sent));
+    const auto again = ours.client.start(cached, sent, cached_server::with_xid(7));
+    CHECK(ours.client.wait(again) == errc::system_error);
+    CHECK(ours.server.requests.empty());
+    CHECK_FALSE(ours.runs_for(other, cached_server::with_xid(7), {1, on_heap(1000), 2}));
+}
+
+TEST_CASE("a request is abandoned once no connection waits for its answer", "[reply-cache][teardown]") {
+    cached_server ours;
+    const auto cut = [&](const call_handle<ping::blob>& call) {
+        ours.place.settle();
+        ours.place.net.cut();
+        CHECK(ours.client.wait(call) == errc::connection_lost);
+        ours.place.settle();
+    };
+    const auto first = ours.client.start(cached, {}, cached_server::with_xid(7));
+    request queued = ours.server.next_request();
+    CHECK_FALSE(queued.is_abandoned());
+    cut(first);
+
+    SECTION("a duplicate keeps it wanted") {
+        const auto again = ours.client.start(cached, {}, cached_server::with_xid(7));
+        ours.place.settle();
+        CHECK_FALSE(queued.is_abandoned());
+        cut(again);
+        CHECK(queued.is_abandoned());
+    }
+    SECTION("a duplicate that comes too late is made to call again") {
+        CHECK(queued.is_abandoned());
+        const auto again = ours.client.start(cached, {}, cached_server::with_xid(7));
+        ours.place.settle();
+        CHECK(queued.is_abandoned());
+        queued.drop();
+        CHECK(ours.client.wait(again) == errc::connection_lost);
+    }
+    queued = {};
+    CHECK(ours.runs(7, {}));
 }
 
 }  // namespace

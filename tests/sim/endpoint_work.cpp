@@ -32,6 +32,11 @@ void scatter(const std::byte* from, const extents& memory) {
     }
 }
 
+/// No device looks at its keys.
+bool is_empty_read(const detail::work_request& request) noexcept {
+    return request.operation == opcode::read && request.pieces[0].length == 0;
+}
+
 bool still_holds(const detail::work_request& request, const std::byte* sent) {
     for (const auto& piece : request.local()) {
         if (std::memcmp(piece.data, sent, piece.length) != 0) { return false; }
@@ -128,6 +133,7 @@ void endpoint::accept(const detail::receive_request& request) {
 }
 
 void endpoint::check_pieces(const detail::work_request& request) const {
+    if (is_empty_read(request)) { return; }
     const auto use = request.operation == opcode::read ? local_use::read_sink : local_use::message;
     for (const auto& piece : request.local()) { pins_.check(piece, use); }
 }
@@ -156,6 +162,7 @@ void endpoint::carry_out_next() {
 
 void endpoint::move_bytes(posted& work, endpoint& peer) {
     auto& [request, payload] = work;
+    if (is_empty_read(request)) { return; }
     const bool reads = request.operation == opcode::read;
     if (!request.inline_data) {
         check_pieces(request);
@@ -200,7 +207,7 @@ void endpoint::complete_next() {
 
     try {
         // Until now a card may go back to the memory, to send a lost packet again.
-        if (!work.request.inline_data) {
+        if (!work.request.inline_data && !is_empty_read(work.request)) {
             check_pieces(work.request);
             require(still_holds(work.request, work.payload.data()),
                     "changed the memory of the ticket {} before its completion", work.request.ticket);

@@ -5,6 +5,7 @@
 #include <boost/intrusive/set.hpp>
 
 #include <deque>
+#include <random>
 
 namespace rpcrdma::sim {
 
@@ -34,6 +35,7 @@ public:
     void advance(duration span);
 
     [[nodiscard]] time_point now() const noexcept override { return now_; }
+    [[nodiscard]] std::uint32_t random() noexcept override { return static_cast<std::uint32_t>(dice_()); }
     [[nodiscard]] std::unique_ptr<detail::timer> make_timer(std::function<void()> on_expiry) override;
     /// Throws std::logic_error: descriptors live in real time.
     [[nodiscard]] std::unique_ptr<detail::watch> make_watch(int descriptor,
@@ -48,6 +50,8 @@ public:
 
 private:
     class virtual_timer;
+
+    std::mt19937 dice_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): every run is to be the same.
 
     struct alarm : boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
         time_point when;

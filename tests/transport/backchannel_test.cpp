@@ -136,5 +136,22 @@ TEST_CASE_METHOD(mock_server, "calls back far beyond the grant close the connect
     held.clear();
 }
 
+TEST_CASE_METHOD(mock_client, "a lost call back that holds the only credit ends the connection when another needs it",
+                 "[rfc8166-3.3.1][rfc8167-5.4]") {
+    const peer client = held.peer();
+    const auto lost = call_back(client, {.timeout = 1s});
+    auto next = GENERATE(false, true) ? call_back(client) : nullptr;
+    place.loop->advance(5s);
+    CHECK(*lost == errc::timed_out);
+    if (!next) {
+        CHECK(other.is_connected());
+        next = call_back(client);
+        place.loop->advance(5s);
+    }
+    CHECK(other.unread() == 1);
+    CHECK_FALSE(other.is_connected());
+    CHECK(*next == errc::closed_unsent);
+}
+
 }  // namespace
 }  // namespace rpcrdma::test

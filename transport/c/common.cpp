@@ -37,7 +37,8 @@ int rpcrdma_loop_new(rpcrdma_loop** made) {
 
 void rpcrdma_loop_free(rpcrdma_loop* loop) {
     if (loop == nullptr) { return; }
-    guarded([&] { loop->home->finish(); });
+    // A callback that throws has been taken off the loop, so each round gets further.
+    while (guarded([&] { loop->home->finish(); }) != 0) {}
     delete loop;
 }
 

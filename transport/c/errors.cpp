@@ -1,5 +1,8 @@
 #include "transport/c/errors.hpp"
 
+#include "transport/src/guard.hpp"
+#include "xdr/src/exceptions.hpp"
+
 #include <rpcrdma/error.hpp>
 #include <rpcrdma/xdr/error.hpp>
 
@@ -64,6 +67,8 @@ int report_exception() noexcept {
         throw;
     } catch (const std::system_error& thrown) {
         return tell(code_of(thrown.code()), thrown.what());
+    } catch (const shortage& thrown) { return report(thrown.code()); } catch (const pool_full& thrown) {
+        return tell(-ENOMEM, thrown.what());
     } catch (const std::bad_alloc&) { return tell(-ENOMEM, "out of memory"); } catch (const std::logic_error& thrown) {
         return tell(-EINVAL, thrown.what());
     } catch (const std::exception& thrown) { return tell(-EIO, thrown.what()); } catch (...) {

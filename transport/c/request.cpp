@@ -1,7 +1,7 @@
 /// Requests and peers. The pointer to a request is that to its call, so that none is allocated.
 
 #include "transport/c/handles.hpp"
-#include "transport/src/mailbox.hpp"
+#include "transport/src/responder.hpp"
 
 struct rpcrdma_peer {
     rpcrdma::peer other;
@@ -33,7 +33,15 @@ private:
 request_handler handler_of(rpcrdma_handler handler, void* user) {
     require(handler != nullptr, "the handler is NULL");
     return [handler, user](request call) {
-        handler(reinterpret_cast<rpcrdma_request*>(request_access::release(std::move(call))), user);
+        mailbox& home = *request_access::peek(call).home;
+        const std::size_t running = home.running();
+        try {
+            handler(reinterpret_cast<rpcrdma_request*>(request_access::release(std::move(call))), user);
+        } catch (...) {
+            // The handler may have kept the request, so we cannot answer for it, and its client must not wait for ever.
+            if (home.running() >= running) { home.owner().close(); }
+            throw;
+        }
     };
 }
 
@@ -53,6 +61,8 @@ const rpcrdma_connection* rpcrdma_request_connection(const rpcrdma_request* requ
 rpcrdma_reader rpcrdma_request_arguments(const rpcrdma_request* request) {
     return reader_of(lent(request)->arguments());
 }
+bool rpcrdma_request_is_abandoned(const rpcrdma_request* request) { return lent(request)->is_abandoned(); }
+
 size_t rpcrdma_request_max_results_bytes(const rpcrdma_request* request) { return lent(request)->max_results_bytes(); }
 size_t rpcrdma_request_write_chunk_bytes(const rpcrdma_request* request, size_t index) {
     return lent(request)->write_chunk_bytes(index).value_or(0);

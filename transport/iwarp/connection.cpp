@@ -1,5 +1,7 @@
 #include "transport/iwarp/connection.hpp"
 
+#include "transport/iwarp/rejection.hpp"
+
 #include <rpcrdma/error.hpp>
 
 #include <algorithm>
@@ -26,8 +28,9 @@ connection::connection(loop& home, observer& events, result<tcp_socket> socket, 
         return;
     }
     socket_ = std::move(*socket);
-    watch_ = home.make_watch(socket_.descriptor(), [this](readiness) { guarded(&connection::on_socket_ready); });
-    timer_ = home.make_timer([this] { guarded(&connection::on_timer); });
+    watch_ = home.make_watch(socket_.descriptor(),
+                             [this](readiness) { guarded(*this, &connection::on_socket_ready, &connection::fail); });
+    timer_ = home.make_timer([this] { guarded(*this, &connection::on_timer, &connection::fail); });
     if (role == side::responder) { stage_ = stage::greeting; }
     watch_->wait(role == side::responder ? readiness::readable : readiness::writable);
 }
@@ -39,7 +42,8 @@ const abilities& connection::device() const noexcept {
                                     .pins_memory = false,
                                     .revokes_at_once = true,
                                     .takes_invalidation = true,
-                                    .sends_invalidation = true};
+                                    .sends_invalidation = true,
+                                    .tracks_delivery = true};
     return software;
 }
 
@@ -111,19 +115,23 @@ void connection::disarm() noexcept {
     if (stage_ == stage::open) { watch_->cancel(); }
 }
 
+bool connection::has_undelivered() const noexcept {
+    return closed_unacknowledged_ || (stream_ && stream_->wants_to_write()) || socket_.has_unacknowledged();
+}
+
+void connection::end_output() noexcept {
+    output_broken_ = true;
+    socket_.end_output();
+}
+
 void connection::close() noexcept {
-    if (role_ == side::responder && stage_ == stage::resolved) { refuse(socket_); }
+    if (stage_ == stage::resolved && role_ == side::responder) { reject(socket_, theirs_); }
+    if (socket_.is_open()) { closed_unacknowledged_ = socket_.has_unacknowledged(); }
     stage_ = stage::over;
     news_.cancel();
     timer_.reset();
     watch_.reset();
     socket_ = {};
-}
-
-void connection::guarded(void (connection::*step)()) {
-    try {
-        (this->*step)();
-    } catch (const std::bad_alloc&) { fail(errc::out_of_memory); }
 }
 
 void connection::on_socket_ready() {
@@ -283,13 +291,6 @@ void connection::fail(std::error_code cause) noexcept {
     failure_ = cause;
     stage_ = stage::failed;
     home_.defer(news_);
-}
-
-void refuse(const tcp_socket& client) noexcept {
-    try {
-        static_cast<void>(client.write(encode_greeting({.rejected = true, .enhanced = true}, side::responder)));
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): closing says as much.
-    }
 }
 
 }  // namespace rpcrdma::detail::iwarp

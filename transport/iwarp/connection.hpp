@@ -1,6 +1,7 @@
 #pragma once
 
 #include "transport/iwarp/stream.hpp"
+#include "transport/src/guard.hpp"
 #include "transport/src/provider.hpp"
 #include "transport/src/tcp_socket.hpp"
 
@@ -39,6 +40,8 @@ public:
     [[nodiscard]] std::size_t poll(std::span<completion> out) override;
     void arm() override;
     void disarm() noexcept override;
+    [[nodiscard]] bool has_undelivered() const noexcept override;
+    void end_output() noexcept override;
     void close() noexcept override;
 
 private:
@@ -53,7 +56,6 @@ private:
         over,
     };
 
-    void guarded(void (connection::*step)());
     void on_socket_ready();
     void on_news();
     void on_timer();
@@ -79,6 +81,7 @@ private:
     stage stage_ = stage::connecting;
     bool armed_ = false;
     bool output_broken_ = false;
+    bool closed_unacknowledged_ = false;
     int nudges_ = 0;
     std::error_code failure_;
     link_state link_;
@@ -94,10 +97,7 @@ private:
     tcp_socket socket_;
     std::unique_ptr<watch> watch_;
     std::unique_ptr<timer> timer_;
-    task news_{[this] { guarded(&connection::on_news); }};
+    task news_{[this] { guarded(*this, &connection::on_news, &connection::fail); }};
 };
-
-/// Tells a client that nobody will read its Request.
-void refuse(const tcp_socket& client) noexcept;
 
 }  // namespace rpcrdma::detail::iwarp

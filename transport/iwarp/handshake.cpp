@@ -11,9 +11,7 @@ namespace {
 constexpr std::size_t flags_at = 16;
 constexpr std::size_t revision_at = 17;
 constexpr std::size_t length_at = 18;
-constexpr std::size_t fixed_bytes = 20;
 constexpr std::size_t depths_bytes = 4;
-constexpr std::size_t max_private_bytes = 512;
 
 constexpr unsigned markers_bit = 0x80;
 constexpr unsigned crc_bit = 0x40;
@@ -47,7 +45,7 @@ std::optional<operation> first_ready(const greeting& reply) noexcept {
 
 std::vector<std::byte> encode_greeting(const greeting& message, side from) {
     const std::size_t private_bytes = (message.enhanced ? depths_bytes : 0) + message.private_data.size();
-    std::vector<std::byte> whole(fixed_bytes + private_bytes);
+    std::vector<std::byte> whole(fixed_greeting_bytes + private_bytes);
     std::byte* to = std::ranges::copy(key_of(from), whole.data()).out;
     *to++ = static_cast<std::byte>(bit(message.markers, markers_bit) | bit(message.crc, crc_bit) |
                                    bit(message.rejected, rejected_bit) | bit(message.enhanced, enhanced_bit));
@@ -68,7 +66,7 @@ std::vector<std::byte> encode_greeting(const greeting& message, side from) {
 result<std::size_t> greeting_needs(std::span<const std::byte> so_far, side from) {
     const std::size_t key_bytes = std::min(so_far.size(), flags_at);
     if (!std::ranges::equal(so_far.first(key_bytes), key_of(from).first(key_bytes))) { return errc::not_iwarp; }
-    if (so_far.size() < fixed_bytes) { return fixed_bytes - so_far.size(); }
+    if (so_far.size() < fixed_greeting_bytes) { return fixed_greeting_bytes - so_far.size(); }
 
     const int revision = std::to_integer<int>(so_far[revision_at]);
     const std::size_t private_bytes = xdr::load<std::uint16_t>(&so_far[length_at]);
@@ -76,7 +74,7 @@ result<std::size_t> greeting_needs(std::span<const std::byte> so_far, side from)
         (is_enhanced(so_far) && private_bytes < depths_bytes)) {
         return errc::handshake_failed;
     }
-    return fixed_bytes + private_bytes - so_far.size();
+    return fixed_greeting_bytes + private_bytes - so_far.size();
 }
 
 greeting parse_greeting(std::span<const std::byte> whole) {
@@ -86,7 +84,7 @@ greeting parse_greeting(std::span<const std::byte> whole) {
                      .rejected = (flags & rejected_bit) != 0,
                      .revision = std::to_integer<std::uint8_t>(whole[revision_at]),
                      .enhanced = is_enhanced(whole)};
-    auto rest = whole.subspan(fixed_bytes);
+    auto rest = whole.subspan(fixed_greeting_bytes);
     if (message.enhanced) {
         const auto inbound = xdr::load<std::uint16_t>(rest.data());
         const auto outbound = xdr::load<std::uint16_t>(rest.data() + sizeof inbound);
@@ -100,6 +98,11 @@ greeting parse_greeting(std::span<const std::byte> whole) {
     }
     message.private_data.assign(rest.begin(), rest.end());
     return message;
+}
+
+greeting parse_revision(std::span<const std::byte> start) noexcept {
+    return {.revision = std::clamp<std::uint8_t>(std::to_integer<std::uint8_t>(start[revision_at]), 1, 2),
+            .enhanced = is_enhanced(start)};
 }
 
 greeting make_request(bool crc) {

@@ -14,6 +14,10 @@ namespace rpcrdma::detail::iwarp {
 /// The Reads that we take at once, and the most that we issue. A power of two, because siw rounds up to one.
 inline constexpr std::uint16_t max_read_depth = 128;
 
+/// A greeting starts with that many bytes, and its private data follows.
+inline constexpr std::size_t fixed_greeting_bytes = 20;
+inline constexpr std::size_t max_private_bytes = 512;
+
 enum class side : std::uint8_t { initiator, responder };
 
 /// A Request or a Reply.
@@ -49,6 +53,9 @@ std::vector<std::byte> encode_greeting(const greeting& message, side from);
 result<std::size_t> greeting_needs(std::span<const std::byte> so_far, side from);
 /// Takes what greeting_needs() found whole.
 greeting parse_greeting(std::span<const std::byte> whole);
+
+/// Only `revision` and `enhanced`, from the fixed bytes. A revision that we do not speak gives the nearest that we do.
+greeting parse_revision(std::span<const std::byte> start) noexcept;
 
 greeting make_request(bool crc);
 /// Rejects a peer that wants markers, which we cannot insert.

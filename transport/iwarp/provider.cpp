@@ -1,17 +1,33 @@
 #include "transport/iwarp/connection.hpp"
+#include "transport/iwarp/rejection.hpp"
 #include "transport/src/tcp_listener.hpp"
+
+#include <atomic>
+#include <thread>
 
 namespace rpcrdma::detail {
 namespace iwarp {
 namespace {
 
+/// Where an offer that is refused at once, on its listener's thread, leaves its client to wait for its Request.
+struct doorstep {
+    std::atomic<std::thread::id> offering_thread;
+    tcp_socket refused;
+};
+
 class socket_offer final : public offer {
 public:
-    socket_offer(tcp_socket client, bool crc) noexcept : client_{std::move(client)}, crc_{crc} {}
+    socket_offer(tcp_socket client, bool crc, std::shared_ptr<doorstep> door) noexcept
+        : client_{std::move(client)}, crc_{crc}, door_{std::move(door)} {}
     socket_offer(const socket_offer&) = delete;
     socket_offer& operator=(const socket_offer&) = delete;
     ~socket_offer() override {
-        if (client_.is_open()) { refuse(client_); }
+        if (!client_.is_open()) { return; }
+        if (door_->offering_thread == std::this_thread::get_id()) {
+            door_->refused = std::move(client_);
+        } else {
+            reject_unread(client_);
+        }
     }
 
     [[nodiscard]] std::unique_ptr<queue_pair> adopt(loop& home, queue_pair::observer& events) override {
@@ -21,6 +37,7 @@ public:
 private:
     tcp_socket client_;
     bool crc_;
+    std::shared_ptr<doorstep> door_;
 };
 
 class socket_listener final : public listener {
@@ -30,17 +47,24 @@ public:
     [[nodiscard]] socket_address bound() const override { return acceptor_.bound(); }
     void start(loop& home, std::function<void(std::unique_ptr<offer>)> on_offer,
                std::function<void(std::error_code)> on_trouble) override {
-        acceptor_.start(
-            home,
-            [crc = crc_, on_offer = std::move(on_offer)](tcp_socket client) {
-                on_offer(std::make_unique<socket_offer>(std::move(client), crc));
-            },
-            std::move(on_trouble));
+        rejections_.emplace(home);
+        on_offer_ = std::move(on_offer);
+        acceptor_.start(home, [this](tcp_socket client) { make_offer(std::move(client)); }, std::move(on_trouble));
     }
 
 private:
+    void make_offer(tcp_socket client) {
+        const auto door = std::make_shared<doorstep>();
+        door->offering_thread = std::this_thread::get_id();
+        on_offer_(std::make_unique<socket_offer>(std::move(client), crc_, door));
+        door->offering_thread = std::thread::id{};
+        if (door->refused.is_open()) { rejections_->add(std::move(door->refused)); }
+    }
+
     tcp_listener acceptor_;
     bool crc_;
+    std::function<void(std::unique_ptr<offer>)> on_offer_;
+    std::optional<rejection_queue> rejections_;
 };
 
 class socket_provider final : public provider {

@@ -4,6 +4,7 @@
 #include "transport/src/asio_loop.hpp"
 
 #include "transport/src/basic_loop.hpp"
+#include "transport/src/guard.hpp"
 #include "transport/src/handler_memory.hpp"
 #include "transport/src/helper_thread.hpp"
 
@@ -26,7 +27,7 @@ public:
         : executor_{std::move(executor)},
           plain_{executor_.target_type() == typeid(plain_executor) ? executor_.target<plain_executor>() : nullptr},
           clock_{executor_},
-          helper_{[this](std::function<void()> done) { post_weakly(std::move(done)); }} {}
+          helper_{[this](const std::function<void()>& done) { post_weakly(done); }} {}
 
     [[nodiscard]] std::unique_ptr<watch> make_watch(int descriptor, std::function<void(readiness)> on_ready) override;
 
@@ -35,11 +36,12 @@ public:
     }
 
     void run_blocking(std::function<void()> work, std::function<void()> done) override {
+        asio::executor_work_guard<asio::any_io_executor> awaiting{executor_};  // First, as a started job stays.
         helper_.run(std::move(work), [this, done = std::move(done)] {
             if (--blocking_jobs_ == 0) { awaiting_helper_.reset(); }
             done();
         });
-        if (blocking_jobs_++ == 0) { awaiting_helper_.emplace(executor_); }
+        if (blocking_jobs_++ == 0) { awaiting_helper_.emplace(std::move(awaiting)); }
     }
 
     [[nodiscard]] const asio::any_io_executor& executor() const noexcept { return executor_; }
@@ -126,7 +128,7 @@ public:
         if (!stream_.is_open()) {
             boost::system::error_code error;
             // A valid descriptor is refused only when the kernel is short of memory or of watches.
-            if (stream_.assign(descriptor_, error)) { throw std::bad_alloc{}; }
+            if (stream_.assign(descriptor_, error)) { throw_shortage(error.value()); }
         }
         using asio::posix::descriptor_base;
         auto handler = [shared = state_, generation = state_->generation, wanted](boost::system::error_code) {

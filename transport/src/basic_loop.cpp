@@ -1,5 +1,7 @@
 #include "transport/src/basic_loop.hpp"
 
+#include "transport/src/guard.hpp"
+
 #include <boost/core/noncopyable.hpp>
 
 #include <sys/eventfd.h>
@@ -45,8 +47,7 @@ private:
 class basic_loop::bell final : public doorbell, bell_node, boost::noncopyable {
 public:
     bell(basic_loop& home, std::function<void()> on_ring) : bell_node{std::move(on_ring)}, home_{home} {
-        if (home_.bell_descriptor_ < 0) { home_.bell_descriptor_ = ::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); }
-        if (home_.bell_descriptor_ < 0) { throw std::bad_alloc{}; }
+        home_.prepare_doorbells();
         if (home_.bells_ == 0) {
             auto watching = home_.make_watch(home_.bell_descriptor_, [&home](readiness) { home.answer_bells(); });
             watching->wait(readiness::readable);
@@ -83,6 +84,19 @@ std::unique_ptr<timer> basic_loop::make_timer(std::function<void()> on_expiry) {
 
 std::unique_ptr<doorbell> basic_loop::make_doorbell(std::function<void()> on_ring) {
     return std::make_unique<bell>(*this, std::move(on_ring));
+}
+
+void basic_loop::prepare_doorbells() {
+    const std::lock_guard lock{bell_mutex_};
+    if (bell_descriptor_ < 0) { bell_descriptor_ = ::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); }
+    if (bell_descriptor_ < 0) { throw_shortage(errno); }
+}
+
+/// From the kernel each time, so that forked processes differ too.
+std::uint32_t basic_loop::random() noexcept {
+    std::uint32_t drawn = 0;
+    return ::getentropy(&drawn, sizeof drawn) == 0 ? drawn
+                                                   : static_cast<std::uint32_t>(now().time_since_epoch().count());
 }
 
 void basic_loop::run_yielded() {

@@ -21,6 +21,8 @@ public:
     [[nodiscard]] time_point now() const noexcept final { return std::chrono::steady_clock::now(); }
     [[nodiscard]] std::unique_ptr<timer> make_timer(std::function<void()> on_expiry) final;
     [[nodiscard]] std::unique_ptr<doorbell> make_doorbell(std::function<void()> on_ring) final;
+    void prepare_doorbells() final;
+    [[nodiscard]] std::uint32_t random() noexcept final;
     void defer(task& work) noexcept final { enqueue(work, deferred_); }
     void yield_to(task& work) noexcept final { enqueue(work, yielded_); }
 

@@ -11,6 +11,7 @@
 
 #include <boost/intrusive/slist.hpp>
 
+#include <atomic>
 #include <memory>
 
 namespace rpcrdma::detail {
@@ -26,7 +27,7 @@ inline std::error_code ending_for(std::error_code cause) noexcept {
 /// What fails like this may succeed once something else has ended.
 inline bool is_shortage(std::error_code error) noexcept {
     return error == errc::memlock_exhausted || error == errc::pin_budget_exhausted || error == errc::out_of_memory ||
-           error == errc::registration_failed;
+           error == errc::pool_exhausted || error == errc::registration_failed;
 }
 
 /// A requester's call. It and all that it refers to must live until the channel has ended it or it is abandoned.
@@ -65,6 +66,8 @@ public:
     [[nodiscard]] virtual std::uint64_t replies() const noexcept = 0;
     /// Counts a call that has to wait, by what this channel lacks.
     virtual void count_wait() noexcept = 0;
+    /// For a call that waits. If abandoned calls go on holding every credit, the connection closes.
+    virtual void recover_credits() noexcept {}
     /// Only when there is room. After an error the peer has not seen the call.
     [[nodiscard]] virtual std::error_code send(outgoing_call& call) noexcept = 0;
     /// A shortcut, at any time, for a small call whose reply fits inline. Returns false if it has done nothing.
@@ -81,6 +84,8 @@ class reply_observer {
 public:
     virtual ~reply_observer() = default;
     virtual void on_answered(incoming_call& call) noexcept = 0;
+    /// Whether the answer is also awaited on another connection, which is open.
+    [[nodiscard]] virtual bool is_awaited() const noexcept = 0;
 };
 
 /// A call that has arrived whole. The channel makes it, and gets it back with the reply inside.
@@ -121,6 +126,8 @@ public:
     std::error_code dropped;
     /// Why the results became SYSTEM_ERR.
     std::error_code encoding_error;
+    /// What request::is_abandoned() has found. Such a call never returns to its channel.
+    std::atomic<bool> abandoned = false;
     std::unique_ptr<reply_observer> observer;
     /// Its way back to the channel.
     std::shared_ptr<mailbox> home;
@@ -140,8 +147,14 @@ public:
     /// From inside channel::observer::on_open().
     virtual void attach(callee& user) noexcept = 0;
     virtual void answer(std::unique_ptr<incoming_call>&& call) noexcept = 0;
-    /// Whether a reply is known not to have left yet.
+
+    /// For a server that shuts down, now and then. Later calls are ignored, and each reply's arrival is followed.
+    virtual void drain() noexcept = 0;
+    /// Whether a reply may not have reached the peer's host. Once the channel has closed, whether one may be lost.
     [[nodiscard]] virtual bool is_sending() const noexcept = 0;
+    /// Once all have arrived. Returns whether the peer has been asked to close, and is worth waiting for: closing a
+    /// socket under a peer that still writes resets the connection, and it may then not read what it has.
+    [[nodiscard]] virtual bool end_output() noexcept = 0;
 
 protected:
     ~reply_channel() = default;

@@ -1,5 +1,6 @@
 #include "transport/src/chunk_fetcher.hpp"
 
+#include "transport/src/log.hpp"
 #include "transport/src/trace.hpp"
 #include "xdr/src/region.hpp"
 
@@ -60,7 +61,7 @@ void chunk_fetcher::add(std::unique_ptr<rdma_call> call) {
         const auto go_on = [this] {
             try {
                 start_waiting();
-            } catch (const std::bad_alloc&) { link_.close(errc::out_of_memory); }
+            } catch (...) { link_.close(caught_error()); }
         };
         place_.bell = link_.context().home.make_doorbell(go_on);
         retry_ = link_.context().home.make_timer(go_on);
@@ -93,6 +94,7 @@ void chunk_fetcher::start_waiting() {
         if (error && waits_out(error, size)) { return; }
         budget.leave(place_);
         short_since_.reset();
+        if (error == errc::memlock_exhausted) { link_.explain_memlock(size); }
         if (!error) {
             waiting_.front()->charged_bytes = size;
             post_reads(*waiting_.front());
@@ -125,17 +127,20 @@ bool chunk_fetcher::waits_out(std::error_code shortage, std::size_t size) {
 
 /// After an error it goes on where it stopped, so the application is asked once for each chunk.
 std::error_code chunk_fetcher::choose_sinks(const rdma_call& call) {
-    const auto pin = [this](sink& next, xdr::bytes memory) -> std::error_code {
-        const auto key = memory.empty() ? errc::out_of_memory : link_.device().pin(memory, local_use::read_sink);
-        if (key) { next = {std::move(memory), *key}; }
+    const auto pin = [this](sink& next, result<xdr::bytes> memory) -> std::error_code {
+        const auto key = memory ? link_.device().pin(*memory, local_use::read_sink) : memory.error();
+        if (key) { next = {std::move(*memory), *key}; }
         return key.error();
     };
     for (std::size_t index = 0; index < call.read_chunks.size(); ++index) {
         const read_chunk& chunk = call.read_chunks[index];
         const bool is_new = index == sinks_.size();
         sink& next = is_new ? sinks_.emplace_back() : sinks_[index];
-        if (chunk.length == 0 || next.key || (is_new && !pin(next, ask_application(call, chunk)))) { continue; }
-        if (const auto error = pin(next, memory_.try_take(chunk.length).value_or(xdr::bytes{}))) { return error; }
+        if (chunk.length == 0 || next.key) { continue; }
+        if (xdr::bytes chosen = is_new ? ask_application(call, chunk) : xdr::bytes{}; !chosen.empty()) {
+            if (const auto error = pin(next, std::move(chosen)); !error) { continue; }
+        }
+        if (const auto error = pin(next, take_from(memory_, chunk.length))) { return error; }
     }
     return {};
 }
@@ -148,8 +153,11 @@ xdr::bytes chunk_fetcher::ask_application(const rdma_call& call, const read_chun
     call_header header;
     if (take_call_header(before, header) != call_fault::none) { return {}; }
 
-    const auto [program, version, procedure] = header.target;
-    const xdr::bytes chosen = place({program, version, procedure, before.stream.span(), chunk.length});
+    const call_target& target = header.target;
+    xdr::bytes chosen;
+    run_callback(link_.context().options.log, "place_chunk", [&] {
+        chosen = place({target.program, target.version, target.procedure, before.stream.span(), chunk.length});
+    });
     const bool reachable = !link_.device().device().pins_memory || region_of(chosen) != nullptr;
     return reachable && chosen.size() >= chunk.length ? chosen.first(chunk.length) : xdr::bytes{};
 }

@@ -1,5 +1,7 @@
 #include "transport/src/epoll_loop.hpp"
 
+#include "transport/src/guard.hpp"
+
 #include <boost/core/noncopyable.hpp>
 
 #include <sys/eventfd.h>
@@ -41,7 +43,7 @@ public:
     void wait(readiness state) override {
         const std::uint32_t more = wanted_ | bit_of(state);
         // A valid descriptor is refused only when the kernel is short of memory or of watches.
-        if ((more & ~listed_) != 0 && !list(more)) { throw std::bad_alloc{}; }
+        if ((more & ~listed_) != 0 && !list(more)) { throw_shortage(errno); }
         wanted_ = more;
     }
     void cancel() noexcept override {
@@ -93,7 +95,7 @@ epoll_loop::visit::~visit() {
 }
 
 epoll_loop::epoll_loop() {
-    helper_.emplace([this](std::function<void()> done) { post(std::move(done)); });
+    helper_.emplace([this](const std::function<void()>& done) { post(done); });
 }
 
 epoll_loop::~epoll_loop() {
@@ -105,7 +107,7 @@ epoll_loop::~epoll_loop() {
 std::unique_ptr<watch> epoll_loop::make_watch(int descriptor, std::function<void(readiness)> on_ready) {
     try {
         open();
-    } catch (const std::system_error&) { throw std::bad_alloc{}; }  // The one failure that callers expect.
+    } catch (const std::system_error& thrown) { throw_shortage(thrown.code().value()); }
     return std::make_unique<epoll_watch>(*this, descriptor, std::move(on_ready));
 }
 

@@ -1,5 +1,8 @@
 #include "transport/src/helper_thread.hpp"
 
+#include "transport/src/guard.hpp"
+#include "xdr/src/exceptions.hpp"
+
 #include <pthread.h>
 
 #include <csignal>
@@ -11,6 +14,8 @@
 
 namespace rpcrdma::detail {
 namespace {
+
+constexpr std::chrono::milliseconds delivery_pause{20};
 
 /// A new thread inherits the mask, so the application's signals keep going to its own threads.
 class signals_blocked {
@@ -42,21 +47,31 @@ struct helper_thread::state {
             entry next = std::move(queue.front());
             queue.pop_front();
             lock.unlock();
-            next.work();
+            ignoring_exceptions(next.work);
             next.work = nullptr;
             lock.lock();
-            if (deliver) { deliver(std::move(next.done)); }
+            while (!try_to_deliver(next.done)) {
+                lock.unlock();
+                std::this_thread::sleep_for(delivery_pause);
+                lock.lock();
+            }
         }
         running = false;
     }
 
+    /// The loop waits for `done`, so a lack of memory may delay it but not lose it.
+    [[nodiscard]] bool try_to_deliver(const job& done) const noexcept try {
+        if (deliver) { deliver(done); }
+        return true;
+    } catch (...) { return false; }
+
     std::mutex mutex;
-    std::function<void(job)> deliver;
+    std::function<void(const job&)> deliver;
     std::list<entry> queue;
     bool running = false;
 };
 
-helper_thread::helper_thread(std::function<void(job)> deliver) : state_{std::make_shared<state>()} {
+helper_thread::helper_thread(std::function<void(const job&)> deliver) : state_{std::make_shared<state>()} {
     state_->deliver = std::move(deliver);
 }
 
@@ -71,7 +86,7 @@ void helper_thread::run(job work, job done) {
         const signals_blocked quiet;
         try {
             std::thread{[shared = state_] { shared->serve(); }}.detach();
-        } catch (const std::system_error&) { throw std::bad_alloc{}; }
+        } catch (const std::system_error&) { throw shortage{errc::threads_exhausted}; }
         state_->running = true;
     }
     state_->queue.push_back({std::move(work), std::move(done)});

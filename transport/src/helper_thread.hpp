@@ -11,13 +11,14 @@ class helper_thread {
 public:
     using job = std::function<void()>;
 
-    /// `deliver` runs on the helper thread, and never once the destructor has returned.
-    explicit helper_thread(std::function<void(job)> deliver);
+    /// `deliver` runs on the helper thread, and never once the destructor has returned. If it throws, it is tried
+    /// again.
+    explicit helper_thread(std::function<void(const job&)> deliver);
     helper_thread(const helper_thread&) = delete;
     helper_thread& operator=(const helper_thread&) = delete;
     ~helper_thread();
 
-    /// Runs `work`, then delivers `done`. Throws std::bad_alloc if no thread can be started.
+    /// Runs `work`, then delivers `done`. An exception ends the work early. Throws `shortage` if no thread starts.
     void run(job work, job done);
 
 private:

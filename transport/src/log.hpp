@@ -1,6 +1,7 @@
 #pragma once
 
 #include "transport/src/escape.hpp"
+#include "transport/src/guard.hpp"
 
 #include <rpcrdma/address.hpp>
 #include <rpcrdma/options.hpp>
@@ -26,7 +27,18 @@ void log(const log_sink& sink, log_level level,
     if (!sink) { return; }
     try {
         sink(level, printable(fmt::format(text, as_text(values)...)));
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): there is nowhere left to tell.
+    } catch (...) {  // NOLINT(bugprone-empty-catch): there is nowhere left to tell.
+    }
+}
+
+/// Runs a callback of the user's. Returns false if it threw, which is logged.
+bool run_callback(const log_sink& sink, const char* name, const auto& callback) noexcept {
+    try {
+        callback();
+        return true;
+    } catch (...) {
+        log(sink, log_level::error, "{} threw: {}", name, caught_text());
+        return false;
     }
 }
 

@@ -60,17 +60,21 @@ public:
 };
 
 /// Where connections live: the time, timers, descriptors and posting. One callback, with the tasks that it defers,
-/// is a *turn*. No callback runs inside the call that asks for it. Only post() may be used from another thread.
-/// The loop must outlive its timers, watches, doorbells and tasks.
+/// is a *turn*. No callback runs inside the call that asks for it. Its functions are for its own thread, unless they
+/// say otherwise. The loop must outlive its timers, watches, doorbells and tasks.
 class loop {
 public:
     virtual ~loop() = default;
 
     [[nodiscard]] virtual time_point now() const noexcept = 0;
+    /// For jitter, and not for secrets.
+    [[nodiscard]] virtual std::uint32_t random() noexcept = 0;
     [[nodiscard]] virtual std::unique_ptr<timer> make_timer(std::function<void()> on_expiry) = 0;
     [[nodiscard]] virtual std::unique_ptr<watch> make_watch(int descriptor,
                                                             std::function<void(readiness)> on_ready) = 0;
     [[nodiscard]] virtual std::unique_ptr<doorbell> make_doorbell(std::function<void()> on_ring) = 0;
+    /// Opens the descriptor that doorbells need, so that a lack of it shows now. Safe from any thread.
+    virtual void prepare_doorbells() {}
 
     /// Runs `work` at the end of this turn, or in a turn of its own if none is under way.
     /// Does nothing if it is pending.

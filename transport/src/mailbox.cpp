@@ -10,7 +10,7 @@ void mailbox::send_any_home(std::unique_ptr<incoming_call> call) noexcept {
         call->reply_verifier = {};  // It may be what does not encode.
         try {
             call->encode_system_error(call->header.xid);
-        } catch (const std::bad_alloc&) { call->dropped = errc::out_of_memory; }
+        } catch (...) { call->dropped = caught_error(); }
     }
     if (call->observer) { std::exchange(call->observer, nullptr)->on_answered(*call); }
     mailbox& home = *call->home;
@@ -55,11 +55,12 @@ void mailbox::close() noexcept {
     {
         const std::lock_guard lock{mutex_};
         replies_ = nullptr;
+        closed_.store(true, std::memory_order_release);
         late.swap(answered_);
     }
     bell_.reset();
     late.clear_and_dispose(std::default_delete<incoming_call>{});
-    for (const auto& event : std::exchange(close_events_, {})) { event(); }
+    for (const auto& event : std::exchange(close_events_, {})) { run_callback(log_, "a close event", event); }
 }
 
 void mailbox::drain() noexcept {
@@ -73,6 +74,7 @@ void mailbox::drain() noexcept {
 
 void mailbox::answer(std::unique_ptr<incoming_call>&& call) noexcept {
     --running_;
+    if (!closes_for_drops_ && call->dropped == errc::request_dropped) { return; }
     if (call->encoding_error) [[unlikely]] {
         log(log_, log_level::error, "the results of procedure {} do not encode: {}", call->header.target.procedure,
             call->encoding_error);

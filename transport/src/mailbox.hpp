@@ -30,7 +30,9 @@ public:
     [[nodiscard]] const connection_info& info() const noexcept { return info_; }
     [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
     [[nodiscard]] std::size_t max_message_bytes() const noexcept { return max_message_bytes_; }
-    /// Inside a handler only.
+    [[nodiscard]] bool is_closed() const noexcept { return closed_.load(std::memory_order_acquire); }
+    /// These two inside a handler only.
+    [[nodiscard]] responder& owner() const noexcept { return owner_; }
     [[nodiscard]] time_point now() const noexcept { return home_.now(); }
     /// Takes an answered call to its own mailbox, which may end with it. Safe from any thread.
     static void send_home(std::unique_ptr<incoming_call> call) noexcept {
@@ -50,6 +52,9 @@ public:
     void prepare();
     /// On the loop: the calls that handlers have, and whose answers have not come.
     [[nodiscard]] std::size_t running() const noexcept { return running_; }
+
+    /// On the loop, when the connection is to close anyway: a dropped call then does not cut the replies to others.
+    void stop_closing_for_drops() noexcept { closes_for_drops_ = false; }
 
     /// On the loop, around a handler. What that thread answers meanwhile goes to the channel with no lock.
     void enter_handler() noexcept {
@@ -79,8 +84,10 @@ private:
     std::uint64_t id_;
     std::size_t max_message_bytes_;
     std::size_t running_ = 0;
+    bool closes_for_drops_ = true;
     std::unique_ptr<doorbell> bell_;
     std::atomic<std::thread::id> handler_thread_;
+    std::atomic<bool> closed_ = false;
     std::mutex mutex_;
     call_list answered_;
     std::vector<std::function<void()>> close_events_;

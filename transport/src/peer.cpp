@@ -1,3 +1,4 @@
+#include "transport/src/log.hpp"
 #include "transport/src/responder.hpp"
 
 #include <rpcrdma/peer.hpp>
@@ -41,7 +42,10 @@ void peer::start(std::shared_ptr<detail::callback> made) const {
         detail::call_outcome refused{
             .error = open == nullptr ? errc::closed_unsent : made->arguments.error(), .header = {}, .results = {}};
         if (!refused.error) { refused.error = open->call_back(made); }
-        if (refused.error) { made->on_done(refused); }
+        if (!refused.error) { return; }
+        const log_sink nowhere;  // The log may have gone with the connection.
+        detail::run_callback(open != nullptr ? open->sink() : nowhere, "the completion of a call back",
+                             [&] { made->on_done(refused); });
     });
 }
 

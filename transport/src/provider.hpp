@@ -49,6 +49,8 @@ struct abilities {
     bool takes_invalidation = false;
     /// `send_with_invalidate` may be posted.
     bool sends_invalidation = false;
+    /// queue_pair::has_undelivered() and end_output() work. Otherwise only a Read shows that earlier work has arrived.
+    bool tracks_delivery = false;
 };
 
 /// Asked of create_queues(), which answers with what it granted.
@@ -94,7 +96,8 @@ struct work_request {
     bool signaled = false;
     /// Only on a Send within the granted inline size. The memory has valid keys all the same, and stays untouched.
     bool inline_data = false;
-    /// Exactly 1 for a Read, and 0 for `bind` and `invalidate`. No piece is empty.
+    /// Exactly 1 for a Read, and 0 for `bind` and `invalidate`. No piece is empty, but that of a Read of no bytes,
+    /// whose keys nobody looks at.
     std::uint8_t piece_count = 0;
     /// The peer's key to write, read or invalidate; or, for `bind` and `invalidate`, the token of our exposure.
     std::uint32_t key = 0;
@@ -178,6 +181,11 @@ public:
     virtual void arm() = 0;
     /// Withdraws arm(): the caller is going to keep polling.
     virtual void disarm() noexcept = 0;
+
+    /// Whether the peer's host may lack something that was posted. After close(), whether it did then.
+    [[nodiscard]] virtual bool has_undelivered() const noexcept { return false; }
+    /// Asks the peer to close. What is posted afterwards is dropped.
+    virtual void end_output() noexcept {}
 
     /// Ends the connection without waiting. When it returns, neither device nor peer touches our memory again,
     /// whatever was posted or exposed. It may be called twice. A server that never established rejects the client.

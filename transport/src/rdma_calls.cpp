@@ -10,6 +10,11 @@
 #include <bit>
 
 namespace rpcrdma::detail {
+namespace {
+
+constexpr std::chrono::seconds late_reply_patience{1};
+
+}  // namespace
 
 rdma_calls::rdma_calls(rdma_link& link)
     : link_{link}, tally_{link.tally()}, window_{link.credits_out()}, by_xid_{link.credits_out()} {}
@@ -53,12 +58,13 @@ std::error_code rdma_calls::send(outgoing_call& call) noexcept {
             free_.push_back(&exchanges_.emplace_back(*this));
         }
         error = offer_chunks(call.shape, *free_.back());
-    } catch (const std::bad_alloc&) { error = errc::out_of_memory; }
+    } catch (...) { error = caught_error(); }
 
+    if (error == errc::memlock_exhausted) { link_.explain_memlock(call.shape.message->size() + call.max_reply_bytes); }
     if (!error) {
         try {
             error = post(call, *free_.back());
-        } catch (const std::bad_alloc&) { error = errc::out_of_memory; }
+        } catch (...) { error = caught_error(); }
         // Some of its work may have been added, and only closing takes that back.
         if (error) { link_.close(error); }
     }
@@ -85,7 +91,7 @@ bool rdma_calls::send_short(outgoing_call& call) noexcept try {
     track(call, place);
     ++tally_.inline_calls;
     return true;
-} catch (const std::bad_alloc&) { return false; }
+} catch (...) { return false; }
 
 void rdma_calls::abandon(outgoing_call& call) noexcept {
     exchange& sent = *static_cast<exchange*>(call.transit);
@@ -259,11 +265,24 @@ void rdma_calls::release(exchange& sent) noexcept {
     sent.offer.clear();
 }
 
-/// Only a new connection brings back the credits of calls that are never answered. A server does not give
-/// up a client's calls for the sake of its own.
-void rdma_calls::check_abandoned() noexcept {
-    if (link_.role() == link_role::server) { return; }
-    if (abandoned_ == window_.in_flight() && !window_.has_room()) { link_.close(errc::window_abandoned); }
+bool rdma_calls::is_window_abandoned() const noexcept {
+    return abandoned_ == window_.in_flight() && !window_.has_room();
 }
+
+/// Only a new connection brings back the credits of calls that are never answered (RFC 8166, section 3.3.1).
+void rdma_calls::check_abandoned() noexcept {
+    if (link_.role() == link_role::client && is_window_abandoned()) { link_.close(errc::window_abandoned); }
+}
+
+/// Closing costs a server its client's calls, so it hopes for a late reply until another call back has waited a while.
+void rdma_calls::recover_credits() noexcept try {
+    if (last_hope_ || !link_.is_open() || !is_window_abandoned()) { return; }
+    loop& home = link_.context().home;
+    last_hope_ = home.make_timer([this] {
+        if (is_window_abandoned()) { link_.close(errc::window_abandoned); }
+        last_hope_.reset();
+    });
+    last_hope_->set(home.now() + late_reply_patience);
+} catch (...) { link_.close(caught_error()); }
 
 }  // namespace rpcrdma::detail

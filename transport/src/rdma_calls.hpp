@@ -28,6 +28,7 @@ public:
     [[nodiscard]] std::size_t in_flight() const noexcept override { return window_.in_flight(); }
     [[nodiscard]] std::uint64_t replies() const noexcept override { return replies_; }
     void count_wait() noexcept override;
+    void recover_credits() noexcept override;
     [[nodiscard]] std::error_code send(outgoing_call& call) noexcept override;
     [[nodiscard]] bool send_short(outgoing_call& call) noexcept override;
     void abandon(outgoing_call& call) noexcept override;
@@ -72,6 +73,7 @@ private:
     void fence(exchange& sent, std::optional<std::uint32_t> invalidated);
     void finish(exchange& sent) noexcept;
     void release(exchange& sent) noexcept;
+    [[nodiscard]] bool is_window_abandoned() const noexcept;
     void check_abandoned() noexcept;
 
     rdma_link& link_;
@@ -80,6 +82,8 @@ private:
     credit_window window_;
     std::uint32_t abandoned_ = 0;
     std::uint64_t replies_ = 0;
+    /// While a call back waits for a credit that an abandoned one holds.
+    std::unique_ptr<timer> last_hope_;
     xdr::bytes pad_memory_;
     registration_set pad_;
     std::optional<chunk_encoder> encoder_;

@@ -1,14 +1,20 @@
 #include "transport/src/rdma_link.hpp"
 
+#include "transport/src/log.hpp"
+
 #include <rpcrdma/error.hpp>
 
 #include <algorithm>
+#include <bit>
 
 namespace rpcrdma::detail {
 namespace {
 
 /// Linux's server sends replies up to this size inline, whatever threshold we name.
 constexpr std::uint32_t min_receive_bytes = 4096;
+
+/// Pools register whole slabs: the last of the Receives', and one each for Sends and the write pad.
+constexpr std::size_t slab_slack_bytes = 3 * 128 * 1024;
 
 constexpr std::uint32_t whole_kib(std::uint32_t bytes) noexcept { return bytes / 1024 * 1024; }
 
@@ -36,8 +42,19 @@ std::uint32_t rdma_link::refill(std::uint32_t messages) {
     return messages;
 }
 
+void rdma_link::explain_memlock(std::size_t data_bytes) noexcept {
+    if (std::exchange(explained_memlock_, true)) { return; }
+    const std::size_t data_kib = (data_bytes + 1023) / 1024;
+    log(context_.options.log, log_level::warning,
+        "`ulimit -l` is too low: about {} KiB are needed, which is {} KiB for each connection with {} credits and {} "
+        "KiB "
+        "for the data of this call; every other call in flight adds its own",
+        queue_bytes_ / 1024 + data_kib, queue_bytes_ / 1024, info_.credits, data_kib);
+}
+
 void rdma_link::close(std::error_code cause) noexcept {
     if (stage_ == stage::closed) { return; }
+    if (cause == errc::memlock_exhausted) { explain_memlock(0); }
     if (!cause_) { cause_ = cause; }
     stop();
     context_.home.defer(finish_closing_);
@@ -56,15 +73,9 @@ void rdma_link::on_failed(std::error_code cause) {
     cause_ = cause;
     if (stage_ == stage::open) {
         stage_ = stage::failed;
-        guarded(&rdma_link::drain);
+        guarded(*this, &rdma_link::drain, &rdma_link::close);
     }
     close(cause);
-}
-
-void rdma_link::guarded(void (rdma_link::*step)()) noexcept {
-    try {
-        (this->*step)();
-    } catch (const std::bad_alloc&) { close(errc::out_of_memory); }
 }
 
 void rdma_link::on_connect_timeout() noexcept {
@@ -78,6 +89,9 @@ void rdma_link::establish() {
     const abilities& able = device_->device();
     const auto plan = plan_queues(options, able);
     if (!plan) { return close(errc::device_too_small); }
+    const std::uint32_t receive_bytes = std::max(whole_kib(options.inline_receive_bytes), min_receive_bytes);
+    queue_bytes_ = std::size_t{plan->sizes.receive_depth} * std::bit_ceil(receive_bytes) + slab_slack_bytes;
+    info_.credits = plan->credits;
     const auto granted = create_queues(plan->sizes);
     if (!granted) { return close(granted.error()); }
 
@@ -86,12 +100,10 @@ void rdma_link::establish() {
              .remote_invalidation = options.remote_invalidation &&
                                     (role_ == link_role::client ? able.takes_invalidation : able.sends_invalidation)};
     info_.device = able.device;
-    info_.credits = plan->credits;
     info_.reverse_credits = plan->reverse_credits;
     info_.max_inline_data = granted->inline_bytes;
     info_.windows = able.binds_windows;
-    receives_.emplace(*device_, *plan, std::max(ours_.receive_bytes, min_receive_bytes), options.max_pool_bytes,
-                      tally_);
+    receives_.emplace(*device_, *plan, receive_bytes, options.max_pool_bytes, tally_);
     ring_.emplace(*device_, plan->sizes.send_depth, tally_);
     sender_.emplace(*device_, *ring_, *granted, memory_, tally_);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rpcrdma/src/private_data.hpp"
+#include "transport/src/guard.hpp"
 #include "transport/src/poll_timer.hpp"
 #include "transport/src/rdma_channel.hpp"
 #include "transport/src/receive_queue.hpp"
@@ -37,6 +38,8 @@ public:
     ~rdma_link() { stop(); }
 
     [[nodiscard]] bool is_open() const noexcept { return stage_ == stage::open; }
+    /// Why it has closed.
+    [[nodiscard]] std::error_code cause() const noexcept { return cause_; }
     [[nodiscard]] link_role role() const noexcept { return role_; }
     [[nodiscard]] channel_context& context() const noexcept { return context_; }
     [[nodiscard]] counters& tally() noexcept { return tally_; }
@@ -69,6 +72,8 @@ public:
         const bool has_enough = receives_->available() >= expected_[0] + expected_[1] + spare_receives;
         return has_enough ? messages : refill(messages);
     }
+    /// After errc::memlock_exhausted: logs, once, how much the connection needs with a call of that much data.
+    void explain_memlock(std::size_t data_bytes) noexcept;
     /// Why expect() last fell short.
     [[nodiscard]] std::error_code shortage() const noexcept { return shortage_; }
 
@@ -94,12 +99,11 @@ public:
 private:
     enum class stage : std::uint8_t { resolving, establishing, open, failed, closed };
 
-    void on_resolved() override { guarded(&rdma_link::establish); }
-    void on_established() override { guarded(&rdma_link::open); }
-    void on_ready() override { guarded(&rdma_link::poll); }
+    void on_resolved() override { guarded(*this, &rdma_link::establish, &rdma_link::close); }
+    void on_established() override { guarded(*this, &rdma_link::open, &rdma_link::close); }
+    void on_ready() override { guarded(*this, &rdma_link::poll, &rdma_link::close); }
     void on_failed(std::error_code cause) override;
 
-    void guarded(void (rdma_link::*step)()) noexcept;
     void on_connect_timeout() noexcept;
     std::uint32_t refill(std::uint32_t messages);
     void establish();
@@ -118,6 +122,9 @@ private:
     /// Whether more has come than one batch, or may come soon enough to be worth polling for.
     bool poll_again_ = false;
     bool armed_ = false;
+    bool explained_memlock_ = false;
+    /// What the Receives and the Sends take at most. Known from establish() on.
+    std::size_t queue_bytes_ = 0;
     poll_timer busy_;
     std::array<std::uint32_t, 2> expected_{};  // By direction.
     std::error_code shortage_;
@@ -134,8 +141,8 @@ private:
     std::array<completion, 64> batch_;
     std::unique_ptr<timer> connect_timer_;
     stall_timer stall_{context_.home, context_.options.stall_timeout, [this] { close(errc::peer_stalled); }};
-    task poll_{[this] { guarded(&rdma_link::poll); }};
-    task settle_{[this] { guarded(&rdma_link::settle); }};
+    task poll_{[this] { guarded(*this, &rdma_link::poll, &rdma_link::close); }};
+    task settle_{[this] { guarded(*this, &rdma_link::settle, &rdma_link::close); }};
     task finish_closing_{[this] { finish_closing(); }};
 };
 

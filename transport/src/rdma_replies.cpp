@@ -11,6 +11,9 @@
 namespace rpcrdma::detail {
 namespace {
 
+/// For a Read of no bytes. Some iWARP cards refuse STag 0 even there.
+constexpr std::uint32_t unchecked_key = 1;
+
 /// What gets no answer at all (RFC 8166, sections 4.5 and 4.6.2).
 bool is_ignored(const parsed_header& header) noexcept {
     return header.fault == header_fault::too_short ||
@@ -31,7 +34,7 @@ rdma_replies::rdma_replies(rdma_link& link)
                [this](std::unique_ptr<rdma_call> call, std::error_code error) { on_whole(std::move(call), error); }} {}
 
 void rdma_replies::on_message(const parsed_header& header, chunk_lists& lists, xdr::bytes payload) {
-    if (!link_.is_open()) { return; }
+    if (!link_.is_open() || draining_) { return; }
     if (is_ignored(header)) {
         ++tally_.bad_messages;
         link_.expect(direction::call, promised_ - std::min(promised_, active_));
@@ -76,7 +79,7 @@ void rdma_replies::answer(std::unique_ptr<incoming_call>&& call) noexcept {
 inline bool rdma_replies::answer_short(rdma_call& call) noexcept {
     const auto reply = encoder_access::flat(call.reply);
     if (reply.empty() || min_header_bytes + reply.size() > link_.info().inline_send_bytes || !call.lists.empty() ||
-        call.dropped || !link_.is_open()) {
+        call.dropped || !link_.is_open() || draining_) {
         return false;
     }
     --active_;
@@ -87,7 +90,7 @@ inline bool rdma_replies::answer_short(rdma_call& call) noexcept {
             link_.post_soon();
             return true;
         }
-    } catch (const std::bad_alloc&) { link_.close(errc::out_of_memory); }
+    } catch (...) { link_.close(caught_error()); }
     ++active_;
     return false;
 }
@@ -100,13 +103,51 @@ inline bool rdma_replies::answer_short(rdma_call& call) noexcept {
             ++tally_.memory_waits;
             return waiting_.push(std::move(ours));
         }
-    } catch (const std::exception&) { link_.close(errc::out_of_memory); }
+    } catch (...) { link_.close(caught_error()); }
     send_or_close(std::move(ours));
 }
 
 void rdma_replies::resume() {
     while (!waiting_.empty() && !must_wait(*waiting_.front())) { send_or_close(waiting_.pop()); }
     fetcher_.start_waiting();
+}
+
+void rdma_replies::drain() noexcept {
+    if (!std::exchange(draining_, true)) { was_idle_ = !link_.ring().awaits_completion(); }
+    fence();
+}
+
+bool rdma_replies::is_sending() const noexcept {
+    const queue_pair& device = link_.device();
+    if (lost_reply_ || !waiting_.empty() || link_.ring().waiting_sends() > 0) { return true; }
+    if (device.device().tracks_delivery) { return device.has_undelivered(); }
+    if (device.link().read_depth == 0) { return link_.ring().awaits_completion(); }
+    // An idle client that leaves as we shut down answers no fence, but has not been cut off.
+    if (was_idle_ && link_.cause() == errc::peer_closed) { return false; }
+    return open_fences_ > 0 || fenced_replies_ != replies_made();
+}
+
+bool rdma_replies::end_output() noexcept {
+    link_.device().end_output();
+    return link_.device().device().tracks_delivery;
+}
+
+std::uint64_t rdma_replies::replies_made() const noexcept {
+    return tally_.inline_replies + tally_.write_chunk_replies + tally_.long_replies;
+}
+
+/// Posts a Read of no bytes, which the peer's device answers only after all that came before it. Nothing tells of an
+/// unsignaled Send, and on iWARP a completion means only that TCP has taken the data (RFC 5040, section 5.5).
+void rdma_replies::fence() noexcept {
+    const queue_pair& device = link_.device();
+    if (!link_.is_open() || device.device().tracks_delivery || device.link().read_depth == 0) { return; }
+    if (fenced_replies_ == replies_made()) { return; }
+    try {
+        link_.ring().add_read({.key = unchecked_key}, unchecked_key, 0, this);
+        ++open_fences_;
+        fenced_replies_ = replies_made();
+        link_.post_soon();
+    } catch (...) { link_.close(caught_error()); }
 }
 
 bool rdma_replies::must_wait(rdma_call& call) {
@@ -119,9 +160,14 @@ void rdma_replies::send_or_close(std::unique_ptr<rdma_call> call) noexcept {
     std::error_code error = call->dropped;
     try {
         if (!error && link_.is_open()) { error = send_reply(*call); }
-    } catch (const std::bad_alloc&) { error = errc::out_of_memory; }
+    } catch (...) { error = caught_error(); }
     // A call that can get neither reply nor error costs the connection (RFC 8166, section 4.5.4).
     if (error) { link_.close(error); }
+    if (!link_.is_open()) { lost_reply_ = true; }
+    if (draining_) {
+        was_idle_ = false;
+        fence();
+    }
     layout_.clear();
     call->lists.clear();
     recycle(*call.release());
@@ -171,6 +217,7 @@ std::error_code rdma_replies::send_reply(rdma_call& call) {
     const xdr::buffer& reply = call.reply.finish();
     bool fits = reply.size() <= xdr::unbounded && layout_.plan(reply, call.lists, threshold);
     if (const auto error = fits ? post_writes() : std::error_code{}) {
+        if (error == errc::memlock_exhausted) { link_.explain_memlock(reply.size()); }
         log(link_.context().options.log, log_level::error, "cannot send the results of {:#x}: {}", call.fixed.xid,
             error);
         layout_.clear();

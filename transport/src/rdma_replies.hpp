@@ -7,7 +7,7 @@ namespace rpcrdma::detail {
 
 /// A responder's half of RPC-over-RDMA: checks each call, has it fetched, grants credits, and sends its reply through
 /// the chunks that it offered.
-class rdma_replies final : public reply_channel {
+class rdma_replies final : public reply_channel, send_ring::waiter {
 public:
     /// Once the link is open.
     explicit rdma_replies(rdma_link& link);
@@ -17,9 +17,9 @@ public:
 
     void attach(callee& user) noexcept override { callee_ = &user; }
     void answer(std::unique_ptr<incoming_call>&& call) noexcept override;
-    [[nodiscard]] bool is_sending() const noexcept override {
-        return !waiting_.empty() || link_.ring().has_waiting() || link_.ring().awaits_completion();
-    }
+    void drain() noexcept override;
+    [[nodiscard]] bool is_sending() const noexcept override;
+    [[nodiscard]] bool end_output() noexcept override;
 
     /// May take the contents of `lists`. `payload` is what follows the header.
     void on_message(const parsed_header& header, chunk_lists& lists, xdr::bytes payload);
@@ -29,6 +29,9 @@ public:
     void resume();
 
 private:
+    [[nodiscard]] std::uint64_t replies_made() const noexcept;
+    void fence() noexcept;
+    void on_retired() override { --open_fences_; }
     [[nodiscard]] bool is_overrun() const noexcept;
     [[nodiscard]] bool answer_short(rdma_call& call) noexcept;
     void answer_any(std::unique_ptr<rdma_call> ours) noexcept;
@@ -51,6 +54,15 @@ private:
     std::uint32_t active_ = 0;
     /// The most that we have granted. The client may be using it whatever came later.
     std::uint32_t promised_ = 1;
+
+    bool draining_ = false;
+    /// No reply was known to be under way when the drain began, and none has been made since.
+    bool was_idle_ = false;
+    bool lost_reply_ = false;
+    std::uint32_t open_fences_ = 0;
+    /// replies_made() at the last fence.
+    std::uint64_t fenced_replies_ = 0;
+
     reply_layout layout_;
     chunk_fetcher fetcher_;
     /// Answered, but their memory cannot be registered until earlier replies have left.

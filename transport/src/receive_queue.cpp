@@ -1,5 +1,7 @@
 #include "transport/src/receive_queue.hpp"
 
+#include "transport/src/guard.hpp"
+
 #include <rpcrdma/error.hpp>
 
 #include <algorithm>
@@ -60,8 +62,8 @@ std::error_code receive_queue::refill(std::uint32_t count) {
 std::error_code receive_queue::renew(slot& spent) {
     const bool was_kept = !std::exchange(spent.buffer, {}).empty();
     copies_out_ = copies_out_ || (was_kept && too_many_kept());
-    auto buffer = memory_.try_take(buffer_bytes_);
-    if (!buffer) { return errc::out_of_memory; }
+    auto buffer = take_from(memory_, buffer_bytes_);
+    if (!buffer) { return buffer.error(); }
     const auto key = device_.pin(*buffer, local_use::message);
     if (!key) { return key.error(); }
     spent = {std::move(*buffer), *key};

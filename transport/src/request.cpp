@@ -1,3 +1,4 @@
+#include "transport/src/guard.hpp"
 #include "transport/src/mailbox.hpp"
 #include "transport/src/trace.hpp"
 
@@ -34,6 +35,12 @@ const opaque_auth& request::verifier() const { return call().header.verifier; }
 const connection_info& request::connection() const { return call().home->info(); }
 peer request::peer() const { return rpcrdma::peer{call().home}; }
 const xdr::message& request::arguments() const { return call().message; }
+
+bool request::is_abandoned() const {
+    detail::incoming_call& held = call();
+    if (held.home->is_closed() && !(held.observer && held.observer->is_awaited())) { held.abandoned = true; }
+    return held.abandoned;
+}
 
 std::size_t request::max_results_bytes() const {
     const std::size_t header_bytes =
@@ -89,9 +96,13 @@ void request::send() noexcept {
 }
 
 void request::give_up() noexcept {
+    if (call_->abandoned) {
+        call_->dropped = errc::request_dropped;
+        return send();
+    }
     try {
         call_->encode_system_error(call_->header.xid);
-    } catch (const std::bad_alloc&) { call_->dropped = errc::out_of_memory; }
+    } catch (...) { call_->dropped = detail::caught_error(); }
     send();
 }
 

@@ -1,5 +1,6 @@
 #include "transport/src/requester.hpp"
 
+#include "transport/src/guard.hpp"
 #include "transport/src/option_checks.hpp"
 #include "transport/src/trace.hpp"
 #include "xdr/src/encoder_access.hpp"
@@ -190,7 +191,7 @@ void requester::start_slowly(call_slot& call) noexcept {
     if (deadlines_.size() >= settings_.max_calls) { return refuse(call, errc::backlog_full); }
     try {
         call.shape.message = &call.encoder.finish();
-    } catch (const std::bad_alloc&) { return refuse(call, errc::out_of_memory); }
+    } catch (...) { return refuse(call, caught_error()); }
     if (const auto error = call.encoder.error()) { return refuse(call, error); }
     if (std::max<std::uint64_t>(call.encoder.size(), call.max_reply_bytes) > settings_.max_message_bytes) {
         return refuse(call, errc::call_too_large);
@@ -212,6 +213,11 @@ void requester::start_slowly(call_slot& call) noexcept {
 void requester::note_wait() noexcept {
     RPCRDMA_TRACE(call_waits, waiting_.size(), channels_.size());
     if (!channels_.empty()) { std::ranges::min(channels_, {}, &call_channel::in_flight)->count_wait(); }
+    recover_credits();
+}
+
+void requester::recover_credits() noexcept {
+    for (call_channel* each : channels_) { each->recover_credits(); }
 }
 
 [[gnu::always_inline]] inline void requester::watch_deadline(call_slot& call) noexcept {
@@ -306,6 +312,7 @@ void requester::on_timer() {
     }
     set_timer();
     send_waiting();
+    if (has_waiting()) { recover_credits(); }
 }
 
 /// Completes it in a later turn, so that a caller who tries again at once cannot keep the loop to itself.
@@ -339,7 +346,7 @@ void requester::complete_refused() noexcept {
         // It comes out of the loop as from any handler, but not through the middle of a connection's work.
         try {
             home_.post([thrown = std::current_exception()] { std::rethrow_exception(thrown); });
-        } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): there is no way left to tell.
+        } catch (...) {  // NOLINT(bugprone-empty-catch): there is no way left to tell.
         }
     }
 }

@@ -84,6 +84,7 @@ private:
     void start(call_slot& call, const reply_bound& bound) noexcept;
     void start_slowly(call_slot& call) noexcept;
     void note_wait() noexcept;
+    void recover_credits() noexcept;
     void watch_deadline(call_slot& call) noexcept;
     [[nodiscard]] bool send_short(call_slot& call, call_channel& on) noexcept;
 

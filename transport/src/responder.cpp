@@ -64,12 +64,12 @@ std::error_code responder::call_back(const std::shared_ptr<callback>& made) noex
         callbacks_->attach(channel_.calls());
     }
     start_call(*callbacks_, raw_procedure{made->procedure}, *made->arguments, made->options,
-               [made](std::error_code error, reply<xdr::message> got) {
+               [this, made](std::error_code error, reply<xdr::message> got) {
                    call_outcome outcome{error, got.header(), std::move(*got)};
-                   made->on_done(outcome);
+                   run_callback(log_, "the completion of a call back", [&] { made->on_done(outcome); });
                });
     return {};
-} catch (const std::exception&) { return errc::out_of_memory; }
+} catch (...) { return caught_error(); }
 
 void responder::finish() noexcept {
     mailbox_->close();
@@ -111,16 +111,14 @@ void responder::on_call(std::unique_ptr<incoming_call>&& call) {
         mailbox_->prepare();
         call->home = mailbox_;
     }
-    const auto report = [this, program = call->header.target.program,
-                         procedure = call->header.target.procedure](std::string_view what) {
-        log(log_, log_level::error, "the handler of program {} threw in procedure {}: {}", program, procedure, what);
-    };
+    const call_target target = call->header.target;
     RPCRDMA_TRACE_3(call_arrived, call->header.xid, call->header.target.program, call->header.target.procedure);
     mailbox_->enter_handler();
     try {
         handler(request_access::make(call.release()));
-    } catch (const std::exception& thrown) { report(thrown.what()); } catch (...) {
-        report("not a std::exception");
+    } catch (...) {
+        log(log_, log_level::error, "the handler of program {} threw in procedure {}: {}", target.program,
+            target.procedure, caught_text());
     }
     mailbox_->leave_handler();
 }

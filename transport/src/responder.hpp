@@ -52,7 +52,13 @@ public:
     ~responder() { mailbox_->close(); }
 
     [[nodiscard]] std::uint64_t id() const noexcept { return mailbox_->id(); }
+    [[nodiscard]] const log_sink& sink() const noexcept { return log_; }
     void close() noexcept { channel_.close(errc::closed); }
+    /// As reply_channel::drain().
+    void drain() noexcept {
+        mailbox_->stop_closing_for_drops();
+        replies_.drain();
+    }
     [[nodiscard]] bool owes_replies() const noexcept { return mailbox_->running() > 0 || replies_.is_sending(); }
     /// After an error its `on_done` is the caller's to run.
     [[nodiscard]] std::error_code call_back(const std::shared_ptr<callback>& made) noexcept;

@@ -1,5 +1,6 @@
 #include "transport/src/sender.hpp"
 
+#include "transport/src/guard.hpp"
 #include "xdr/src/region.hpp"
 
 #include <rpcrdma/error.hpp>
@@ -69,9 +70,11 @@ std::error_code sender::write(const segment& target, cursor data) {
             auto memory = data.next();
             auto key = key_of(source);
             if (!key) {
-                source = memory_.try_take(memory.size()).value_or(xdr::bytes{});
-                key = source.empty() ? std::nullopt : key_of(source);
-                if (!key) { return errc::out_of_memory; }
+                auto copy = take_from(memory_, memory.size());
+                const auto copy_key = copy ? device_.pin(*copy, local_use::message) : copy.error();
+                if (!copy_key) { return copy_key.error(); }
+                source = std::move(*copy);
+                key = *copy_key;
                 std::ranges::copy(memory, source.data());
                 tally_.copied_bytes += memory.size();
                 memory = source.span();
@@ -91,8 +94,8 @@ std::error_code sender::write(const segment& target, cursor data) {
 }
 
 std::error_code sender::take_block(std::size_t size) {
-    auto block = memory_.try_take(std::max(size, block_bytes));
-    if (!block) { return errc::out_of_memory; }
+    auto block = take_from(memory_, std::max(size, block_bytes));
+    if (!block) { return block.error(); }
     const auto key = device_.pin(*block, local_use::message);
     if (!key) { return key.error(); }
     if (!block_.empty()) { hold(block_); }

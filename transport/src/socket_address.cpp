@@ -1,5 +1,7 @@
 #include "transport/src/socket_address.hpp"
 
+#include "transport/src/guard.hpp"
+
 #include <rpcrdma/error.hpp>
 
 #include <arpa/inet.h>
@@ -31,7 +33,13 @@ std::vector<socket_address> look_up(const std::string& host, std::uint16_t port,
     hints.ai_flags = flags;
     hints.ai_socktype = SOCK_STREAM;
     addrinfo* first = nullptr;
-    if (::getaddrinfo(host.c_str(), nullptr, &hints, &first) != 0) { return {}; }
+    errno = 0;
+    if (const int status = ::getaddrinfo(host.c_str(), nullptr, &hints, &first); status != 0) {
+        if (status == EAI_MEMORY) { throw std::bad_alloc{}; }
+        // A resolver that cannot open its files may report the name as unknown.
+        if (errno == EMFILE || errno == ENFILE) { throw_shortage(errno); }
+        return {};
+    }
     const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner{first, &::freeaddrinfo};
 
     std::vector<socket_address> found;
@@ -53,11 +61,11 @@ std::optional<socket_address> socket_address::numeric(const std::string& host, s
     return found.empty() ? std::nullopt : std::optional{found.front()};
 }
 
-result<std::vector<socket_address>> socket_address::resolve(const std::string& host, std::uint16_t port) {
+result<std::vector<socket_address>> socket_address::resolve(const std::string& host, std::uint16_t port) noexcept try {
     auto found = look_up(host, port, 0);
     if (found.empty()) { return errc::host_not_found; }
     return found;
-}
+} catch (...) { return caught_error(); }
 
 socklen_t socket_address::size() const noexcept { return size_of_family(family()); }
 
@@ -100,7 +108,7 @@ std::error_code socket_error(int error_number) noexcept {
     case ENETUNREACH:
     case EHOSTUNREACH: return errc::no_route;
     case ETIMEDOUT: return errc::connect_timed_out;
-    default: return {error_number, std::system_category()};
+    default: return errno_error(error_number);
     }
 }
 

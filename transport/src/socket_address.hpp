@@ -22,7 +22,7 @@ public:
     /// Empty unless `host` is written as numbers. Never blocks.
     static std::optional<socket_address> numeric(const std::string& host, std::uint16_t port);
     /// Looks `host` up, which may block. Never an empty list.
-    static result<std::vector<socket_address>> resolve(const std::string& host, std::uint16_t port);
+    static result<std::vector<socket_address>> resolve(const std::string& host, std::uint16_t port) noexcept;
 
     [[nodiscard]] const sockaddr* data() const noexcept { return reinterpret_cast<const sockaddr*>(&storage_); }
     [[nodiscard]] socklen_t size() const noexcept;

@@ -1,5 +1,7 @@
 #include "transport/src/tcp_listener.hpp"
 
+#include "transport/src/guard.hpp"
+
 #include <rpcrdma/error.hpp>
 
 namespace rpcrdma::detail {
@@ -14,10 +16,11 @@ void tcp_listener::start(loop& home, std::function<void(tcp_socket)> on_client,
                          std::function<void(std::error_code)> on_trouble) {
     on_client_ = std::move(on_client);
     const auto on_turn = [this, &home, on_trouble = std::move(on_trouble)] {
-        if (const auto error = accept_some()) {
-            on_trouble(error);
-            pause_->set(home.now() + pause_after_trouble);
-        }
+        const std::error_code error = accept_some();
+        const bool is_news = std::exchange(trouble_, error) != error;
+        if (!error) { return; }
+        if (is_news) { on_trouble(error); }
+        pause_->set(home.now() + pause_after_trouble);
     };
     pause_ = home.make_timer(on_turn);
     watch_ = home.make_watch(socket_.descriptor(), [on_turn](readiness) { on_turn(); });
@@ -33,6 +36,6 @@ std::error_code tcp_listener::accept_some() try {
     }
     watch_->wait(readiness::readable);
     return {};
-} catch (const std::bad_alloc&) { return errc::out_of_memory; }
+} catch (...) { return caught_error(); }
 
 }  // namespace rpcrdma::detail

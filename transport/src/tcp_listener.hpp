@@ -18,6 +18,8 @@ private:
     [[nodiscard]] std::error_code accept_some();
 
     tcp_socket socket_;
+    /// Of the last turn. What lasts is told once.
+    std::error_code trouble_;
     std::function<void(tcp_socket)> on_client_;
     std::unique_ptr<watch> watch_;
     std::unique_ptr<timer> pause_;

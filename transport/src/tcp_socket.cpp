@@ -1,9 +1,13 @@
 #include "transport/src/tcp_socket.hpp"
 
+#include "transport/src/guard.hpp"
+
 #include <rpcrdma/error.hpp>
 
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -17,7 +21,7 @@ result<std::size_t> outcome(ssize_t moved) noexcept {
     if (moved >= 0) { return static_cast<std::size_t>(moved); }
     if (errno == EAGAIN || errno == EINTR) { return std::size_t{0}; }
     if (errno == ECONNRESET || errno == EPIPE) { return errc::peer_closed; }
-    return std::error_code{errno, std::system_category()};
+    return errno_error(errno);
 }
 
 msghdr message_of(std::span<iovec> vectors) noexcept {
@@ -101,7 +105,7 @@ result<tcp_socket> tcp_socket::accept() const noexcept {
     tcp_socket accepted{::accept4(descriptor_, from, &size, open_flags)};
     accepted.accepted_from_ = socket_address{from};
     if (accepted.is_open() || errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) { return accepted; }
-    return std::error_code{errno, std::system_category()};
+    return errno_error(errno);
 }
 
 std::error_code tcp_socket::connect_error() const noexcept {
@@ -147,6 +151,15 @@ result<std::size_t> tcp_socket::write(std::span<const std::byte> from) const noe
 }
 
 void tcp_socket::end_output() const noexcept { ::shutdown(descriptor_, SHUT_WR); }
+
+bool tcp_socket::has_unacknowledged() const noexcept {
+    int bytes = 0;
+    return ::ioctl(descriptor_, SIOCOUTQ, &bytes) == 0 && bytes > 0;
+}
+
+bool tcp_socket::is_broken() const noexcept { return address_by(::getpeername, descriptor_).size() == 0; }
+
+void tcp_socket::wait_for_bytes(int count) const noexcept { set(SOL_SOCKET, SO_RCVLOWAT, count); }
 
 void tcp_socket::set(int level, int option, int value) const noexcept {
     ::setsockopt(descriptor_, level, option, &value, sizeof value);

@@ -48,6 +48,12 @@ public:
     [[nodiscard]] result<std::size_t> read(std::span<std::byte> into) const noexcept;
     [[nodiscard]] result<std::size_t> write(std::span<const std::byte> from) const noexcept;
     void end_output() const noexcept;
+    /// Whether the peer's host has yet to acknowledge something that was written. A reset leaves that as it was.
+    [[nodiscard]] bool has_unacknowledged() const noexcept;
+    /// Whether the connection has been reset or has timed out.
+    [[nodiscard]] bool is_broken() const noexcept;
+    /// It counts as readable only with that many bytes, or at its end.
+    void wait_for_bytes(int count) const noexcept;
 
 private:
     explicit tcp_socket(int descriptor) noexcept : descriptor_{descriptor} {}

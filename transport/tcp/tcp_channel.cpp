@@ -34,9 +34,9 @@ public:
         }
         try {
             sent_.emplace(call.shape.xid, exchange{&call, link_.send(*call.shape.message), link_.out().added()});
-        } catch (const std::bad_alloc&) {
-            link_.close(errc::out_of_memory);
-            return errc::out_of_memory;
+        } catch (...) {
+            link_.close(caught_error());
+            return caught_error();
         }
         ++link_.tally().inline_calls;
         return {};
@@ -107,11 +107,27 @@ public:
     tcp_replies(tcp_link& link, channel_context& context) noexcept : link_{link}, context_{context} {}
 
     void attach(callee& user) noexcept override { callee_ = &user; }
-    [[nodiscard]] bool is_sending() const noexcept override { return !link_.out().idle(); }
+
+    void drain() noexcept override {
+        draining_ = true;
+        link_.look_again();
+    }
+    [[nodiscard]] bool is_sending() const noexcept override { return lost_reply_ || link_.has_undelivered(); }
+    [[nodiscard]] bool end_output() noexcept override {
+        output_ended_ = true;
+        link_.end_output();
+        link_.look_again();
+        return true;
+    }
+    [[nodiscard]] bool is_draining() const noexcept { return draining_; }
+    /// Whether a peer that has ended its output is still to be kept.
+    [[nodiscard]] bool has_more_to_send() const noexcept { return draining_ ? !output_ended_ : owed() > 0; }
+
     /// The calls whose replies have not left.
     [[nodiscard]] std::size_t owed() const noexcept { return active_ + link_.out().records(); }
 
     void on_call(xdr::bytes record) {
+        if (draining_) { return; }
         if (free_.empty()) {
             free_.reserve(2 * active_ + 1);
             free_.push_back(std::make_unique<tcp_call>(context_.memory, context_.options.max_message_bytes));
@@ -131,7 +147,8 @@ public:
             if (call->reply.size() >= last_fragment) { call->encode_system_error(call->header.xid); }
             if (link_.is_open()) { link_.send(call->reply.finish()); }
             ++link_.tally().inline_replies;
-        } catch (const std::bad_alloc&) { link_.close(errc::out_of_memory); }
+        } catch (...) { link_.close(caught_error()); }
+        if (!link_.is_open()) { lost_reply_ = true; }
         call->clear();
         free_.push_back(std::move(call));
     }
@@ -141,6 +158,9 @@ private:
     channel_context& context_;
     callee* callee_ = nullptr;
     std::size_t active_ = 0;
+    bool draining_ = false;
+    bool output_ended_ = false;
+    bool lost_reply_ = false;
     std::vector<std::unique_ptr<incoming_call>> free_;
 };
 
@@ -162,10 +182,11 @@ public:
 private:
     void on_open() override { events_.on_open(); }
     [[nodiscard]] bool takes_record() const noexcept override {
+        if (!serves_ || replies_.is_draining()) { return true; }
         // The reply to a call of ours may lie behind the peer's calls (RFC 8167, section 4.1).
-        return !serves_ || replies_.owed() < info().credits + (calls_.in_flight() > 0 ? max_extra_calls : 0);
+        return replies_.owed() < info().credits + (calls_.in_flight() > 0 ? max_extra_calls : 0);
     }
-    [[nodiscard]] bool owes_records() const noexcept override { return serves_ && replies_.owed() > 0; }
+    [[nodiscard]] bool owes_records() const noexcept override { return serves_ && replies_.has_more_to_send(); }
 
     void on_record(xdr::bytes record) override {
         const auto start = peek_start(record.span());

@@ -21,7 +21,8 @@ tcp_link::tcp_link(channel_context& context, user& events, result<tcp_socket> so
     socket_ = std::move(*socket);
     connect_timer_ = context.home.make_timer([this] { close(errc::connect_timed_out); });
     connect_timer_->set(context.home.now() + context.options.connect_timeout);
-    watch_ = context.home.make_watch(socket_.descriptor(), [this](readiness) { guarded(&tcp_link::on_ready); });
+    watch_ = context.home.make_watch(socket_.descriptor(),
+                                     [this](readiness) { guarded(*this, &tcp_link::on_ready, &tcp_link::close); });
     watch_->wait(readiness::writable);
 }
 
@@ -40,14 +41,19 @@ void tcp_link::close(std::error_code cause) noexcept {
     stall_.cancel();
     connect_timer_.reset();
     watch_.reset();
+    closed_unacknowledged_ = socket_.has_unacknowledged();
     socket_ = {};
     context_.home.defer(finish_closing_);
 }
 
-void tcp_link::guarded(void (tcp_link::*step)()) noexcept {
-    try {
-        (this->*step)();
-    } catch (const std::bad_alloc&) { close(errc::out_of_memory); }
+bool tcp_link::has_undelivered() const noexcept {
+    return !out_.idle() || (is_open() ? socket_.has_unacknowledged() : closed_unacknowledged_);
+}
+
+void tcp_link::look_again() noexcept {
+    if (!is_open()) { return; }
+    if (socket_.is_broken()) { return close(errc::peer_closed); }
+    context_.home.defer(settle_);
 }
 
 void tcp_link::on_ready() {

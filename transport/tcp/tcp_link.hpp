@@ -1,6 +1,7 @@
 #pragma once
 
 #include "transport/src/channel_context.hpp"
+#include "transport/src/guard.hpp"
 #include "transport/src/poll_timer.hpp"
 #include "transport/src/stall_timer.hpp"
 #include "transport/src/tcp_socket.hpp"
@@ -41,10 +42,15 @@ public:
     std::uint64_t send(const xdr::buffer& message);
     void close(std::error_code cause) noexcept;
 
+    /// Whether the peer's host may lack something that was sent. Once the link has closed, whether it did then.
+    [[nodiscard]] bool has_undelivered() const noexcept;
+    /// Asks the user again what it takes and owes, and notices a reset that a link which is not reading would miss.
+    void look_again() noexcept;
+    void end_output() const noexcept { socket_.end_output(); }
+
 private:
     enum class stage : std::uint8_t { connecting, open, closed };
 
-    void guarded(void (tcp_link::*step)()) noexcept;
     void on_ready();
     void open();
     void read();
@@ -57,6 +63,7 @@ private:
     stage stage_ = stage::connecting;
     bool input_ended_ = false;
     bool output_broken_ = false;
+    bool closed_unacknowledged_ = false;
     /// Whole records may be waiting in the reader.
     bool held_back_ = false;
     poll_timer busy_;
@@ -70,8 +77,8 @@ private:
     std::unique_ptr<timer> connect_timer_;
     std::uint64_t bytes_read_ = 0;
     stall_timer stall_{context_.home, context_.options.stall_timeout, [this] { close(errc::peer_stalled); }};
-    task poll_{[this] { guarded(&tcp_link::on_ready); }};
-    task settle_{[this] { guarded(&tcp_link::settle); }};
+    task poll_{[this] { guarded(*this, &tcp_link::on_ready, &tcp_link::close); }};
+    task settle_{[this] { guarded(*this, &tcp_link::settle, &tcp_link::close); }};
     task finish_closing_{[this] {
         out_.clear();
         events_.on_closed(cause_);

@@ -63,8 +63,9 @@ result<queue_sizes> connection::create_queues(const queue_sizes& wanted) {
     auto made = queues::create(*objects_->endpoint.id, pins_->handle(), asked, shared_->next_vector(), kind_);
     if (!made) { return made.error(); }
     objects_->work = std::move(*made);
-    completion_watch_ = home_.make_watch(objects_->work->descriptor(),
-                                         [this](readiness) { guarded(&connection::on_completion_event); });
+    completion_watch_ = home_.make_watch(objects_->work->descriptor(), [this](readiness) {
+        guarded(*this, &connection::on_completion_event, &connection::fail);
+    });
     return objects_->work->granted();
 }
 
@@ -145,16 +146,10 @@ void connection::close() noexcept {
     if (!connect_blocks_) { objects_->work.reset(); }
 }
 
-void connection::guarded(void (connection::*step)()) {
-    try {
-        (this->*step)();
-    } catch (const std::bad_alloc&) { fail(errc::out_of_memory); }
-}
-
 void connection::take(cm_endpoint endpoint) {
     objects_ = std::make_shared<device_objects>(device_objects{nullptr, std::move(endpoint), nullptr, nullptr, this});
-    cm_watch_ =
-        home_.make_watch(objects_->endpoint.channel->fd, [this](readiness) { guarded(&connection::on_cm_readable); });
+    cm_watch_ = home_.make_watch(objects_->endpoint.channel->fd,
+                                 [this](readiness) { guarded(*this, &connection::on_cm_readable, &connection::fail); });
     cm_watch_->wait(readiness::readable);
 }
 
@@ -170,14 +165,16 @@ void connection::on_news() {
 }
 
 void connection::on_completion_event() {
-    objects_->work->acknowledge_event();
+    if (const auto error = objects_->work->acknowledge_event()) { return fail(error); }
     if (stage_ == stage::open) { on_news(); }
 }
 
 void connection::on_cm_readable() {
     if (connect_blocks_ || stage_ >= stage::failed) { return; }
+    auto event = objects_->endpoint.next_event();
+    if (!event) { return fail(event.error()); }
     cm_watch_->wait(readiness::readable);
-    if (auto event = objects_->endpoint.next_event()) { on_cm_event(*event); }
+    if (*event) { on_cm_event(**event); }
 }
 
 void connection::on_cm_event(cm_event& event) {
@@ -245,7 +242,7 @@ void connection::connect_on_helper(const rdma_conn_param& parameters, std::span<
             if (self == nullptr) { return; }
             self->connect_blocks_ = false;
             if (objects->connect_error != 0) { return self->fail(address_error(objects->connect_error)); }
-            self->guarded(&connection::on_cm_readable);
+            guarded(*self, &connection::on_cm_readable, &connection::fail);
         });
     connect_blocks_ = true;
 }

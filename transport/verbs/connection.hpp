@@ -1,5 +1,6 @@
 #pragma once
 
+#include "transport/src/guard.hpp"
 #include "transport/verbs/queues.hpp"
 #include "transport/verbs/shared_state.hpp"
 
@@ -53,7 +54,6 @@ private:
         int connect_error = 0;
     };
 
-    void guarded(void (connection::*step)());
     void take(cm_endpoint endpoint);
     void on_news();
     void on_completion_event();
@@ -85,7 +85,7 @@ private:
     std::unique_ptr<watch> cm_watch_;
     std::unique_ptr<watch> completion_watch_;
     std::unique_ptr<timer> lease_timer_;
-    task news_{[this] { guarded(&connection::on_news); }};
+    task news_{[this] { guarded(*this, &connection::on_news, &connection::fail); }};
 };
 
 }  // namespace rpcrdma::detail::verbs

@@ -1,3 +1,4 @@
+#include "transport/src/guard.hpp"
 #include "transport/verbs/device_class.hpp"
 #include "transport/verbs/handles.hpp"
 
@@ -22,7 +23,7 @@ void read_ports(ibv_context& opened, device_info& info) {
 device_info describe(ibv_device& device) {
     device_info info{.name = ::ibv_get_device_name(&device)};
     const std::unique_ptr<ibv_context, destroy_by<ibv_close_device>> opened{::ibv_open_device(&device)};
-    const auto facts = opened ? query_device(*opened) : last_error();
+    const auto facts = opened ? query_device(*opened) : detail::errno_error(errno);
     info.error = facts.error();
     if (!facts) { return info; }
     read_ports(*opened, info);

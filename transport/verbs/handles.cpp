@@ -1,5 +1,7 @@
 #include "transport/verbs/handles.hpp"
 
+#include "transport/src/guard.hpp"
+
 #include <rpcrdma/error.hpp>
 
 #include <fcntl.h>
@@ -21,7 +23,9 @@ public:
 
 result<event_channel_handle> create_channel() noexcept {
     event_channel_handle channel{::rdma_create_event_channel()};
-    if (!channel) { return errno == ENODEV || errno == ENOENT || errno == ENOSYS ? errc::no_device : last_error(); }
+    if (!channel) {
+        return errno == ENODEV || errno == ENOENT || errno == ENOSYS ? errc::no_device : errno_error(errno);
+    }
     if (!make_non_blocking(channel->fd)) { return last_error(); }
     return channel;
 }
@@ -47,9 +51,12 @@ result<cm_endpoint> cm_endpoint::take_over(id_handle client) noexcept {
     return cm_endpoint{std::move(*channel), std::move(client)};
 }
 
-std::optional<cm_event> cm_endpoint::next_event() const {
+result<std::optional<cm_event>> cm_endpoint::next_event() const {
     rdma_cm_event* raw = nullptr;
-    if (::rdma_get_cm_event(channel.get(), &raw) != 0) { return std::nullopt; }
+    if (::rdma_get_cm_event(channel.get(), &raw) != 0) {
+        if (errno == EAGAIN || errno == EINTR) { return std::optional<cm_event>{}; }
+        return last_error();
+    }
     // Declared first, because destroying an id blocks until its event has been acknowledged.
     cm_event event{.type = raw->event, .status = raw->status, .client = {}, .private_data = {}};
     const std::unique_ptr<rdma_cm_event, destroy_by<rdma_ack_cm_event>> acknowledged{raw};
@@ -62,14 +69,12 @@ std::optional<cm_event> cm_endpoint::next_event() const {
             event.private_data.assign(data, data + offered.private_data_len);
         }
     }
-    return event;
+    return std::optional{std::move(event)};
 }
 
 result<device_facts> query_device(ibv_context& device) {
     ibv_device_attr attributes{};
-    if (const int error = ::ibv_query_device(&device, &attributes)) {
-        return std::error_code{error, std::system_category()};
-    }
+    if (const int error = ::ibv_query_device(&device, &attributes)) { return command_error(error); }
     constexpr unsigned window_flags = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
     return device_facts{.name = ::ibv_get_device_name(device.device),
                         .vendor = attributes.vendor_id,
@@ -88,9 +93,14 @@ bool make_non_blocking(int descriptor) noexcept {
     return ::fcntl(descriptor, F_SETFL, ::fcntl(descriptor, F_GETFL) | O_NONBLOCK) == 0;
 }
 
-std::error_code last_error() noexcept { return {errno != 0 ? errno : EIO, std::system_category()}; }
+std::error_code command_error(int error_number) noexcept {
+    return error_number == EACCES ? errc::process_changed : errno_error(error_number);
+}
+
+std::error_code last_error() noexcept { return command_error(errno != 0 ? errno : EIO); }
 
 std::error_code last_registration_error() noexcept {
+    if (errno == EACCES) { return errc::process_changed; }
     // A limit of 0 gives EPERM.
     return errno == ENOMEM || errno == EPERM ? errc::memlock_exhausted : errc::registration_failed;
 }
@@ -101,6 +111,7 @@ std::error_code address_error(int error_number) noexcept {
     case ENODEV:
     case EADDRNOTAVAIL: return errc::no_device_for_address;
     case ECONNRESET: return errc::not_iwarp;  // The port took a TCP connection, and dropped it at the Request.
+    case EACCES: return errc::process_changed;
     default: return socket_error(error_number);
     }
 }

@@ -44,7 +44,8 @@ struct cm_endpoint {
     /// Takes a client's id away from its listener's channel.
     static result<cm_endpoint> take_over(id_handle client) noexcept;
 
-    [[nodiscard]] std::optional<cm_event> next_event() const;
+    /// Empty if there is none. After an error the channel may stay readable, so waiting for it again would spin.
+    [[nodiscard]] result<std::optional<cm_event>> next_event() const;
 
     event_channel_handle channel;
     id_handle id;
@@ -53,7 +54,10 @@ struct cm_endpoint {
 result<device_facts> query_device(ibv_context& device);
 [[nodiscard]] bool make_non_blocking(int descriptor) noexcept;
 
-/// From errno.
+/// Of an errno from a command on a descriptor that is open. The kernel takes those only with the very credentials
+/// that opened it, which a fork() or any change of user replaces, even one that is undone.
+std::error_code command_error(int error_number) noexcept;
+/// The same from errno.
 std::error_code last_error() noexcept;
 std::error_code last_registration_error() noexcept;
 /// Of an errno that the connection manager gave.

@@ -34,14 +34,17 @@ result<cm_endpoint> listen_at(const socket_address& local) {
     rdma_cm_id* id = endpoint->id.get();
     int one_family = 1;
     ::rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &one_family, sizeof one_family);
-    if (::rdma_bind_addr(id, const_cast<sockaddr*>(local.data())) != 0) { return address_error(errno); }
+    if (::rdma_bind_addr(id, const_cast<sockaddr*>(local.data())) != 0) {
+        return errno == EACCES ? errc::port_needs_privilege : address_error(errno);
+    }
     // The kernel lets an id bind to a loopback address that no device has.
     if (id->verbs == nullptr && !local.is_wildcard()) { return errc::no_device_for_address; }
     if (::rdma_listen(id, backlog) != 0) { return address_error(errno); }
     return endpoint;
 }
 
-/// It listens again, at the same address, once a device or an address that it has lost is back.
+/// It listens again, at the same address, once a device or an address that it has lost is back, and after the kernel
+/// has refused its old descriptors.
 class device_listener final : public listener {
 public:
     explicit device_listener(std::shared_ptr<shared_state> shared) noexcept : shared_{std::move(shared)} {}
@@ -96,34 +99,43 @@ private:
         timer_->set(home_->now() + lease_interval);
         for (door& each : doors_) {
             try {
-                if (each.lease && each.lease->is_removed()) { lose(each); }
+                if (each.lease && each.lease->is_removed()) { lose(each, errc::device_removed); }
                 if (each.watching || (!each.endpoint && open(each))) { continue; }
                 auto made =
                     home_->make_watch(each.endpoint->channel->fd, [this, &each](readiness) { take_event(each); });
                 made->wait(readiness::readable);
                 each.watching = std::move(made);
-            } catch (const std::bad_alloc&) { on_trouble_(errc::out_of_memory); }
+            } catch (...) { on_trouble_(caught_error()); }
         }
         shared_->forget_removed();
     }
 
-    void lose(door& lost) {
+    void lose(door& lost, std::error_code cause) {
         lost.shut();
-        on_trouble_(errc::device_removed);
+        on_trouble_(cause);
+    }
+
+    /// Until look_after() next runs.
+    void pause(door& troubled, std::error_code cause) {
+        troubled.watching.reset();
+        on_trouble_(cause);
     }
 
     void take_event(door& at) try {
+        auto next = at.endpoint->next_event();
+        if (next.error() == errc::process_changed) { return lose(at, next.error()); }
+        if (!next) { return pause(at, next.error()); }
         at.watching->wait(readiness::readable);
-        auto event = at.endpoint->next_event();
+        std::optional<cm_event>& event = *next;
         if (!event) { return; }
         if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL || event->type == RDMA_CM_EVENT_ADDR_CHANGE) {
-            return lose(at);
+            return lose(at, errc::device_removed);
         }
         if (!event->client) { return; }
         auto client = cm_endpoint::take_over(std::move(event->client));
         if (!client) { return on_trouble_(client.error()); }
         on_offer_(std::make_unique<device_offer>(shared_, std::move(*client), std::move(*event)));
-    } catch (const std::bad_alloc&) { on_trouble_(errc::out_of_memory); }
+    } catch (...) { pause(at, caught_error()); }
 
     std::shared_ptr<shared_state> shared_;
     loop* home_ = nullptr;

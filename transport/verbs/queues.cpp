@@ -24,7 +24,7 @@ void link_up(std::vector<Request>& chain) noexcept {
 
 /// siw returns its errors negated.
 std::error_code post_error(int status) noexcept {
-    return status == 0 ? std::error_code{} : std::error_code{std::abs(status), std::system_category()};
+    return status == 0 ? std::error_code{} : command_error(std::abs(status));
 }
 
 }  // namespace
@@ -117,10 +117,15 @@ bool queues::arm() noexcept {
     return !unread_.empty() || failure_;
 }
 
-void queues::acknowledge_event() const noexcept {
+std::error_code queues::acknowledge_event() const noexcept {
     ibv_cq* source = nullptr;
     void* context = nullptr;
-    if (::ibv_get_cq_event(channel_.get(), &source, &context) == 0) { ::ibv_ack_cq_events(source, 1); }
+    errno = 0;
+    if (::ibv_get_cq_event(channel_.get(), &source, &context) != 0) {
+        return errno == EAGAIN || errno == EINTR ? std::error_code{} : last_error();
+    }
+    ::ibv_ack_cq_events(source, 1);
+    return {};
 }
 
 void queues::stop() const noexcept {
@@ -138,6 +143,8 @@ void queues::describe(const work_request& work, ibv_send_wr& request, ibv_sge* p
         *pieces++ = piece_of(piece);
         length += piece.length;
     }
+    // To some cards a piece of length 0 means 2 GiB, and siw takes no Read without a piece.
+    if (length == 0 && !is_siw_) { request.num_sge = 0; }
     const bool signaled = work.signaled || (is_siw_ && length >= siw_reference_bytes);
     const bool inline_data = work.inline_data && (!is_siw_ || work.operation == opcode::send);
     request.send_flags = (signaled ? IBV_SEND_SIGNALED : 0) | (inline_data ? IBV_SEND_INLINE : 0);

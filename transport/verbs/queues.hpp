@@ -26,7 +26,8 @@ public:
     [[nodiscard]] std::size_t poll(std::span<completion> out) noexcept;
     /// Returns whether something has completed already, for which no event will come.
     [[nodiscard]] bool arm() noexcept;
-    void acknowledge_event() const noexcept;
+    /// After an error the descriptor may stay readable.
+    [[nodiscard]] std::error_code acknowledge_event() const noexcept;
     /// Why the first request failed, once poll() has met one.
     [[nodiscard]] std::error_code failure() const noexcept { return failure_; }
     /// The device starts no more work.

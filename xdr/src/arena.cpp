@@ -1,3 +1,4 @@
+#include "xdr/src/exceptions.hpp"
 #include "xdr/src/region.hpp"
 
 #include <rpcrdma/xdr/arena.hpp>
@@ -13,7 +14,7 @@ public:
 
 private:
     void recycle() noexcept override {
-        if (on_return_) { on_return_(); }
+        if (on_return_) { detail::ignoring_exceptions(on_return_); }
         delete this;
     }
 

@@ -13,6 +13,13 @@ constexpr std::size_t max_kept_block_bytes = 8 * 1024;
 /// Below this a copy is cheaper than another piece.
 constexpr std::size_t min_referred_bytes = 256;
 
+/// A pool that is full must not keep an error from being sent, so one small block may come from the heap.
+bytes take_block(const pool& scratch, std::size_t size) {
+    if (size > first_block_bytes) { return scratch.take(size); }
+    std::optional<bytes> block = scratch.try_take(size);
+    return block ? std::move(*block) : bytes::allocate(size);
+}
+
 }  // namespace
 
 void encoder::put_fixed(std::span<const std::byte> data) {
@@ -66,7 +73,7 @@ void encoder::grow(std::size_t size) {
     // Room for a few words after a large item saves a piece for the tail.
     const std::size_t wanted = std::max(
         std::clamp(block_.size() * block_growth, first_block_bytes, max_spare_block_bytes), size + min_referred_bytes);
-    block_ = scratch_ ? scratch_->take(wanted) : bytes::allocate(wanted);
+    block_ = scratch_ ? take_block(*scratch_, wanted) : bytes::allocate(wanted);
     open_ = next_ = block_.data();
 }
 

@@ -2,6 +2,7 @@
 /// A slab with none is idle, and is unmapped when the pool is over its idle limit, needs the room, or has ended,
 /// or when a device needs the room for other memory.
 
+#include "xdr/src/exceptions.hpp"
 #include "xdr/src/region.hpp"
 
 #include <rpcrdma/xdr/arena.hpp>
@@ -64,11 +65,11 @@ public:
 
     /// Throws std::bad_alloc.
     bytes take(std::size_t size) {
-        if (size > max_block_bytes) { throw std::bad_alloc{}; }
+        if (size > max_block_bytes) { throw detail::pool_full{}; }
         const std::size_t block_bytes = block_bytes_for(size);
         const std::lock_guard lock{mutex_};
         slab_list& open = open_[class_of(block_bytes)];
-        if (open.empty()) { open.push_front(add_slab(block_bytes)); }
+        if (open.empty()) { open.push_front(add_slab_or_trim(block_bytes)); }
 
         slab& source = open.front();
         if (source.idle()) {
@@ -142,7 +143,7 @@ private:
         const std::size_t count = std::max<std::size_t>(1, std::min(slab_bytes, options_.max_bytes) / stride);
         const std::size_t size = count * stride;
         const std::size_t room = options_.max_bytes - (mapped_bytes_ - idle_bytes_);
-        if (size > room) { throw std::bad_alloc{}; }
+        if (size > room) { throw detail::pool_full{}; }
         trim_to(room - size);
 
         std::function<void()> reclaimer = [weak = weak_from_this()] {
@@ -157,6 +158,16 @@ private:
         idle_bytes_ += size;
         idle_.push_back(added);
         return added;
+    }
+
+    /// Idle slabs of other sizes may be what keeps the system from mapping a new one.
+    slab& add_slab_or_trim(std::size_t block_bytes) {
+        try {
+            return add_slab(block_bytes);
+        } catch (const detail::pool_full&) { throw; } catch (const std::bad_alloc&) {
+            trim_to(0);
+        }
+        return add_slab(block_bytes);
     }
 
     void give_back(block& returned) noexcept {

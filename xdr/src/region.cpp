@@ -1,12 +1,14 @@
 #include "xdr/src/region.hpp"
 
+#include "xdr/src/exceptions.hpp"
+
 #include <algorithm>
 
 namespace rpcrdma::detail {
 
 region::~region() {
     entries_.clear();  // Devices let go before the owner unmaps.
-    if (on_release_) { on_release_(); }
+    if (on_release_) { ignoring_exceptions(on_release_); }
 }
 
 bool region::contains(const std::byte* data, std::size_t size) const noexcept {

@@ -24,7 +24,8 @@ struct client_options {
     std::uint32_t connections = 1;
     /// How many connections one call may be lost with, so that a call that breaks each does not do so for ever.
     std::uint32_t max_sends = 8;
-    /// A connection that has had a reply is made again at once. After any other attempt the wait doubles.
+    /// A connection that has had a reply is made again at once. After any other attempt the wait doubles, and is
+    /// spread at random within these limits, so that the clients of one server do not all come back together.
     std::chrono::milliseconds min_reconnect_delay{20};
     std::chrono::milliseconds max_reconnect_delay{3000};
     /// A connection that has had no reply for this long gets a NULL call, and is closed unless that is answered in
@@ -33,7 +34,7 @@ struct client_options {
     /// On `tcp`, connects from a port below 1024, as NFS servers ask by default. It needs CAP_NET_BIND_SERVICE.
     bool reserved_port = false;
     /// Hears on the client's executor why a connection was lost or could not be made, before the next attempt.
-    /// It may close or destroy the client, and must not throw.
+    /// It may close or destroy the client. An exception from it is logged.
     std::function<void(std::error_code)> on_disconnect = {};
 };
 

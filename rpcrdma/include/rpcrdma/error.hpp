@@ -37,6 +37,7 @@ enum class errc {
     not_registered,
     no_reserved_port,
     verbs_left_out,
+    process_changed,
 
     // Other failures of a call that was never sent.
     memlock_exhausted = 50,
@@ -52,6 +53,10 @@ enum class errc {
     closed_unsent,
     callback_too_large,
     not_a_client,
+    pool_exhausted,
+    descriptors_exhausted,
+    threads_exhausted,
+    unexpected_exception,
 
     // The server refused the call and did not run it.
     wrong_transport_version = 80,

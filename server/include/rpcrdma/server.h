@@ -33,9 +33,9 @@ RPCRDMA_API int rpcrdma_server_serve_others(rpcrdma_server* server, rpcrdma_hand
 /* Binds a URL such as "rdma://[::]:20049" at once. A host name is looked up here, which blocks. Port 0 is any free
  * one. `port` may be NULL, and gets the port that was bound. */
 RPCRDMA_API int rpcrdma_server_listen(rpcrdma_server* server, const char* url, uint16_t* port);
-/* Stops listening and starts no more handlers, but closes each connection only once its replies have left. Unless this
- * fails, `on_done` runs, on any of the loops: with RPCRDMA_REPLIES_CUT if the grace passed first. If the server was
- * shutting down already it runs inside this function, with RPCRDMA_CLOSED. */
+/* Stops listening and starts no more handlers, but closes each connection once its replies have arrived. Unless this
+ * fails, `on_done` runs, on any of the loops: with RPCRDMA_REPLIES_CUT if the grace passed or a connection was lost
+ * first. If the server was shutting down already it runs inside this function, with RPCRDMA_CLOSED. */
 RPCRDMA_API int rpcrdma_server_shut_down(rpcrdma_server* server, uint32_t grace_ms,
                                          void (*on_done)(int error, void* user), void* user);
 /* Asks each loop for its part. Unless this fails, `on_done` runs on any of them, with NULL after an error. */

@@ -56,9 +56,10 @@ public:
     void close() noexcept;
 
     /// Stops listening and starts no more handlers, but closes each connection only once the calls that handlers have
-    /// are answered and their replies have left. Completes with `void(boost::system::error_code)`, by default on the
-    /// first executor: with errc::replies_cut if `grace` passed or close() came first, and with errc::closed if the
-    /// server was closed or shutting down already.
+    /// are answered and the client's host has acknowledged their replies. Completes with
+    /// `void(boost::system::error_code)`, by default on the first executor: with errc::replies_cut if `grace` passed,
+    /// close() came or a connection was lost before that, and with errc::closed if the server was closed or shutting
+    /// down already.
     template <boost::asio::completion_token_for<void(boost::system::error_code)> Token>
     auto async_shutdown(std::chrono::milliseconds grace, Token&& token) {
         return boost::asio::async_initiate<Token, void(boost::system::error_code)>(

@@ -7,7 +7,7 @@
 
 namespace rpcrdma {
 
-/// When it is full, the oldest replies go.
+/// When it is full, the host that holds most loses its oldest reply, so no host can push out another's equal share.
 struct reply_cache_options {
     std::size_t max_replies = 65536;
     std::size_t max_bytes = 32 << 20;
@@ -16,8 +16,9 @@ struct reply_cache_options {
 };
 
 struct service_options {
-    /// Procedures that must not run twice. A call to one that comes again from the same host, with the same XID and
-    /// arguments, gets the reply of the first: on any connection or transport, and also while the first still runs.
+    /// Procedures that must not run twice. A call to one that comes again from the same host and user, with the same
+    /// XID and arguments, gets the reply of the first: on any connection or transport, and also while the first still
+    /// runs. If that reply could not be kept, it gets SYSTEM_ERR. A call that was refused or dropped is forgotten.
     std::vector<std::uint32_t> cached_procedures = {};
 };
 

@@ -126,6 +126,18 @@ TEST_CASE("a client that wants markers or is one too many is rejected", "[rfc504
     CHECK(second.wait(second.start(ping::null)) == errc::connection_rejected);
 }
 
+TEST_CASE("a rejection has the revision of its Request", "[rfc5044-7.1.2][rfc6581-10]") {
+    our_server ours{{.max_connections = 1}};
+    const mpa_socket first = ours.greet();
+    const auto [request, rejection] = GENERATE(table<const char*, const char*>(
+        {{"00010000", "20010000"}, {"00020000", "20020000"}, {"10020004 00800000", "30020004 00000000"}}));
+    const mpa_socket second = ours.connect();
+    second.write(request_key);
+    if (GENERATE(false, true)) { ours.place->settle(); }
+    second.write(from_hex(request));
+    CHECK(second.read(100) == reply_key + from_hex(rejection));
+}
+
 TEST_CASE("a bad frame costs its connection alone", "[rfc5040-6.2.1]") {
     our_server ours;
     const mpa_socket good = ours.greet();

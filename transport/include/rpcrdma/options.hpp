@@ -11,7 +11,7 @@ namespace rpcrdma {
 enum class log_level { debug, info, warning, error };
 
 /// Takes one line of printable ASCII, with no newline, which lasts only for the call. It is called on the thread of the
-/// connection concerned, and must not throw.
+/// connection concerned. An exception from it costs that line.
 using log_sink = std::function<void(log_level, std::string_view)>;
 
 /// How a `verbs` client opens a call's memory to the server.

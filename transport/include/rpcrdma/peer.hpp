@@ -44,7 +44,8 @@ public:
     /// Calls a client back (RFC 8167). Do so only once it has said that it serves that program, as with NFS 4.1's
     /// CREATE_SESSION. `on_done` runs once: on the connection's executor, or inside this function if the connection
     /// has closed. Borrowed memory in the arguments, and the buffers of `options.into`, must last until then. A call
-    /// back is never sent again. `backchannel` is the same with Asio's completion tokens.
+    /// back is never sent again. An exception from `on_done` is logged, and goes no further. `backchannel` is the same
+    /// with Asio's completion tokens.
     template <class Arguments, class Results>
     void call(std::uint32_t program, std::uint32_t version, const procedure<Arguments, Results>& called,
               const std::type_identity_t<Arguments>& arguments, const call_options& options,
@@ -64,7 +65,7 @@ public:
     /// Closes the connection in a later turn of its executor. Calls on it get no reply.
     void close() const;
     /// Runs `event` once the connection has closed: on its executor, or inside this function if it has already.
-    /// It must not throw.
+    /// An exception from it is logged or, inside this function, passed on.
     void on_close(std::function<void()> event) const;
 
     bool operator==(const peer&) const = default;

@@ -21,6 +21,9 @@ RPCRDMA_API rpcrdma_auth rpcrdma_request_credential(const rpcrdma_request* reque
 RPCRDMA_API rpcrdma_auth rpcrdma_request_verifier(const rpcrdma_request* request);
 RPCRDMA_API const rpcrdma_connection* rpcrdma_request_connection(const rpcrdma_request* request);
 RPCRDMA_API rpcrdma_reader rpcrdma_request_arguments(const rpcrdma_request* request);
+/* Whether no answer can reach the client any more. A call that is then not started is ended by rpcrdma_request_drop(),
+ * which the reply cache forgets. */
+RPCRDMA_API bool rpcrdma_request_is_abandoned(const rpcrdma_request* request);
 /* The most encoded results that can go back, not counting eligible items that have a Write chunk. */
 RPCRDMA_API size_t rpcrdma_request_max_results_bytes(const rpcrdma_request* request);
 /* The room for that eligible result, or 0 if the client offered no Write chunk for it. */

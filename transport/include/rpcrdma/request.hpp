@@ -44,6 +44,10 @@ public:
     [[nodiscard]] const opaque_auth& verifier() const;
     [[nodiscard]] const connection_info& connection() const;
     [[nodiscard]] rpcrdma::peer peer() const;
+    /// Whether no answer can reach the client any more: its connection has closed, and the call has not come again on
+    /// one that is open. Once true it stays so. Cheap, and safe from any thread. A worker that then does not start the
+    /// call drops or destroys the request, which the reply cache forgets, so that the call runs if it is sent again.
+    [[nodiscard]] bool is_abandoned() const;
 
     /// Views in the result last until the request is answered; `xdr::bytes` last as long as they are kept.
     template <class Arguments>
@@ -81,7 +85,8 @@ public:
     void fail(version_range served);
     /// Refuses the credentials.
     void deny(auth_status reason);
-    /// Closes the connection, which is the only way not to answer (RFC 7530, section 3.1.1).
+    /// Closes the connection, which is the only way not to answer (RFC 7530, section 3.1.1). A server that is shutting
+    /// down first sends the other replies that it owes there.
     void drop();
 
 private:
@@ -111,7 +116,7 @@ struct chunk_arrival {
 };
 
 /// Chooses where a chunk lands: in at least that many bytes, which nothing else uses until they come back. Given
-/// fewer, or memory that the device cannot safely fill, the library uses its own. It must not throw.
+/// fewer, or memory that the device cannot safely fill, the library uses its own, as it does after an exception.
 using chunk_placer = std::function<xdr::bytes(const chunk_arrival&)>;
 
 }  // namespace rpcrdma

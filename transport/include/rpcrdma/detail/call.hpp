@@ -79,7 +79,7 @@ template <class Results>
         xdr::decoder in{reply_access::storage_of(made)};
         in.get(*made);
         if (!in.finish()) { return made; }
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the call has run, as bad_results says.
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the call has run, as bad_results says.
     }
     outcome.error = errc::bad_results;
     *made = Results{};

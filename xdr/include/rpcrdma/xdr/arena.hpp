@@ -10,7 +10,7 @@ namespace rpcrdma::xdr {
 
 /// Long-lived, writable memory of the application's, such as a page cache. A device registers all of it the first
 /// time that it meets a slice, and later slices cost neither a copy nor a registration.
-/// Copies refer to the same arena. Safe to use from any thread.
+/// Copies refer to the same arena. Safe to use from any thread. Exceptions from its callbacks are ignored.
 class RPCRDMA_API arena {
 public:
     /// `memory` must stay mapped until `on_release` runs, which it does, on any thread, once every copy of this
