@@ -6,7 +6,7 @@ rpcrdma_layer(rpcrdma_layer_transport
         src/asio_loop.cpp src/basic_loop.cpp src/chunk_fetcher.cpp src/epoll_loop.cpp src/guard.cpp src/helper_thread.cpp
         src/mailbox.cpp src/option_checks.cpp src/peer.cpp src/providers.cpp src/queue_plan.cpp
         src/rdma_calls.cpp src/rdma_channel.cpp src/rdma_link.cpp src/rdma_replies.cpp src/receive_queue.cpp
-        src/request.cpp src/requester.cpp src/responder.cpp
+        src/request.cpp src/requester.cpp src/responder.cpp src/port_holder.cpp
         src/rpcbind.cpp src/send_ring.cpp src/sender.cpp
         src/socket_address.cpp src/statistics.cpp src/tcp_listener.cpp src/tcp_socket.cpp tcp/record_reader.cpp
         tcp/record_writer.cpp tcp/tcp_channel.cpp tcp/tcp_link.cpp

@@ -1,4 +1,7 @@
+#include "transport/src/guard.hpp"
+#include "transport/src/port_holder.hpp"
 #include "transport/src/socket_address.hpp"
+#include "xdr/src/exceptions.hpp"
 
 #include <rpcrdma/error.hpp>
 #include <rpcrdma/rpcbind.hpp>
@@ -22,6 +25,8 @@ using clock = std::chrono::steady_clock;
 
 constexpr std::uint16_t rpcbind_port = 111;
 constexpr milliseconds local_timeout{2000};
+/// Of one version of one program. It has one for each netid.
+constexpr std::size_t max_mappings = 64;
 
 /// libtirpc writes with write(), and an rpcbind that hangs up must not end the process.
 class sigpipe_held {
@@ -53,10 +58,10 @@ xdrproc_t as_routine(Routine* routine) noexcept {
 bool_t put_nothing(XDR* /*stream*/, void* /*nothing*/) { return TRUE; }
 
 /// One call to version 3 of rpcbind, on a connection of its own.
-bool call_rpcbind(const sockaddr* server, socklen_t size, milliseconds timeout, rpcproc_t procedure, xdrproc_t put,
-                  void* arguments, xdrproc_t get, void* results) {
+std::error_code call_rpcbind(const sockaddr* server, socklen_t size, milliseconds timeout, rpcproc_t procedure,
+                             xdrproc_t put, void* arguments, xdrproc_t get, void* results) {
     const int descriptor = ::socket(server->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (descriptor < 0) { return false; }
+    if (descriptor < 0) { return errno == EAFNOSUPPORT ? errc::rpcbind_unreachable : detail::errno_error(errno); }
     const timeval limit{timeout.count() / 1000, timeout.count() % 1000 * 1000};
     ::setsockopt(descriptor, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);  // It limits connect() too.
 
@@ -71,19 +76,23 @@ bool call_rpcbind(const sockaddr* server, socklen_t size, milliseconds timeout, 
         clnt_destroy(handle);
     }
     ::close(descriptor);
-    return answered;
+    return answered ? std::error_code{} : errc::rpcbind_unreachable;
 }
 
 /// Only its local socket tells rpcbind who owns an entry.
+std::error_code call_local(rpcproc_t procedure, xdrproc_t put, void* arguments, xdrproc_t get, void* results) {
+    const sockaddr_un local{.sun_family = AF_UNIX, .sun_path = _PATH_RPCBINDSOCK};
+    return call_rpcbind(reinterpret_cast<const sockaddr*>(&local), sizeof local, local_timeout, procedure, put,
+                        arguments, get, results);
+}
+
 std::error_code change_local(rpcproc_t procedure, std::uint32_t program, std::uint32_t version, std::string netid,
                              std::string where) {
-    sockaddr_un local{.sun_family = AF_UNIX, .sun_path = _PATH_RPCBINDSOCK};
     std::string owner = std::to_string(::geteuid());
-    rpcb mapping{program, version, netid.data(), where.data(), owner.data()};
+    rpcb change{program, version, netid.data(), where.data(), owner.data()};
     bool_t done = FALSE;
-    if (!call_rpcbind(reinterpret_cast<const sockaddr*>(&local), sizeof local, local_timeout, procedure,
-                      as_routine(xdr_rpcb), &mapping, as_routine(xdr_bool), &done)) {
-        return errc::rpcbind_unreachable;
+    if (const auto error = call_local(procedure, as_routine(xdr_rpcb), &change, as_routine(xdr_bool), &done)) {
+        return error;
     }
     return done != FALSE ? std::error_code{} : errc::rpcbind_refused;
 }
@@ -108,12 +117,21 @@ std::optional<std::uint16_t> port_of(std::string_view universal) noexcept {
     return static_cast<std::uint16_t>(port);
 }
 
+struct mapping {
+    std::string netid;
+    /// A universal address.
+    std::string where;
+
+    bool operator==(const mapping&) const = default;
+};
+
 struct search {
     std::uint32_t program;
     std::uint32_t version;
-    std::string netid;
     clock::time_point deadline;
-    std::optional<std::uint16_t> port = {};
+    std::vector<mapping> found = {};
+    /// No exception may pass through libtirpc.
+    std::error_code failure = {};
 };
 
 /// Reads a dump one entry at a time, so that an endless one costs no memory, and time only until the deadline.
@@ -123,8 +141,10 @@ bool_t search_dump(XDR* stream, search* wanted) {
         rpcb entry{};
         const bool whole = ::xdr_rpcb(stream, &entry) != FALSE;
         if (whole && entry.r_prog == wanted->program && entry.r_vers == wanted->version &&
-            entry.r_netid == wanted->netid) {
-            wanted->port = port_of(entry.r_addr);
+            wanted->found.size() < max_mappings) {
+            try {
+                wanted->found.push_back({entry.r_netid, entry.r_addr});
+            } catch (...) { wanted->failure = detail::caught_error(); }
         }
         ::xdr_free(as_routine(xdr_rpcb), &entry);
         if (!whole) { break; }
@@ -132,30 +152,116 @@ bool_t search_dump(XDR* stream, search* wanted) {
     return FALSE;
 }
 
-}  // namespace
-
-rpcbind_registration::~rpcbind_registration() {
-    for (entry& each : entries_) {
-        if (change_local(RPCBPROC_UNSET, each.program, each.version, std::move(each.netid), {}) ==
-            errc::rpcbind_unreachable) {
-            break;
-        }
-    }
+result<std::vector<mapping>> local_mappings(std::uint32_t program, std::uint32_t version) {
+    search wanted{program, version, clock::now() + local_timeout};
+    const auto error = call_local(RPCBPROC_DUMP, as_routine(put_nothing), nullptr, as_routine(search_dump), &wanted);
+    if (error || wanted.failure) { return error ? error : wanted.failure; }
+    return std::move(wanted.found);
 }
 
-std::error_code rpcbind_registration::add(std::uint32_t program, std::uint32_t version, const address& bound) {
+detail::port_holder holder_of(const mapping& entry) {
+    const std::optional<std::uint16_t> port = port_of(entry.where);
+    if (!port) { return detail::port_holder::unknown; }
+    const std::string host = entry.where.substr(0, entry.where.rfind('.', entry.where.rfind('.') - 1));
+    const auto local = detail::socket_address::numeric(host, *port);
+    return local ? detail::holder_of(entry.netid, *local) : detail::port_holder::unknown;
+}
+
+/// What rpcbind is to hold for an address that a server has bound.
+std::vector<mapping> mappings_for(const address& bound) {
     std::vector<std::string> hosts{bound.host.substr(0, bound.host.find('%'))};
     if (bound.host == "::") { hosts.emplace_back("0.0.0.0"); }
+    std::vector<mapping> wanted;
+    wanted.reserve(hosts.size());
     for (const std::string& host : hosts) {
-        entry added{program, version, netid_of(bound.scheme, host.find(':') != std::string::npos)};
-        if (std::ranges::count(entries_, added) > 0) { continue; }
-        entries_.reserve(entries_.size() + 1);
-        const auto error = change_local(RPCBPROC_SET, program, version, added.netid,
-                                        fmt::format("{}.{}.{}", host, bound.port / 256, bound.port % 256));
-        if (error) { return error; }
-        entries_.push_back(std::move(added));
+        wanted.push_back({netid_of(bound.scheme, host.find(':') != std::string::npos),
+                          fmt::format("{}.{}.{}", host, bound.port / 256, bound.port % 256)});
     }
-    return {};
+    return wanted;
+}
+
+/// The netids of `others` whose entries have to go before `wanted` can be set. Fails if a live server is in the way.
+result<std::vector<std::string>> stale_netids(const std::vector<mapping>& others, const std::vector<mapping>& wanted,
+                                              bool beside) {
+    std::vector<std::string> stale;
+    for (const mapping& other : others) {
+        const auto rival = std::ranges::find(wanted, other.netid, &mapping::netid);
+        const bool is_in_the_way = rival != wanted.end();
+        const detail::port_holder holder = holder_of(other);
+        // An entry that names the port which we now have is that of the server before us.
+        const bool is_inherited =
+            is_in_the_way && port_of(rival->where) == port_of(other.where) && holder != detail::port_holder::another;
+        if (holder == detail::port_holder::nobody || is_inherited) {
+            stale.push_back(other.netid);
+            continue;
+        }
+        if (is_in_the_way && other != *rival) { return errc::rpcbind_refused; }
+        if (!is_in_the_way && !beside && holder == detail::port_holder::another) { return errc::rpcbind_refused; }
+    }
+    return stale;
+}
+
+}  // namespace
+
+rpcbind_registration::~rpcbind_registration() { withdraw(); }
+
+std::error_code rpcbind_registration::add(std::uint32_t program, std::uint32_t version, const address& bound) {
+    return add(program, version, bound, false);
+}
+
+std::error_code rpcbind_registration::add_beside(std::uint32_t program, std::uint32_t version, const address& bound) {
+    return add(program, version, bound, true);
+}
+
+void rpcbind_registration::withdraw() noexcept { withdraw_to(0); }
+
+std::error_code rpcbind_registration::add(std::uint32_t program, std::uint32_t version, const address& bound,
+                                          bool beside) {
+    const auto is_added = [&](const mapping& any) {
+        return std::ranges::any_of(entries_, [&](const entry& each) {
+            return each.program == program && each.version == version && each.netid == any.netid;
+        });
+    };
+    const std::size_t before = entries_.size();
+    std::error_code error;
+    try {
+        std::vector<mapping> wanted = mappings_for(bound);
+        std::erase_if(wanted, is_added);
+        if (wanted.empty()) { return {}; }
+        auto others = local_mappings(program, version);
+        if (!others) { return others.error(); }
+        std::erase_if(*others, is_added);
+        const auto stale = stale_netids(*others, wanted, beside);
+        if (!stale) { return stale.error(); }
+        // rpcbind keeps an entry that another user owns, and then refuses ours if that is in its way.
+        for (const std::string& netid : *stale) { change_local(RPCBPROC_UNSET, program, version, netid, {}); }
+
+        entries_.reserve(before + wanted.size());
+        for (const mapping& each : wanted) {
+            entry added{program, version, each.netid, each.where, holder_of(each) == detail::port_holder::another};
+            error = change_local(RPCBPROC_SET, program, version, each.netid, each.where);
+            if (error) { break; }
+            entries_.push_back(std::move(added));
+        }
+    } catch (...) { error = detail::caught_error(); }
+    if (error) { withdraw_to(before); }
+    return error;
+}
+
+/// A server that has stopped listening may find that its successor has started, even on the same port.
+void rpcbind_registration::withdraw_to(std::size_t count) noexcept {
+    bool answers = true;
+    for (; entries_.size() > count; entries_.pop_back()) {
+        if (!answers) { continue; }
+        detail::ignoring_exceptions([&, &last = entries_.back()] {
+            const mapping ours{last.netid, last.where};
+            const auto present = local_mappings(last.program, last.version);
+            answers = present.error() != errc::rpcbind_unreachable;
+            if (!present || std::ranges::count(*present, ours) == 0) { return; }
+            if (!last.by_proxy && holder_of(ours) == detail::port_holder::another) { return; }
+            change_local(RPCBPROC_UNSET, last.program, last.version, last.netid, {});
+        });
+    }
 }
 
 result<std::uint16_t> rpcbind_look_up(const address& server, std::uint32_t program, std::uint32_t version,
@@ -163,15 +269,19 @@ result<std::uint16_t> rpcbind_look_up(const address& server, std::uint32_t progr
     const auto addresses = detail::socket_address::resolve(server.host, rpcbind_port);
     if (!addresses) { return addresses.error(); }
     timeout = std::max(timeout, milliseconds{1});
-    std::error_code failure = errc::rpcbind_unreachable;
+    std::error_code failure;
     for (const detail::socket_address& each : *addresses) {
         // GETADDR answers only for the transport that it came by, and rpcbind does not listen on RDMA.
-        search wanted{program, version, netid_of(server.scheme, each.family() == AF_INET6), clock::now() + timeout};
-        if (!call_rpcbind(each.data(), each.size(), timeout, RPCBPROC_DUMP, as_routine(put_nothing), nullptr,
-                          as_routine(search_dump), &wanted)) {
+        search wanted{program, version, clock::now() + timeout};
+        const std::error_code error = call_rpcbind(each.data(), each.size(), timeout, RPCBPROC_DUMP,
+                                                   as_routine(put_nothing), nullptr, as_routine(search_dump), &wanted);
+        if (error || wanted.failure) {
+            if (!failure) { failure = error ? error : wanted.failure; }
             continue;
         }
-        if (wanted.port) { return *wanted.port; }
+        const auto found =
+            std::ranges::find(wanted.found, netid_of(server.scheme, each.family() == AF_INET6), &mapping::netid);
+        if (const auto port = found != wanted.found.end() ? port_of(found->where) : std::nullopt) { return *port; }
         failure = errc::not_registered;
     }
     return failure;

@@ -19,17 +19,28 @@ public:
     ~rpcbind_registration();
 
     /// Registers an address that server::listen() returned; `[::]` for IPv4 too. Of several with one netid the first
-    /// counts. Fails with errc::rpcbind_unreachable, or errc::rpcbind_refused, which leaves the other server's entry.
+    /// counts. Entries of that program and version at whose port nothing listens are a dead server's, and are removed.
+    /// Fails with errc::rpcbind_refused if another process serves it, on whichever netid, or rpcbind says no; and with
+    /// errc::rpcbind_unreachable. A failure adds no entry, and leaves those of a live server.
     [[nodiscard]] std::error_code add(std::uint32_t program, std::uint32_t version, const address& bound);
+    /// The same, but a live server may keep other netids, as when a gateway offers RDMA in front of its TCP.
+    [[nodiscard]] std::error_code add_beside(std::uint32_t program, std::uint32_t version, const address& bound);
+    /// Removes every entry that was added, unless another server has taken it over. After a failed add(), this makes
+    /// the registration all or nothing.
+    void withdraw() noexcept;
 
 private:
     struct entry {
         std::uint32_t program;
         std::uint32_t version;
         std::string netid;
-
-        bool operator==(const entry&) const = default;
+        std::string where;
+        /// Another process listened there when it was added.
+        bool by_proxy;
     };
+
+    [[nodiscard]] std::error_code add(std::uint32_t program, std::uint32_t version, const address& bound, bool beside);
+    void withdraw_to(std::size_t count) noexcept;
 
     std::vector<entry> entries_;
 };
