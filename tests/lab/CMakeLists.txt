@@ -26,6 +26,11 @@ set_tests_properties(lab_gateway_siw lab_gateway_rxe lab_ganesha_siw lab_ganesha
 lab_test(mount_demo mount-demo $<TARGET_FILE:rpcrdma-nfsd>)
 
 if(NOT RPCRDMA_SANITIZERS)
+    add_executable(process_change process_change.c)
+    target_link_libraries(process_change PRIVATE rpcrdma::shared)
+    set_target_properties(process_change PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+    lab_test(process_change guest siw "'$<TARGET_FILE:process_change>' 192.0.2.2")
+
     add_executable(nfs_client_test nfs_client_test.cpp)
     target_link_libraries(nfs_client_test PRIVATE test_endpoints)
     rpcgen_library(nfs3_stubs nfs3_part.x)

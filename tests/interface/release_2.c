@@ -1,0 +1,50 @@
+/* Frozen: what release 2 adds to the C API. */
+
+#include "expect.h"
+
+#include <rpcrdma/client.h>
+#include <rpcrdma/server.h>
+
+#include <stdio.h>
+#include <string.h>
+
+_Static_assert(RPCRDMA_PROCESS_CHANGED == 40 && RPCRDMA_OUT_OF_MEMORY == 53 && RPCRDMA_POOL_EXHAUSTED == 63 &&
+                   RPCRDMA_DESCRIPTORS_EXHAUSTED == 64 && RPCRDMA_THREADS_EXHAUSTED == 65,
+               "errors");
+
+static void keep(rpcrdma_request* request, void* place) { *(rpcrdma_request**)place = request; }
+static void note_error(int error, const rpcrdma_reply* reply, void* place) {
+    (void)reply;
+    *(int*)place = error;
+}
+
+int main(void) {
+    EXPECT(strstr(rpcrdma_strerror(RPCRDMA_PROCESS_CHANGED), "fork") != NULL);
+    EXPECT(strstr(rpcrdma_strerror(RPCRDMA_OUT_OF_MEMORY), "max_pool_bytes") == NULL);
+    EXPECT(strstr(rpcrdma_strerror(RPCRDMA_POOL_EXHAUSTED), "max_pool_bytes") != NULL);
+    EXPECT(strstr(rpcrdma_strerror(RPCRDMA_DESCRIPTORS_EXHAUSTED), "ulimit -n") != NULL);
+    EXPECT(strstr(rpcrdma_strerror(RPCRDMA_THREADS_EXHAUSTED), "ulimit -u") != NULL);
+
+    rpcrdma_loop* loop = NULL;
+    rpcrdma_server* server = NULL;
+    rpcrdma_client* client = NULL;
+    rpcrdma_request* held = NULL;
+    uint16_t port = 0;
+    int ending = 0;
+    char url[32];
+    EXPECT(rpcrdma_loop_new(&loop) == 0 && rpcrdma_server_new(&loop, 1, NULL, &server) == 0);
+    EXPECT(rpcrdma_server_serve_others(server, keep, (void*)&held) == 0);
+    EXPECT(rpcrdma_server_listen(server, "iwarp://127.0.0.1:0", &port) == 0);
+    snprintf(url, sizeof url, "iwarp://127.0.0.1:%u", port);
+    EXPECT(rpcrdma_client_new(loop, url, 1, 1, NULL, &client) == 0);
+    EXPECT(rpcrdma_client_call(client, 0, NULL, 0, NULL, note_error, &ending) == 0);
+    while (held == NULL) { EXPECT(rpcrdma_loop_run(loop, -1) == 0 && ending == 0); }
+
+    EXPECT(!rpcrdma_request_is_abandoned(held));
+    rpcrdma_client_free(client);
+    rpcrdma_server_free(server);
+    rpcrdma_loop_free(loop);
+    EXPECT(rpcrdma_request_is_abandoned(held));
+    rpcrdma_request_drop(held);
+    return 0;
+}
