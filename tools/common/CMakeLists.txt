@@ -1,4 +1,5 @@
-add_library(tools_common STATIC allow_list.cpp input.cpp)
+add_library(tools_common STATIC allow_list.cpp input.cpp process.cpp server_limits.cpp trouble_log.cpp)
+set_source_files_properties(process.cpp PROPERTIES COMPILE_DEFINITIONS RPCRDMA_PROJECT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tools_common PUBLIC rpcrdma_inside)
 
 add_library(tools_metrics STATIC metrics.cpp)

@@ -11,25 +11,32 @@ namespace tools {
 /// The networks whose clients are served. While it names none, that is loopback alone.
 class allow_list {
 public:
-    /// An IPv4 or IPv6 address, with a prefix length unless it is one host. Throws std::invalid_argument.
-    void add(std::string_view cidr);
+    /// Takes entries between commas or spaces: `*`, a host name, or an IPv4 or IPv6 address with perhaps a prefix
+    /// length or a dotted mask. Names are resolved here, which blocks. Throws std::invalid_argument, and adds nothing.
+    void add(std::string_view entries);
 
-    /// `host` is written as numbers.
-    [[nodiscard]] bool allows(std::string_view host) const;
+    /// `host` is written as numbers. Anything else is not allowed.
+    [[nodiscard]] bool allows(std::string_view host) const noexcept;
+    /// The entries as they were given.
     [[nodiscard]] std::vector<std::string> names() const;
+    /// A line for each entry that is legal, but unlikely to mean what its author meant.
+    [[nodiscard]] std::vector<std::string> warnings() const;
 
-private:
     struct network {
-        std::string name;
         bool is_ipv6 = false;
         std::array<std::uint8_t, 16> address{};
         unsigned prefix_bits = 0;
+
+        bool operator==(const network&) const = default;
     };
 
-    static network parse(std::string_view cidr);
-    [[nodiscard]] const std::vector<network>& networks() const;
+private:
+    struct entry {
+        std::string name;
+        std::vector<network> networks;
+    };
 
-    std::vector<network> named_;
+    std::vector<entry> entries_;
 };
 
 }  // namespace tools

@@ -1,6 +1,9 @@
 #pragma once
 
 #include "tools/common/input.hpp"
+#include "tools/common/process.hpp"
+#include "tools/common/server_limits.hpp"
+#include "tools/common/trouble_log.hpp"
 
 #include <rpcrdma/options.hpp>
 
@@ -38,6 +41,47 @@ public:
                      });
     }
 
+    void time(const std::string& names, std::chrono::milliseconds& to, const std::string& help) {
+        value(names, "TIME", fmt::format("{} ({} seconds)", help, std::chrono::duration<double>{to}.count()),
+              [&to](const std::string& text) { to = parse_time(text); });
+    }
+
+    /// The limits that the library's errors name. with_flags() knows those whose flag has the option's name.
+    void add_limits(rpcrdma::connection_options& options, std::uint64_t least_message_bytes = 4096) {
+        constexpr std::uint64_t most_message_bytes = 1 << 30;
+        integer("--credits", options.credits, parse_number, 1, rpcrdma::max_credits,
+                "The most calls in flight on a connection");
+        value("--inline", "SIZE", "The inline thresholds, in whole KiB (4k)", [&options](const std::string& text) {
+            const auto size = parse_size(text, rpcrdma::min_inline_threshold, rpcrdma::max_inline_threshold);
+            if (size % 1024 != 0) {
+                throw std::invalid_argument{fmt::format("'{}' is not a whole number of KiB", text)};
+            }
+            options.inline_send_bytes = options.inline_receive_bytes = static_cast<std::uint32_t>(size);
+        });
+        integer("--max-message-bytes", options.max_message_bytes, parse_size, least_message_bytes, most_message_bytes,
+                "The largest call or reply");
+        integer("--max-pool-bytes", options.max_pool_bytes, parse_size, least_memory_bytes, most_memory_bytes,
+                "The most memory in each pool of buffers");
+        integer("--max-pinned-bytes", options.max_pinned_bytes, parse_size, 0, most_memory_bytes,
+                "The most memory that stays registered with a device");
+        time("--stall-timeout", options.stall_timeout, "For a peer that stops reading or sending");
+    }
+
+    void add_server_limits(server_limits& limits, rpcrdma::connection_options& options) {
+        integer("--max-connections", limits.max_connections, parse_count, 1, 1'000'000, "Further clients are rejected");
+        integer("--max-fetched-bytes", limits.max_fetched_bytes, parse_size, 1, most_memory_bytes,
+                "The most memory in Read chunks whose calls are not answered");
+        time("--connect-timeout", options.connect_timeout, "For a connection's handshake");
+        time("--shutdown-timeout", limits.shutdown_timeout, "From SIGTERM until the process is gone");
+    }
+
+    void add_allow(allow_list& allowed) {
+        repeatable("--allow", "HOSTS",
+                   "Networks, addresses or names to serve, between commas, or '*'; may be repeated (loopback only)",
+                   [&allowed](const std::string& entries) { allowed.add(entries); });
+        allowed_ = &allowed;
+    }
+
     void add_poll(rpcrdma::connection_options& options) {
         add_flag_callback(
             "--poll", [&options] { options.busy_poll = std::chrono::milliseconds{20}; },
@@ -52,10 +96,16 @@ public:
     /// `settle` checks the flags against each other. Returns the exit status if there is nothing to run.
     std::optional<int> read(int argc, const char* const* argv, const std::function<void()>& settle) {
         constexpr int exit_usage = 2;
+        if (asks_for_version({argv + std::min(argc, 1), argv + argc})) {
+            fmt::print("{} {}\n", get_name().substr(0, get_name().find(' ')), tools::version());
+            return 0;
+        }
+        if (!takes_rpc_version()) { add_flag("--version")->description("Print the version"); }
         std::string complaint;
         try {
             parse(argc, argv);
             settle();
+            warn();
             return std::nullopt;
         } catch (const CLI::CallForHelp&) {
             fmt::print("{}", help());
@@ -68,6 +118,25 @@ public:
     }
 
 private:
+    static constexpr std::uint64_t least_memory_bytes = 1 << 20;
+    static constexpr std::uint64_t most_memory_bytes = std::uint64_t{1} << 44;
+
+    [[nodiscard]] bool takes_rpc_version() const { return get_option_no_throw("--version") != nullptr; }
+
+    /// Where `--version N` names the version of an RPC program, only a `--version` with no value asks for ours.
+    [[nodiscard]] bool asks_for_version(const std::vector<std::string_view>& words) const {
+        const auto end = std::ranges::find(words, "--");
+        const auto flag = std::find(words.begin(), end, "--version");
+        if (flag == end) { return false; }
+        if (flag + 1 == end || !takes_rpc_version()) { return true; }
+        return flag[1].starts_with('-') && flag[1].find_first_of("0123456789") != 1;
+    }
+
+    void warn() const {
+        if (allowed_ == nullptr) { return; }
+        for (const std::string& each : allowed_->warnings()) { complain(get_name(), "warning: --allow: " + each); }
+    }
+
     static taker naming(const std::string& names, const taker& take) {
         return [take, flag = names.substr(names.find("--"))](const std::string& text) {
             try {
@@ -75,6 +144,8 @@ private:
             } catch (const std::invalid_argument& wrong) { throw std::invalid_argument{flag + ": " + wrong.what()}; }
         };
     }
+
+    const allow_list* allowed_ = nullptr;
 };
 
 }  // namespace tools

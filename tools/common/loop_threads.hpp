@@ -1,19 +1,26 @@
 #pragma once
 
+#include "tools/common/threads.hpp"
+
+#include <rpcrdma/options.hpp>
+
 #include <boost/asio/any_io_executor.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 
 #include <deque>
-#include <thread>
 #include <vector>
 
 namespace tools {
 
 /// Runs each of some loops on a thread of its own, for as long as it lives and then until they have nothing to do.
+/// A handler that throws is logged, and its loop goes on.
 class loop_threads {
 public:
-    explicit loop_threads(std::size_t count) : loops_(count) {}
+    /// Throws a std::runtime_error if a thread cannot start.
+    explicit loop_threads(std::size_t count, const rpcrdma::log_sink& log = {}) {
+        while (loops_.size() < count) { loops_.emplace_back(log); }
+    }
 
     [[nodiscard]] std::vector<boost::asio::any_io_executor> executors() {
         std::vector<boost::asio::any_io_executor> all;
@@ -22,10 +29,27 @@ public:
         return all;
     }
 
+    /// Ends the loops, and leaves the rest of their work undone.
+    void stop() noexcept {
+        for (loop& each : loops_) { each.io.stop(); }
+    }
+
 private:
     struct loop {
-        loop() {
-            thread = std::jthread{[this] { io.run(); }};
+        explicit loop(const rpcrdma::log_sink& log) {
+            thread = start_thread([this, log] { run(log); });
+        }
+
+        void run(const rpcrdma::log_sink& log) {
+            while (!io.stopped()) {
+                try {
+                    io.run();
+                } catch (const std::bad_alloc&) {
+                    if (log) { log(rpcrdma::log_level::error, "memory ran out, which may have cost a call"); }
+                } catch (const std::exception& failure) {
+                    if (log) { log(rpcrdma::log_level::error, failure.what()); }
+                }
+            }
         }
 
         boost::asio::io_context io{1};

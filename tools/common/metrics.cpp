@@ -1,12 +1,10 @@
 #include "metrics.hpp"
 
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/detached.hpp>
+#include "tools/common/threads.hpp"
+
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/redirect_error.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <boost/asio/use_awaitable.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/core/tcp_stream.hpp>
 #include <boost/beast/http/empty_body.hpp>
@@ -14,8 +12,6 @@
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 #include <fmt/core.h>
-
-#include <thread>
 
 namespace tools {
 namespace {
@@ -48,15 +44,50 @@ tcp::acceptor bind(asio::io_context& io, const rpcrdma::address& local) try {
                                          failure.code().message())};
 }
 
+std::string json_of(const rpcrdma::snapshot& seen, const std::vector<own_counter>& own) {
+    std::string members;
+    for (const own_counter& each : own) {
+        members += fmt::format(R"({}"{}":{})", members.empty() ? "" : ",", each.name, each.value);
+    }
+    std::string json = to_json(seen);
+    json.insert(json.size() - 1, fmt::format(R"(,"program":{{{}}})", members));
+    return json + '\n';
+}
+
+std::string prometheus_of(const rpcrdma::snapshot& seen, const std::vector<own_counter>& own) {
+    std::string text = to_prometheus(seen);
+    for (const own_counter& each : own) {
+        text += fmt::format("# HELP {0} {1}.\n# TYPE {0} counter\n{0} {2}\n",
+                            fmt::format("rpcrdma_{}_total", each.name), each.help, each.value);
+    }
+    return text;
+}
+
+/// One client's request and its answer. It counts itself for as long as a handler holds it.
+struct exchange {
+    exchange(tcp::socket client, int& count) : stream{std::move(client)}, clients{count} { ++clients; }
+    exchange(const exchange&) = delete;
+    exchange& operator=(const exchange&) = delete;
+    ~exchange() { --clients; }
+
+    boost::beast::tcp_stream stream;
+    int& clients;
+    boost::beast::flat_buffer buffer{max_request_bytes};
+    http::request<http::empty_body> asked;
+    response given;
+};
+
 }  // namespace
 
+/// It uses callbacks, because Asio allocates in a destructor when it unwinds a coroutine, and memory may be short.
 class metrics_server::parts {
 public:
-    parts(const rpcrdma::address& local, std::function<rpcrdma::snapshot()> take)
-        : take_{std::move(take)}, acceptor_{bind(io_, local)}, bound_{acceptor_.local_endpoint()} {
-        asio::co_spawn(io_, accept(), asio::detached);
-        thread_ = std::jthread{[this] { io_.run(); }};
-    }
+    parts(const rpcrdma::address& local, snapshot_source take, counter_source take_own)
+        : take_{std::move(take)},
+          take_own_{std::move(take_own)},
+          acceptor_{bind(io_, local)},
+          bound_{acceptor_.local_endpoint()},
+          thread_{start_thread([this] { run(); })} {}
     parts(const parts&) = delete;
     parts& operator=(const parts&) = delete;
     ~parts() { io_.stop(); }
@@ -64,61 +95,87 @@ public:
     [[nodiscard]] const tcp::endpoint& bound() const noexcept { return bound_; }
 
 private:
-    /// Clients beyond the limit wait in the kernel's queue.
-    asio::awaitable<void> accept() {
-        for (asio::steady_timer timer{io_};;) {
-            tcp::socket client{io_};
-            boost::system::error_code error;
-            if (clients_ < max_clients) {
-                co_await acceptor_.async_accept(client, asio::redirect_error(asio::use_awaitable, error));
-            }
-            if (client.is_open()) {
-                ++clients_;
-                asio::co_spawn(io_, serve(std::move(client)), [this](const std::exception_ptr&) { --clients_; });
-            } else {
-                timer.expires_after(pause);
-                co_await timer.async_wait(asio::use_awaitable);
-            }
+    void run() noexcept {
+        while (!io_.stopped()) {
+            try {
+                if (!accepting_) { accept(); }
+                io_.run();
+            } catch (const std::exception&) { std::this_thread::sleep_for(pause); }
         }
     }
 
-    asio::awaitable<void> serve(tcp::socket client) {
-        boost::beast::tcp_stream stream{std::move(client)};
-        stream.expires_after(time_for_a_client);
-        boost::beast::flat_buffer buffer{max_request_bytes};
-        http::request<http::empty_body> asked;
-        co_await http::async_read(stream, buffer, asked, asio::use_awaitable);
-        const response given = answer(asked);
-        co_await http::async_write(stream, given, asio::use_awaitable);
+    /// Clients beyond the limit wait in the kernel's queue.
+    void accept() {
+        if (clients_ >= max_clients) { return accept_later(); }
+        acceptor_.async_accept([this](boost::system::error_code error, tcp::socket client) {
+            accepting_ = false;
+            if (error) { return accept_later(); }
+            serve(std::make_shared<exchange>(std::move(client), clients_));
+            accept();
+        });
+        accepting_ = true;
+    }
+
+    void accept_later() {
+        timer_.expires_after(pause);
+        timer_.async_wait([this](boost::system::error_code) {
+            accepting_ = false;
+            accept();
+        });
+        accepting_ = true;
+    }
+
+    void serve(const std::shared_ptr<exchange>& client) {
+        client->stream.expires_after(time_for_a_client);
+        http::async_read(client->stream, client->buffer, client->asked,
+                         [this, client](boost::system::error_code error, std::size_t /*bytes*/) {
+                             if (!error) { reply(client); }
+                         });
+    }
+
+    void reply(const std::shared_ptr<exchange>& client) const {
+        try {
+            client->given = answer(client->asked);
+        } catch (const std::runtime_error& failure) {
+            client->given = page(http::status::service_unavailable, "text/plain", fmt::format("{}\n", failure.what()));
+        }
+        // Content-Length stays that of the page (RFC 9110, section 9.3.2).
+        if (client->asked.method() == http::verb::head) { client->given.body().clear(); }
+        http::async_write(client->stream, client->given, [client](boost::system::error_code, std::size_t) {});
     }
 
     [[nodiscard]] response answer(const http::request<http::empty_body>& asked) const {
         const std::string_view target = asked.target();
         const std::string_view path = target.substr(0, target.find('?'));
-        if (asked.method() != http::verb::get) {
-            response refusal = page(http::status::method_not_allowed, "text/plain", "Only GET is served.\n");
-            refusal.set(http::field::allow, "GET");
+        if (asked.method() != http::verb::get && asked.method() != http::verb::head) {
+            response refusal = page(http::status::method_not_allowed, "text/plain", "Only GET and HEAD are served.\n");
+            refusal.set(http::field::allow, "GET, HEAD");
             return refusal;
         }
-        if (path == "/json") { return page(http::status::ok, "application/json", to_json(take_()) + '\n'); }
-        if (path != "/metrics" && path != "/metrics/connections") {
+        if (path != "/json" && path != "/metrics" && path != "/metrics/connections") {
             return page(http::status::not_found, "text/plain", "There are /metrics, /metrics/connections and /json.\n");
         }
         rpcrdma::snapshot seen = take_();
+        const std::vector<own_counter> own = take_own_ ? take_own_() : std::vector<own_counter>{};
+        if (path == "/json") { return page(http::status::ok, "application/json", json_of(seen, own)); }
         if (path == "/metrics") { seen.connections.clear(); }
-        return page(http::status::ok, "text/plain; version=0.0.4", to_prometheus(seen));
+        return page(http::status::ok, "text/plain; version=0.0.4", prometheus_of(seen, own));
     }
 
-    std::function<rpcrdma::snapshot()> take_;
+    snapshot_source take_;
+    counter_source take_own_;
     int clients_ = 0;
+    /// Whether an accept, or the pause before one, is pending. An exception can leave neither.
+    bool accepting_ = false;
     asio::io_context io_{1};
+    asio::steady_timer timer_{io_};
     tcp::acceptor acceptor_;
     tcp::endpoint bound_;
     std::jthread thread_;
 };
 
-metrics_server::metrics_server(const rpcrdma::address& local, std::function<rpcrdma::snapshot()> take)
-    : parts_{std::make_unique<parts>(local, std::move(take))} {
+metrics_server::metrics_server(const rpcrdma::address& local, snapshot_source take, counter_source take_own)
+    : parts_{std::make_unique<parts>(local, std::move(take), std::move(take_own))} {
     const tcp::endpoint& bound = parts_->bound();
     const std::string host = bound.address().to_string();
     url_ = fmt::format("http://{}:{}/metrics", bound.address().is_v6() ? '[' + host + ']' : host, bound.port());

@@ -1,18 +1,24 @@
 #pragma once
 
+#include "tools/common/own_counter.hpp"
+
 #include <rpcrdma/statistics.hpp>
 
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace tools {
 
 /// Serves statistics by HTTP, on a thread of its own, for as long as it lives.
 class metrics_server {
 public:
-    /// `take` runs on that thread. Throws a std::runtime_error that names what it could not bind.
-    metrics_server(const rpcrdma::address& local, std::function<rpcrdma::snapshot()> take);
+    using snapshot_source = std::function<rpcrdma::snapshot()>;
+    using counter_source = std::function<std::vector<own_counter>()>;
+
+    /// The sources run on that thread. Throws a std::runtime_error that names what it could not bind.
+    metrics_server(const rpcrdma::address& local, snapshot_source take, counter_source take_own = {});
     metrics_server(const metrics_server&) = delete;
     metrics_server& operator=(const metrics_server&) = delete;
     ~metrics_server();

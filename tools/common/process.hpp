@@ -1,37 +1,30 @@
 #pragma once
-/// What a serving process does first.
+/// How a program starts and ends.
 
-#include <pthread.h>
-#include <sys/resource.h>
-
-#include <csignal>
-#include <initializer_list>
+#include <chrono>
+#include <functional>
+#include <string_view>
 
 namespace tools {
 
-/// Takes as many descriptors and as much locked memory as it may.
-inline void raise_limits() noexcept {
-    for (const auto resource : {RLIMIT_NOFILE, RLIMIT_MEMLOCK}) {
-        if (rlimit limit{}; ::getrlimit(resource, &limit) == 0) {
-            limit.rlim_cur = limit.rlim_max;
-            ::setrlimit(resource, &limit);
-        }
-    }
-}
+/// The project's version, such as "1.0.0".
+std::string_view version() noexcept;
 
-/// The same, and it blocks the signals that end a server and returns them for sigwait(). Before any thread starts,
-/// so that all inherit it.
-inline sigset_t prepare_to_serve() noexcept {
-    raise_limits();
-    std::signal(SIGPIPE, SIG_IGN);
-    sigset_t endings{};
-    ::sigemptyset(&endings);
-    for (const int each : {SIGINT, SIGTERM}) {
-        ::sigaddset(&endings, each);
-        std::signal(each, SIG_DFL);  // A shell starts its background jobs with SIGINT ignored.
-    }
-    ::pthread_sigmask(SIG_BLOCK, &endings, nullptr);
-    return endings;
-}
+/// Runs a program's body and returns its exit status. If the body throws, or memory runs out where nothing can be
+/// thrown, it prints the cause and the status is `on_failure`.
+int run_program(const char* name, int on_failure, const std::function<int()>& body) noexcept;
+
+/// Takes as many descriptors and as much locked memory as it may.
+void raise_limits() noexcept;
+
+/// The same, and it ignores SIGHUP and SIGPIPE. From now on the process is gone within `shutdown_timeout` of SIGINT or
+/// SIGTERM, whatever its threads are stuck in. Call it inside run_program(), before any thread starts.
+void prepare_to_serve(std::chrono::milliseconds shutdown_timeout) noexcept;
+
+/// Returns once SIGINT or SIGTERM has come.
+void wait_for_ending() noexcept;
+
+/// Writes to standard output at once. A server goes on if nobody reads it.
+void announce(std::string_view text) noexcept;
 
 }  // namespace tools

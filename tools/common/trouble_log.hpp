@@ -1,32 +1,22 @@
 #pragma once
+/// What the programs write to standard error. Each line starts with the program's name.
 
 #include <rpcrdma/options.hpp>
 
-#include <cstdio>
-#include <memory>
-#include <mutex>
+#include <string>
 
 namespace tools {
 
-/// Prints warnings and errors after the program's name: at most 20 a second, so that no peer can fill a disk with them.
-inline rpcrdma::log_sink trouble_log(const char* program) {
-    struct ration {
-        std::mutex mutex;
-        std::chrono::steady_clock::time_point renewed;
-        int left = 0;
-    };
-    return [program, shared = std::make_shared<ration>()](rpcrdma::log_level level, std::string_view line) {
-        constexpr int lines_per_second = 20;
-        if (level < rpcrdma::log_level::warning) { return; }
-        const std::lock_guard lock{shared->mutex};
-        if (const auto now = std::chrono::steady_clock::now(); now - shared->renewed >= std::chrono::seconds{1}) {
-            shared->renewed = now;
-            shared->left = lines_per_second;
-        }
-        if (shared->left == 0) { return; }
-        std::fprintf(stderr, "%s: %.*s%s\n", program, static_cast<int>(line.size()), line.data(),
-                     --shared->left == 0 ? " (further lines of this second are left out)" : "");
-    };
-}
+/// Writes one line, or drops it if standard error is full or closed. It allocates nothing, and is async-signal-safe.
+void complain(std::string_view program, std::string_view line, std::string_view ending = {}) noexcept;
+
+/// The library's message, with the flag in place of each option that it names: --max-pool-bytes for max_pool_bytes.
+std::string with_flags(std::string_view message);
+
+/// For the library: prints warnings and errors, at most 20 a second, so that no peer can fill a disk with them.
+rpcrdma::log_sink trouble_log(const char* program);
+
+/// For a program's own notices, such as mounts: prints `info` too, from a ration of its own.
+rpcrdma::log_sink notice_log(const char* program);
 
 }  // namespace tools

@@ -162,7 +162,9 @@ void add_flags(tools::flag_parser& app, settings& chosen) {
     });
     auto* program = app.value("--program", "PROGRAM", "For NULL calls (ping, or else NFS)",
                               [&](const std::string& text) { chosen.program = rpcping::parse_program(text); });
-    app.integer("--version", chosen.version, tools::parse_number, 0, UINT32_MAX, "Of that program")->needs(program);
+    app.integer("--version", chosen.version, tools::parse_number, 0, UINT32_MAX,
+                "Of that program; with no value, print our own")
+        ->needs(program);
     app.repeatable("--only", "NAME", "The checks whose names start so; may be repeated",
                    [&](const std::string& start) { chosen.only.push_back(start); });
     app.value(
@@ -190,14 +192,15 @@ void settle(settings& chosen) {
 }  // namespace
 }  // namespace conform
 
-int main(int argc, char** argv) try {
-    conform::settings chosen;
-    tools::flag_parser app{"Checks an RPC-over-RDMA server against RFC 8166, 8167, 8267 and 8797.", "rpcrdma-conform"};
-    conform::add_flags(app, chosen);
-    if (const auto status = app.read(argc, argv, [&] { conform::settle(chosen); })) { return *status; }
-    if (!chosen.lists) { return conform::check_server(chosen); }
-    for (const conform::check& each : chosen.checks()) { fmt::print("{}\n", as_text(each)); }
-} catch (const std::exception& failure) {
-    std::fprintf(stderr, "rpcrdma-conform: %s\n", failure.what());
-    return conform::exit_cannot_check;
+int main(int argc, char** argv) {
+    return tools::run_program("rpcrdma-conform", conform::exit_cannot_check, [&] {
+        conform::settings chosen;
+        tools::flag_parser app{"Checks an RPC-over-RDMA server against RFC 8166, 8167, 8267 and 8797.",
+                               "rpcrdma-conform"};
+        conform::add_flags(app, chosen);
+        if (const auto status = app.read(argc, argv, [&] { conform::settle(chosen); })) { return *status; }
+        if (!chosen.lists) { return conform::check_server(chosen); }
+        for (const conform::check& each : chosen.checks()) { fmt::print("{}\n", as_text(each)); }
+        return 0;
+    });
 }

@@ -35,11 +35,8 @@ struct front::parts {
     explicit parts(settings given) : chosen{std::move(given)} {}
 
     settings chosen;
-    tools::loop_threads loops{chosen.threads};
-    rpcrdma::server server{loops.executors(),
-                           {.connection = chosen.connection, .admit = [this](const rpcrdma::connection_info& client) {
-                                return chosen.allowed.allows(client.remote.host);
-                            }}};
+    tools::loop_threads loops{chosen.threads, chosen.connection.log};
+    rpcrdma::server server{loops.executors(), tools::options_of(chosen.connection, chosen.limits, chosen.allowed)};
 };
 
 front::front(const settings& chosen) : parts_{std::make_unique<parts>(chosen)} {
@@ -56,7 +53,7 @@ front::front(const settings& chosen) : parts_{std::make_unique<parts>(chosen)} {
 
 front::~front() = default;
 
-void front::drain() { tools::shut_down(parts_->server); }
+void front::drain() { tools::shut_down(parts_->server, parts_->chosen.limits, parts_->chosen.connection.log); }
 
 rpcrdma::snapshot front::statistics() const { return tools::statistics_of(parts_->server); }
 

@@ -9,23 +9,31 @@
 namespace gateway {
 namespace {
 
+constexpr const char* program = "rpcrdma-gateway";
+
+/// The library's own complaints would suggest the RDMA transports.
+rpcrdma::address parse_server(const std::string& url) {
+    const auto server = rpcrdma::parse_address(url);
+    if (server && server->scheme == rpcrdma::transport::tcp && server->port != 0) { return *server; }
+    const bool bad_port = server ? server->port == 0 : server.error() == rpcrdma::errc::bad_port;
+    throw std::invalid_argument{
+        fmt::format("'{}' is not a TCP server such as tcp://filer, tcp://192.0.2.1:2049 or tcp://[2001:db8::1]{}", url,
+                    bad_port ? "; a port is from 1 to 65535" : "")};
+}
+
 void add_flags(tools::flag_parser& app, settings& chosen) {
     app.repeatable("--listen", "URL", "Where clients connect; may be repeated (rdma://[::]:20049)",
                    [&](const std::string& url) { chosen.listen.push_back(tools::parse_url(url)); });
-    app.value("--to", "URL", "The NFS server, such as tcp://127.0.0.1:2049",
-              [&](const std::string& url) {
-                  chosen.server = tools::parse_url(url);
-                  if (chosen.server.scheme != rpcrdma::transport::tcp || chosen.server.port == 0) {
-                      throw std::invalid_argument{"'" + url + "' is not a TCP server such as tcp://127.0.0.1:2049"};
-                  }
-              })
+    app.value("--to", "URL", "The NFS server, such as tcp://192.0.2.1:2049",
+              [&](const std::string& url) { chosen.server = parse_server(url); })
         ->required();
-    app.repeatable("--allow", "CIDR", "A network or host to serve; may be repeated (loopback only)",
-                   [&](const std::string& cidr) { chosen.allowed.add(cidr); });
+    app.add_allow(chosen.allowed);
     app.add_flag("--reserved-port", chosen.reserved_port,
                  "Call the server from a port below 1024, as `secure` exports ask");
     app.integer("--threads", chosen.threads, tools::parse_number, 1, tools::max_threads,
                 "Threads, among which clients are dealt");
+    app.add_limits(chosen.connection);
+    app.add_server_limits(chosen.limits, chosen.connection);
     app.add_poll(chosen.connection);
     app.add_metrics(chosen.metrics);
     app.footer("The server sees this machine's address in place of each client's, so its export rules cannot tell them "
@@ -33,9 +41,9 @@ void add_flags(tools::flag_parser& app, settings& chosen) {
 }
 
 int serve(settings chosen) {
-    const sigset_t endings = tools::prepare_to_serve();
+    tools::prepare_to_serve(chosen.limits.shutdown_timeout);
     if (chosen.listen.empty()) { chosen.listen.push_back({rpcrdma::transport::rdma, "::"}); }
-    chosen.connection.log = tools::trouble_log("rpcrdma-gateway");
+    chosen.connection.log = tools::trouble_log(program);
     front running{chosen};
     std::optional<tools::metrics_server> metrics;
     if (chosen.metrics) {
@@ -44,13 +52,11 @@ int serve(settings chosen) {
 
     std::vector<std::string> urls;
     for (const rpcrdma::address& each : running.addresses()) { urls.push_back(to_string(each)); }
-    fmt::print("listening on {}\npassing calls from {} to {}\n", fmt::join(urls, " and "),
-               fmt::join(chosen.allowed.names(), ", "), to_string(chosen.server));
-    if (metrics) { fmt::print("statistics at {}\n", metrics->url()); }
-    std::fflush(stdout);
+    tools::announce(fmt::format("listening on {}\npassing calls from {} to {}\n{}", fmt::join(urls, " and "),
+                                fmt::join(chosen.allowed.names(), ", "), to_string(chosen.server),
+                                metrics ? fmt::format("statistics at {}\n", metrics->url()) : ""));
 
-    int received = 0;
-    ::sigwait(&endings, &received);
+    tools::wait_for_ending();
     metrics.reset();
     running.drain();
     return 0;
@@ -59,14 +65,13 @@ int serve(settings chosen) {
 }  // namespace
 }  // namespace gateway
 
-int main(int argc, char** argv) try {
-    gateway::settings chosen;
-    tools::flag_parser app{"Puts RDMA in front of an NFS server that speaks TCP, until SIGINT or SIGTERM.",
-                           "rpcrdma-gateway"};
-    gateway::add_flags(app, chosen);
-    const auto status = app.read(argc, argv, [] {});
-    return status ? *status : gateway::serve(chosen);
-} catch (const std::exception& failure) {
-    std::fprintf(stderr, "rpcrdma-gateway: %s\n", failure.what());
-    return 1;
+int main(int argc, char** argv) {
+    return tools::run_program(gateway::program, 1, [&] {
+        gateway::settings chosen;
+        tools::flag_parser app{"Puts RDMA in front of an NFS server that speaks TCP, until SIGINT or SIGTERM.",
+                               gateway::program};
+        gateway::add_flags(app, chosen);
+        const auto status = app.read(argc, argv, [] {});
+        return status ? *status : gateway::serve(chosen);
+    });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tools/common/allow_list.hpp"
+#include "tools/common/server_limits.hpp"
 
 #include <rpcrdma/address.hpp>
 #include <rpcrdma/options.hpp>
@@ -16,6 +17,7 @@ struct settings {
     std::uint32_t threads = 1;
     /// Toward the clients. Each limit and the log also hold toward the server.
     rpcrdma::connection_options connection = {};
+    tools::server_limits limits = {};
 };
 
 }  // namespace gateway

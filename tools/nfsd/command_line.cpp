@@ -13,8 +13,7 @@ std::variant<settings, int> read_command_line(int argc, const char* const* argv)
     app.repeatable("--listen", "URL", "Where to serve NFS; may be repeated (rdma://[::]:20049 and tcp://[::]:2049)",
                    [&](const std::string& url) { chosen.listen.push_back(tools::parse_url(url)); });
     app.integer("--mount-port", chosen.mount_port, parse_number, 0, UINT16_MAX, "The TCP port of MOUNT");
-    app.repeatable("--allow", "CIDR", "A network or host to serve; may be repeated (loopback only)",
-                   [&](const std::string& cidr) { chosen.allowed.add(cidr); });
+    app.add_allow(chosen.allowed);
     app.add_flag("--read-only", chosen.read_only, "Refuse every change");
     app.add_flag_callback(
         "--no-root-squash", [&] { chosen.squashes_root = false; }, "Let a client's root be root, not nobody");
@@ -24,6 +23,8 @@ std::variant<settings, int> read_command_line(int argc, const char* const* argv)
                 "Threads for each of three kinds of disk work");
     app.integer("--remember", chosen.max_remembered, tools::parse_count, 10'000, 1'000'000'000,
                 "Files whose place is kept in memory");
+    app.add_limits(chosen.connection, max_call_bytes);
+    app.add_server_limits(chosen.limits, chosen.connection);
     app.add_poll(chosen.connection);
     app.add_metrics(chosen.metrics);
     if (const auto exit_status = app.read(argc, argv, [] {})) { return *exit_status; }

@@ -15,14 +15,15 @@
 namespace nfsd {
 namespace {
 
-/// Before any thread starts, so that all inherit it.
-sigset_t prepare_process() {
+constexpr const char* program = "rpcrdma-nfsd";
+
+void prepare_process(const settings& chosen) {
     ::umask(0);                     // Clients have applied their own.
     std::signal(SIGXFSZ, SIG_IGN);  // A WRITE beyond `ulimit -f` fails instead.
-    return tools::prepare_to_serve();
+    tools::prepare_to_serve(chosen.limits.shutdown_timeout);
 }
 
-void announce(const nfs_server& server, const settings& chosen) {
+std::string greeting(const nfs_server& server, const settings& chosen) {
     std::vector<std::string> urls;
     std::vector<std::string> commands;
     for (const rpcrdma::address& each : server.nfs_addresses()) {
@@ -30,29 +31,25 @@ void announce(const nfs_server& server, const settings& chosen) {
         std::string command = mount_command(each, server.mount_addresses().front().port, server.path(), chosen.allowed);
         if (std::ranges::count(commands, command) == 0) { commands.push_back(std::move(command)); }
     }
-    fmt::print("listening on {}, with MOUNT on port {}\n", fmt::join(urls, " and "),
-               server.mount_addresses().front().port);
-    fmt::print("serving {}{} to {}; mount it with\n", server.path(), chosen.read_only ? " read-only" : "",
-               fmt::join(chosen.allowed.names(), ", "));
-    fmt::print("{}\n", fmt::join(commands, "\n"));
+    return fmt::format("listening on {}, with MOUNT on port {}\nserving {}{} to {}; mount it with\n{}\n",
+                       fmt::join(urls, " and "), server.mount_addresses().front().port, server.path(),
+                       chosen.read_only ? " read-only" : "", fmt::join(chosen.allowed.names(), ", "),
+                       fmt::join(commands, "\n"));
 }
 
 int serve(settings chosen) {
-    const sigset_t endings = prepare_process();
+    prepare_process(chosen);
     chosen.acts_as_others = can_act_as_others();
-    chosen.connection.log = tools::trouble_log("rpcrdma-nfsd");
+    chosen.connection.log = tools::trouble_log(program);
+    chosen.notices = tools::notice_log(program);
     nfs_server server{chosen};
     std::optional<tools::metrics_server> metrics;
     if (chosen.metrics) {
-        metrics.emplace(*chosen.metrics, [&] { return server.statistics(); });
+        metrics.emplace(*chosen.metrics, [&] { return server.statistics(); }, [&] { return server.counters(); });
     }
+    tools::announce(greeting(server, chosen) + (metrics ? fmt::format("statistics at {}\n", metrics->url()) : ""));
 
-    announce(server, chosen);
-    if (metrics) { fmt::print("statistics at {}\n", metrics->url()); }
-    std::fflush(stdout);
-
-    int received = 0;
-    ::sigwait(&endings, &received);
+    tools::wait_for_ending();
     metrics.reset();
     server.drain();
     return 0;
@@ -61,11 +58,10 @@ int serve(settings chosen) {
 }  // namespace
 }  // namespace nfsd
 
-int main(int argc, char** argv) try {
-    const auto asked = nfsd::read_command_line(argc, argv);
-    const auto* chosen = std::get_if<nfsd::settings>(&asked);
-    return chosen != nullptr ? nfsd::serve(*chosen) : std::get<int>(asked);
-} catch (const std::exception& failure) {
-    std::fprintf(stderr, "rpcrdma-nfsd: %s\n", failure.what());
-    return 1;
+int main(int argc, char** argv) {
+    return tools::run_program(nfsd::program, 1, [&] {
+        const auto asked = nfsd::read_command_line(argc, argv);
+        const auto* chosen = std::get_if<nfsd::settings>(&asked);
+        return chosen != nullptr ? nfsd::serve(*chosen) : std::get<int>(asked);
+    });
 }

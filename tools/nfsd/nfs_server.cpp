@@ -22,12 +22,8 @@ constexpr std::uint32_t call_overhead_bytes = 64 * 1024;
 constexpr std::uint32_t max_mount_call_bytes = 4096;
 
 rpcrdma::server_options nfs_options(const settings& chosen) {
-    rpcrdma::server_options options{.connection = chosen.connection,
-                                    .admit = [&chosen](const rpcrdma::connection_info& client) {
-                                        return chosen.allowed.allows(client.remote.host);
-                                    }};
-    options.connection.max_message_bytes = max_transfer_bytes + call_overhead_bytes;
-    return options;
+    static_assert(max_transfer_bytes + call_overhead_bytes <= max_call_bytes);
+    return tools::options_of(chosen.connection, chosen.limits, chosen.allowed);
 }
 
 /// Anyone may connect, to be told plainly that they may not mount, so each can use little.
@@ -46,8 +42,8 @@ struct nfs_server::parts {
     file_store store{chosen.directory, chosen.max_remembered, chosen.read_only};
     nfs_service files{store, chosen};
     mount_service mounts{store.tree, chosen};
-    tools::loop_threads nfs_loops{chosen.threads};
-    tools::loop_threads mount_loop{1};
+    tools::loop_threads nfs_loops{chosen.threads, chosen.connection.log};
+    tools::loop_threads mount_loop{1, chosen.connection.log};
     rpcrdma::server nfs{nfs_loops.executors(), nfs_options(chosen)};
     rpcrdma::server mount{mount_loop.executors(), mount_options(chosen)};
     rpcrdma::rpcbind_registration registration;
@@ -71,9 +67,11 @@ nfs_server::nfs_server(const settings& chosen) : parts_{std::make_unique<parts>(
 
 nfs_server::~nfs_server() = default;
 
-void nfs_server::drain() { tools::shut_down(parts_->nfs); }
+void nfs_server::drain() { tools::shut_down(parts_->nfs, parts_->chosen.limits, parts_->chosen.connection.log); }
 
 rpcrdma::snapshot nfs_server::statistics() const { return tools::statistics_of(parts_->nfs); }
+
+std::vector<tools::own_counter> nfs_server::counters() const { return {}; }
 
 const std::string& nfs_server::path() const noexcept { return parts_->store.tree.path(); }
 

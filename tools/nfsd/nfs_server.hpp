@@ -1,6 +1,7 @@
 #pragma once
 
 #include "settings.hpp"
+#include "tools/common/own_counter.hpp"
 
 #include <rpcrdma/statistics.hpp>
 
@@ -21,6 +22,8 @@ public:
     void drain();
     /// Of the clients' NFS connections. On any thread, but not during drain().
     [[nodiscard]] rpcrdma::snapshot statistics() const;
+    /// What the server counts itself. On any thread.
+    [[nodiscard]] std::vector<tools::own_counter> counters() const;
 
     /// What clients mount.
     [[nodiscard]] const std::string& path() const noexcept;

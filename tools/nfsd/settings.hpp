@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tools/common/allow_list.hpp"
+#include "tools/common/server_limits.hpp"
 
 #include <rpcrdma/address.hpp>
 #include <rpcrdma/options.hpp>
@@ -9,6 +10,9 @@
 #include <vector>
 
 namespace nfsd {
+
+/// The largest WRITE, with its RPC header and its other arguments.
+inline constexpr std::uint32_t max_call_bytes = (1 << 20) + (64 << 10);
 
 struct settings {
     std::string directory = {};
@@ -25,9 +29,12 @@ struct settings {
     std::uint32_t disk_threads = 8;
     /// Files whose place is kept in memory.
     std::uint32_t max_remembered = 1'000'000;
-    rpcrdma::connection_options connection = {};
+    rpcrdma::connection_options connection = {.max_message_bytes = max_call_bytes};
     /// See can_act_as_others().
     bool acts_as_others = false;
+    tools::server_limits limits = {};
+    /// For mounts and the like, which are logged at `info`. The connections' log prints only warnings and errors.
+    rpcrdma::log_sink notices = {};
 };
 
 }  // namespace nfsd

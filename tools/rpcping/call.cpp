@@ -1,10 +1,12 @@
 /// The calling command: a thread for each worker, while the main thread shows progress and waits for signals.
 
+#include "tools/common/process.hpp"
+#include "tools/common/threads.hpp"
+#include "tools/common/trouble_log.hpp"
 #include "worker.hpp"
 
 #include <rpcrdma/rpcbind.hpp>
 
-#include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <fmt/core.h>
@@ -13,7 +15,7 @@
 
 #include <csignal>
 #include <deque>
-#include <thread>
+#include <future>
 
 namespace rpcping {
 namespace {
@@ -29,24 +31,35 @@ public:
         for (std::uint32_t index = 0; index < settings.threads; ++index) { workers_.emplace_back(settings); }
     }
 
+    /// Throws what a worker threw, such as std::bad_alloc.
     outcome run() {
-        signals_.async_wait([this](boost::system::error_code, int) {
-            for (worker& each : workers_) { each.stop(); }
-        });
+        signals_.async_wait([this](boost::system::error_code, int) { stop_all(); });
         if (::isatty(STDERR_FILENO) != 0) { show_progress_later(0); }
+        std::vector<std::future<outcome>> outcomes;
         std::deque<std::jthread> threads;
-        for (worker& each : workers_) {
-            threads.emplace_back([this, &each] { asio::post(io_, [this, seen = each.run()] { on_finished(seen); }); });
+        try {
+            for (worker& each : workers_) {
+                std::packaged_task<outcome()> task{[&each] { return each.run(); }};
+                outcomes.push_back(task.get_future());
+                threads.push_back(tools::start_thread([this, work = std::move(task)]() mutable {
+                    work();
+                    if (++finished_ == workers_.size()) { io_.stop(); }
+                }));
+            }
+            io_.run();
+        } catch (...) {
+            for (worker& each : workers_) { each.abandon(); }
+            throw;
         }
-        io_.run();
         if (progress_shown_) { fmt::print(stderr, "{}", clear_line); }
-        return std::move(total_);
+        outcome total;
+        for (std::future<outcome>& each : outcomes) { total.add(each.get()); }
+        return total;
     }
 
 private:
-    void on_finished(const outcome& seen) {
-        total_.add(seen);
-        if (++finished_ == workers_.size()) { io_.stop(); }
+    void stop_all() {
+        for (worker& each : workers_) { each.stop(); }
     }
 
     void show_progress_later(std::uint64_t calls_before) {
@@ -68,14 +81,14 @@ private:
     asio::signal_set signals_{io_, SIGINT, SIGTERM};
     asio::steady_timer ticker_{io_};
     std::deque<worker> workers_;
-    std::size_t finished_ = 0;
+    std::atomic<std::size_t> finished_ = 0;
     bool progress_shown_ = false;
-    outcome total_;
 };
 
 }  // namespace
 
 int run_calls(call_settings settings) {
+    tools::raise_limits();
     outcome seen;
     const auto port = settings.rpcbind ? rpcrdma::rpcbind_look_up(settings.server, settings.program, settings.version,
                                                                   settings.timeout)
@@ -90,6 +103,7 @@ int run_calls(call_settings settings) {
     if (!seen.first_failure && seen.latencies.size() == 0) {
         seen.first_failure = {"call", "interrupted before any reply came"};
     }
+    if (seen.first_failure) { seen.first_failure->message = tools::with_flags(seen.first_failure->message); }
 
     fmt::print("{}", settings.json ? as_json(settings, seen) : as_text(settings, seen));
     if (std::fflush(stdout) != 0) { throw std::system_error{errno, std::system_category(), "cannot write the report"}; }

@@ -39,15 +39,7 @@ public:
     [[nodiscard]] rpcrdma::address target() const { return tools::parse_target(transport_, host_, port_); }
 
     void add_connection(rpcrdma::connection_options& options) {
-        integer("--credits", options.credits, parse_number, 1, rpcrdma::max_credits,
-                "The most calls in flight on a connection");
-        value("--inline", "SIZE", "The inline thresholds, in whole KiB (4k)", [&options](const std::string& text) {
-            const auto size = parse_size(text, rpcrdma::min_inline_threshold, rpcrdma::max_inline_threshold);
-            if (size % 1024 != 0) {
-                throw std::invalid_argument{fmt::format("'{}' is not a whole number of KiB", text)};
-            }
-            options.inline_send_bytes = options.inline_receive_bytes = static_cast<std::uint32_t>(size);
-        });
+        add_limits(options);
         integer("--max-inline-data", options.max_inline_data, parse_size, 0, rpcrdma::max_inline_threshold,
                 "Ask the device to take Sends up to this size inside the request");
         add_poll(options);
@@ -89,7 +81,8 @@ void add_load(parser& app, call_settings& settings) {
 void add_call(parser& app, call_settings& settings) {
     app.value("-m,--program", "PROGRAM", "A number, or a name such as nfs or ping (100003)",
               [&](const std::string& text) { settings.program = parse_program(text); });
-    app.integer("-v,--version", settings.version, parse_number, 0, UINT32_MAX, "The program's version");
+    app.integer("-v,--version", settings.version, parse_number, 0, UINT32_MAX,
+                "The program's version; with no value, print rpcping's own");
     app.integer("-x,--procedure", settings.procedure, parse_number, 0, UINT32_MAX,
                 "A procedure, called with no arguments");
     app.value("--op", "OP", "null, echo, read, write or long: a call to `rpcping serve`",
@@ -138,6 +131,7 @@ command read_serve(int argc, const char* const* argv) {
     app.integer("-t,--threads", settings.threads, parse_number, 1, tools::max_threads,
                 "Threads, among which connections are dealt");
     app.add_connection(settings.connection);
+    app.add_server_limits(settings.limits, settings.connection);
     app.add_flag("-b,--rpcbind", settings.rpcbind, "Register the ping program with this host's rpcbind");
     if (const auto status = app.read(argc, argv, [&] { settings.local = app.target(); })) { return *status; }
     return settings;

@@ -1,16 +1,13 @@
 #include "command_line.hpp"
+#include "tools/common/process.hpp"
 
-#include <cstdio>
-#include <exception>
-
-int main(int argc, char** argv) try {
+int main(int argc, char** argv) {
     using namespace rpcping;
-    const command asked = read_command_line(argc, argv);
-    if (const auto* calls = std::get_if<call_settings>(&asked)) { return run_calls(*calls); }
-    if (const auto* server = std::get_if<serve_settings>(&asked)) { return run_server(*server); }
-    if (const auto* devices = std::get_if<devices_settings>(&asked)) { return show_devices(*devices); }
-    return std::get<int>(asked);
-} catch (const std::exception& failure) {
-    std::fprintf(stderr, "rpcping: %s\n", failure.what());
-    return rpcping::exit_failed;
+    return tools::run_program("rpcping", exit_failed, [&] {
+        const command asked = read_command_line(argc, argv);
+        if (const auto* calls = std::get_if<call_settings>(&asked)) { return run_calls(*calls); }
+        if (const auto* server = std::get_if<serve_settings>(&asked)) { return run_server(*server); }
+        if (const auto* devices = std::get_if<devices_settings>(&asked)) { return show_devices(*devices); }
+        return std::get<int>(asked);
+    });
 }

@@ -18,6 +18,14 @@ void answer(rpcrdma::request& call, const rpcrdma::procedure<Arguments, Results>
     call.reply<Results>(body(*arguments));
 }
 
+/// For a completion, which has nobody to throw to.
+void reply_or_fail(rpcrdma::request call, std::uint32_t result) noexcept {
+    try {
+        call.reply(result);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): an unanswered request sends SYSTEM_ERR.
+    }
+}
+
 void call_back(rpcrdma::request call) {
     const auto asked = call.decode<std::uint32_t>();
     if (!asked) { return call.fail(asked.error()); }
@@ -35,7 +43,7 @@ void call_back(rpcrdma::request call) {
         client.call(ping::program, ping::version, ping::null, {}, {},
                     [shared](std::error_code error, const auto& /*nothing*/) {
                         shared->answered += error ? 0 : 1;
-                        if (--shared->left == 0) { shared->call.reply(shared->answered); }
+                        if (--shared->left == 0) { reply_or_fail(std::move(shared->call), shared->answered); }
                     });
     }
 }
@@ -78,7 +86,7 @@ void ping_service::delay(rpcrdma::request call) {
     if (!wait_ms) { return call.fail(wait_ms.error()); }
     later_(std::chrono::milliseconds{std::min(*wait_ms, max_delay_ms)},
            [held = std::make_shared<rpcrdma::request>(std::move(call)), count = ++delays_started_] {
-               held->reply(count);
+               reply_or_fail(std::move(*held), count);
            });
 }
 

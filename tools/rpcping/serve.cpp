@@ -1,9 +1,10 @@
-/// The serving command: a thread for each loop, while the main thread runs PING_DELAY's timers and waits for signals.
+/// The serving command: a thread for each loop and one for PING_DELAY's timers, while the main thread awaits the end.
 
 #include "ping_service.hpp"
 #include "settings.hpp"
 #include "tools/common/loop_threads.hpp"
 #include "tools/common/process.hpp"
+#include "tools/common/serving.hpp"
 #include "tools/common/trouble_log.hpp"
 
 #include <rpcrdma/nfs3.hpp>
@@ -11,16 +12,33 @@
 #include <rpcrdma/server.hpp>
 
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <fmt/core.h>
-
-#include <csignal>
 
 namespace rpcping {
 namespace {
 
 namespace asio = boost::asio;
+
+/// Runs functions later, on a thread of its own. Those that still wait when it ends are destroyed.
+class delays {
+public:
+    explicit delays(const rpcrdma::log_sink& log) : loop_{1, log} {}
+    delays(const delays&) = delete;
+    delays& operator=(const delays&) = delete;
+    ~delays() { loop_.stop(); }
+
+    void add(std::chrono::milliseconds wait, std::function<void()> then) {
+        auto timer = std::make_shared<asio::steady_timer>(home_, wait);
+        timer->async_wait([timer, then = std::move(then)](boost::system::error_code) { then(); });
+    }
+
+private:
+    tools::loop_threads loop_;
+    asio::any_io_executor home_ = loop_.executors().front();
+    /// Makes Asio take the loop's descriptors now, and not at the first call.
+    asio::steady_timer first_{home_};
+};
 
 void answer_null(rpcrdma::request call) {
     if (call.procedure() != 0) { return call.fail(rpcrdma::errc::procedure_unavailable); }
@@ -30,38 +48,31 @@ void answer_null(rpcrdma::request call) {
 }  // namespace
 
 int run_server(const serve_settings& settings) {
-    tools::raise_limits();
-    asio::io_context io;
-    asio::signal_set signals{io, SIGINT, SIGTERM};
-    signals.async_wait([&](boost::system::error_code, int) { io.stop(); });
-    ping_service service{[&](std::chrono::milliseconds wait, std::function<void()> then) {
-        auto timer = std::make_shared<asio::steady_timer>(io, wait);
-        timer->async_wait([timer, then = std::move(then)](boost::system::error_code) { then(); });
-    }};
-
-    tools::loop_threads loops{settings.threads};
-    rpcrdma::server_options options{.connection = settings.connection};
+    tools::prepare_to_serve(settings.limits.shutdown_timeout);
+    rpcrdma::server_options options = tools::options_of(settings.connection, settings.limits);
     options.connection.log = tools::trouble_log("rpcping");
-
+    delays waiting{options.connection.log};
+    ping_service service{std::bind_front(&delays::add, &waiting)};
+    tools::loop_threads loops{settings.threads, options.connection.log};
     rpcrdma::server server{loops.executors(), options};
     server.serve(ping::program, ping::version, std::ref(service));
     server.serve(rpcrdma::nfs3::program, 3, answer_null);
     server.serve(rpcrdma::nfs3::program, 4, answer_null);
     const auto bound = server.try_listen(settings.local);
-    if (!bound) {
-        fmt::print(stderr, "rpcping: {}: listen: {}\n", to_string(settings.local), bound.error().message());
-        return exit_failed;
-    }
+    if (!bound) { throw std::system_error{bound.error(), to_string(settings.local) + ": listen"}; }
     rpcrdma::rpcbind_registration registration;
+    std::string greeting;
     for (const rpcrdma::address& each : *bound) {
         if (const auto error =
                 settings.rpcbind ? registration.add(ping::program, ping::version, each) : std::error_code{}) {
-            fmt::print(stderr, "rpcping: not registered: {}\n", error.message());
+            tools::complain("rpcping", "not registered: " + error.message());
         }
-        fmt::print("listening on {}\n", to_string(each));
+        greeting += fmt::format("listening on {}\n", to_string(each));
     }
-    std::fflush(stdout);
-    io.run();
+    tools::announce(greeting);
+
+    tools::wait_for_ending();
+    tools::shut_down(server, settings.limits, options.connection.log);
     return 0;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "tools/common/server_limits.hpp"
+
 #include <rpcrdma/address.hpp>
 #include <rpcrdma/options.hpp>
 
@@ -47,6 +49,7 @@ struct call_settings {
 struct serve_settings {
     rpcrdma::address local;
     rpcrdma::connection_options connection;
+    tools::server_limits limits;
     std::uint32_t threads = 1;
     bool rpcbind = false;
 };

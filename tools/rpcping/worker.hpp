@@ -18,8 +18,10 @@ public:
 
     /// Returns when the last call has ended.
     [[nodiscard]] outcome run();
-    /// These two are safe from any thread. Calls that stop() cuts short count for nothing.
+    /// These three are safe from any thread. Calls that stop() cuts short count for nothing.
     void stop();
+    /// Makes run() return at once, and needs no memory to do so.
+    void abandon() noexcept { io_.stop(); }
     [[nodiscard]] std::uint64_t calls_answered() const noexcept { return answered_.load(std::memory_order_relaxed); }
 
 private:

@@ -1,0 +1,28 @@
+#include "tools/common/server_limits.hpp"
+
+#include <fmt/core.h>
+
+namespace tools {
+
+rpcrdma::server_options options_of(const rpcrdma::connection_options& connection, const server_limits& limits) {
+    return {.connection = connection,
+            .max_connections = limits.max_connections,
+            .max_fetched_bytes = limits.max_fetched_bytes};
+}
+
+rpcrdma::server_options options_of(const rpcrdma::connection_options& connection, const server_limits& limits,
+                                   const allow_list& allowed) {
+    rpcrdma::server_options options = options_of(connection, limits);
+    options.admit = [allowed, log = connection.log](const rpcrdma::connection_info& client) {
+        const std::string_view host = client.remote.host;
+        if (allowed.allows(host)) { return true; }
+        if (log && !host.empty()) {
+            log(rpcrdma::log_level::warning, fmt::format("refused a connection from {}; to serve it, add --allow {}",
+                                                         host, host.substr(0, host.find('%'))));
+        }
+        return false;
+    };
+    return options;
+}
+
+}  // namespace tools
