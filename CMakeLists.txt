@@ -5,6 +5,7 @@ option(RPCRDMA_VERBS "Build the provider for RDMA devices, which needs rdma-core
 option(RPCRDMA_BUILD_TOOLS "Build the programs" ${PROJECT_IS_TOP_LEVEL})
 option(RPCRDMA_BUILD_TESTS "Build the tests and examples, if Catch2 is installed" ${PROJECT_IS_TOP_LEVEL})
 option(RPCRDMA_INSTALL "Make rules to install and to package" ${PROJECT_IS_TOP_LEVEL})
+option(RPCRDMA_PRECOMPILE "Precompile the common system headers, which speeds up a build with clang and no -O" OFF)
 set(RPCRDMA_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -21,6 +22,8 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-con
 if(RPCRDMA_SANITIZERS)
     add_compile_options(-fsanitize=${RPCRDMA_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${RPCRDMA_SANITIZERS})
+    # A program in C loads our shared library, whose checks need the C++ part of clang's runtime.
+    add_link_options($<$<LINK_LANG_AND_ID:C,Clang>:--driver-mode=g++>)
     if(RPCRDMA_SANITIZERS STREQUAL thread)
         # ThreadSanitizer cannot see fences, and would take the one in Asio 1.81's reference counts for a race.
         # With this, Asio uses Boost's counter, which has none.
@@ -29,8 +32,9 @@ if(RPCRDMA_SANITIZERS)
     endif()
 endif()
 
+# ccache does not keep what is built with a precompiled header.
 find_program(RPCRDMA_CCACHE ccache)
-if(PROJECT_IS_TOP_LEVEL AND RPCRDMA_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+if(PROJECT_IS_TOP_LEVEL AND RPCRDMA_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER AND NOT RPCRDMA_PRECOMPILE)
     set(CMAKE_CXX_COMPILER_LAUNCHER ${RPCRDMA_CCACHE})
 endif()
 
@@ -87,4 +91,8 @@ endif()
 
 if(RPCRDMA_INSTALL)
     include(packaging/install.cmake)
+endif()
+
+if(RPCRDMA_PRECOMPILE)
+    include(tests/precompile.cmake)
 endif()

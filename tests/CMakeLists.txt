@@ -1,10 +1,11 @@
 # Tests spend their time being compiled, not run.
-add_compile_options(-O0)
+add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O0>)
 include_directories(${PROJECT_SOURCE_DIR})
 
 add_library(test_main STATIC support/data.cpp support/main.cpp)
 target_link_libraries(test_main PUBLIC Catch2::Catch2 rpcrdma_inside)
-set_source_files_properties(support/data.cpp PROPERTIES COMPILE_OPTIONS -O2)  # It fills gigabytes.
+# It fills gigabytes.
+set_source_files_properties(support/data.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
 add_library(test_endpoints STATIC support/endpoints.cpp support/world.cpp)
 target_link_libraries(test_endpoints PUBLIC test_main rpcrdma_sim rpcping_parts)
@@ -35,5 +36,7 @@ add_subdirectory(resources)
 add_subdirectory(fuzz)
 add_subdirectory(soak)
 add_subdirectory(tools)
-add_subdirectory(package)
 add_subdirectory(lab)
+if(NOT RPCRDMA_SANITIZERS)
+    add_subdirectory(package)
+endif()

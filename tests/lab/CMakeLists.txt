@@ -1,13 +1,28 @@
-# Runs a script of this folder, which boots a guest. Where it cannot, it ends with 77.
+# Runs a script of this folder, which boots a guest. Where it cannot, it ends with 77. Its label says who runs it:
+#
+#   lab_quick   ./dev test
+#   lab_ci      also .ci/run; a test has this unless lab_label() gives it another
+#   lab_extra   only ./dev test --all and ./dev lab; for a scenario that CI runs on the other driver
 function(lab_test name script)
     add_test(NAME lab_${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
-    set_tests_properties(lab_${name} PROPERTIES LABELS lab SKIP_RETURN_CODE 77 TIMEOUT 1300 ENVIRONMENT LAB_TIMEOUT=1200)
+    set_tests_properties(lab_${name} PROPERTIES LABELS lab_ci SKIP_RETURN_CODE 77 TIMEOUT 1300 ENVIRONMENT LAB_TIMEOUT=1200)
+endfunction()
+
+function(lab_label label)
+    list(TRANSFORM ARGN PREPEND lab_)
+    set_tests_properties(${ARGN} PROPERTIES LABELS lab_${label})
 endfunction()
 
 set(calls "RPCRDMA_TEST_VERBS=192.0.2.2 '$<TARGET_FILE:whole_calls_test>'")
 lab_test(whole_calls_siw guest siw ${calls})
 lab_test(whole_calls_rxe guest rxe ${calls})
 lab_test(whole_calls_rxe_windows guest rxe "RPCRDMA_TEST_WINDOWS=1 ${calls}")
+
+# Those three put the verbs provider under the sanitizers, which the others would only make slow.
+if(RPCRDMA_SANITIZERS)
+    lab_label(extra whole_calls_siw)
+    return()
+endif()
 
 lab_test(verbs_siw verbs_test siw $<TARGET_FILE:rpcping>)
 lab_test(verbs_rxe verbs_test rxe $<TARGET_FILE:rpcping>)
@@ -25,19 +40,21 @@ endforeach()
 set_tests_properties(lab_gateway_siw lab_gateway_rxe lab_ganesha_siw lab_ganesha_rxe PROPERTIES COST 1000)
 lab_test(mount_demo mount-demo $<TARGET_FILE:rpcrdma-nfsd>)
 
-if(NOT RPCRDMA_SANITIZERS)
-    add_executable(process_change process_change.c)
-    target_link_libraries(process_change PRIVATE rpcrdma::shared)
-    set_target_properties(process_change PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-    lab_test(process_change guest siw "'$<TARGET_FILE:process_change>' 192.0.2.2")
+add_executable(process_change process_change.c)
+target_link_libraries(process_change PRIVATE rpcrdma::shared)
+set_target_properties(process_change PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+lab_test(process_change guest siw "'$<TARGET_FILE:process_change>' 192.0.2.2")
 
-    add_executable(nfs_client_test nfs_client_test.cpp)
-    target_link_libraries(nfs_client_test PRIVATE test_endpoints)
-    rpcgen_library(nfs3_stubs nfs3_part.x)
-    add_executable(rpcgen_copy rpcgen_copy.c)
-    target_link_libraries(rpcgen_copy PRIVATE nfs3_stubs)
-    set_target_properties(nfs_client_test rpcgen_copy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-    foreach(driver siw rxe)
-        lab_test(nfs_client_${driver} nfs_client_test ${driver} $<TARGET_FILE:nfs_client_test>)
-    endforeach()
-endif()
+add_executable(nfs_client_test nfs_client_test.cpp)
+target_link_libraries(nfs_client_test PRIVATE test_endpoints)
+rpcgen_library(nfs3_stubs nfs3_part.x)
+add_executable(rpcgen_copy rpcgen_copy.c)
+target_link_libraries(rpcgen_copy PRIVATE nfs3_stubs)
+set_target_properties(nfs_client_test rpcgen_copy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+foreach(driver siw rxe)
+    lab_test(nfs_client_${driver} nfs_client_test ${driver} $<TARGET_FILE:nfs_client_test>)
+endforeach()
+
+lab_label(quick whole_calls_siw verbs_rxe)
+lab_label(extra
+    whole_calls_rxe whole_calls_rxe_windows verbs_siw mount_siw gateway_rxe ganesha_siw conform_siw nfs_client_rxe)

@@ -10,5 +10,7 @@ add_test(NAME conform_program_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conform_p
 add_test(NAME metrics_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/metrics_test $<TARGET_FILE_DIR:rpcping>)
 
 # These show that the benchmarks run, and judge no time.
-add_test(NAME bench_runs COMMAND rpcrdma-bench --rounds 1 --seconds 1ms)
-add_test(NAME engine_bench_runs COMMAND rpcrdma-engine-bench 3 32 1000)
+if(TARGET bench)
+    add_test(NAME bench_runs COMMAND rpcrdma-bench --rounds 1 --seconds 1ms)
+    add_test(NAME engine_bench_runs COMMAND rpcrdma-engine-bench 3 32 1000)
+endif()
