@@ -144,9 +144,8 @@ void shard::adopt(entrance::visitor client) {
             if (self->server_->services.withdrawn()) { return; }
             self->connections_.emplace_front(*self, arrived);
             self->connections_.front().position = self->connections_.begin();
-        } catch (const std::bad_alloc&) {
-            log(self->context_.options.log, log_level::error, "could not accept a client: {}",
-                make_error_code(errc::out_of_memory));
+        } catch (...) {
+            log(self->context_.options.log, log_level::error, "could not accept a client: {}", caught_error());
         }
     });
 }

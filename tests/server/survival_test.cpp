@@ -1,6 +1,7 @@
 /// Callbacks that throw and things that run out: each costs a call or a connection, and the error names the cause.
 
 #include "tests/support/endpoints.hpp"
+#include "transport/src/epoll_loop.hpp"
 
 #include <rpcrdma/xdr/arena.hpp>
 
@@ -221,6 +222,30 @@ TEST_CASE("a lack of descriptors is named and passes", "[survival][limits]") {
     }
     CHECK_FALSE(late.wait(call));
     CHECK(log.count("ulimit -n") == 1);
+}
+
+TEST_CASE("a loop that lacks descriptors for its first client says so", "[survival][limits]") {
+    log_lines log;
+    const auto place = make_real_world({transport::tcp, "127.0.0.1", 0});
+    const auto second_loop = std::make_shared<detail::epoll_loop>();
+    {
+        detail::server_core server{{place->home(), second_loop}, {}, {.connection = {.log = log.sink()}}};
+        const address bound = server.listen(place->local()).value().front();
+        test_client first{*place, bound};
+        CHECK(first.wait(first.start(ping::null)) == errc::program_unavailable);
+
+        test_client second{*place, bound};
+        second.start(ping::null);
+        REQUIRE(place->run_until([&] {
+            {
+                const no_descriptors lack;
+                second_loop->finish();
+            }
+            return log.count("could not accept") > 0;
+        }));
+        CHECK(log.count("ulimit -n") == 1);
+    }
+    second_loop->finish();
 }
 
 TEST_CASE("a lack of threads is named", "[survival][limits]") {
