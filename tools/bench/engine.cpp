@@ -1,4 +1,5 @@
-/// rpcrdma-engine-bench CONNECTIONS DEPTH CALLS: makes NULL calls on a device that costs nothing, for callgrind.
+/// rpcrdma-engine-bench CONNECTIONS DEPTH CALLS: makes NULL calls with AUTH_SYS, as NFS does, on a device that costs
+/// nothing, for callgrind.
 
 #include "client/src/client_core.hpp"
 #include "free_device.hpp"
@@ -26,9 +27,10 @@ public:
         server_->serve(program, 1, [](request call) { call.reply(); });
         const auto bound = server_->listen({transport::verbs, "127.0.0.1"}).value();
         io_.poll();
+        const auth_sys user{.machine_name = "client.example", .uid = 1000, .gid = 1000, .groups = {27, 1000}};
+        const client_options as_user{.connection = options, .credential = make_credential(user).value()};
         while (clients_.size() < connections) {
-            clients_.push_back(std::make_shared<detail::client_core>(home_, devices_, bound, program, 1,
-                                                                     client_options{.connection = options}));
+            clients_.push_back(std::make_shared<detail::client_core>(home_, devices_, bound, program, 1, as_user));
             for (std::uint32_t lane = 0; lane < depth; ++lane) { start(clients_.back()->calls()); }
         }
     }
