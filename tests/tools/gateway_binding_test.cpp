@@ -161,15 +161,47 @@ TEST_CASE("nothing is eligible in a body that RPCSEC_GSS wraps", "[rfc8166-8.2.2
     for (const auto& wrapped : {gss(0, 2), gss(0, 3), gss(1, 1)}) { CHECK(placed(results, wrapped, 1)->empty()); }
 }
 
-TEST_CASE("a session's sizes are lowered to what its connection carries", "[rfc8267-6.5.1]") {
-    const words first = GENERATE(words{1}, words{2, 53} + filler(8));
-    const auto fitted = [&](const words& operation) {
-        const xdr::bytes arguments = bytes_of(words{0, 1} + first + operation);
-        gateway::nfs4::fit_session(arguments, {1 << 20, 996, 2020, 4});
-        return part(to_words(arguments.span()), 2 + first.size());
+TEST_CASE("NFSv2 has the same four eligible items as NFSv3", "[rfc8267-4]") {
+    const std::vector<blob> data{pattern(301)};
+    CHECK(placed(words{0} + filler(17) + opaque(data[0]), nfs(2, 6), 1) == data);
+    CHECK(placed(words{0} + opaque(data[0]), nfs(2, 5), 1) == data);
+    CHECK(placed({70}, nfs(2, 6), 1) == std::vector<blob>{});
+    CHECK(restored(filler(11) + words{301}, data[0], {}, nfs(2, 8)));
+    CHECK(restored(filler(8) + opaque(pattern(3)) + words{301}, data[0], filler(8), nfs(2, 13)));
+    CHECK_FALSE(restored(filler(8) + words{301}, data[0], {}, nfs(2, 4)));
+}
+
+TEST_CASE("only calls that may change something must run once", "[gateway]") {
+    const auto once = [](const gateway::binding& rules, const words& arguments = {}) {
+        return rules.must_run_once({bytes_of(arguments)});
     };
+    CHECK(once(nfs(2, 10)));
+    CHECK(once(nfs(3, 12)));
+    CHECK(once(nfs(3, 7)));
+    CHECK(once(gateway::binding_of(99, 1, 1, {})));
+    CHECK_FALSE(once(nfs(2, 6)));
+    CHECK_FALSE(once(nfs(3, 6)));
+    CHECK_FALSE(once(nfs(3, 1)));
+    CHECK_FALSE(once(gateway::binding_of(99, 1, 0, {})));
+
+    const words putfh = words{22} + opaque(to_bytes({28}));
+    const words remove = words{28} + opaque(pattern(3));
+    CHECK(once(nfs(4, 1), words{0, 0, 3} + putfh + words{10} + remove));
+    CHECK_FALSE(once(nfs(4, 1), words{0, 0, 2} + putfh + words{25} + words(7, 28)));
+    CHECK_FALSE(once(nfs(4, 1), words{0, 1, 3, 53} + filler(8) + putfh + remove));
+}
+
+TEST_CASE("a session's sizes are lowered to what its connection carries", "[rfc8267-6.5.1]") {
+    const words first =
+        GENERATE(words{1}, words{2, 53} + filler(8), words{4, 53} + filler(8) + words{24, 15} + opaque(pattern(5)));
+    const auto fitted = [&](const words& operation) {
+        const xdr::message arguments{bytes_of(words{0, 1} + first + operation)};
+        gateway::nfs4::fit_session(arguments, {1 << 20, 996, 2020});
+        return part(to_words(arguments.stream.span()), 2 + first.size());
+    };
+    // The back channel keeps its 16 slots (RFC 5661, section 18.36.3).
     CHECK(fitted({43, 1, 2, 3, 7, /**/ 8, 2 << 20, 5000, 4000, 16, 64, 1, 9, /**/ 0, 4096, 4096, 0, 2, 16, 0, 77}) ==
-          words{43, 1, 2, 3, 3, /**/ 0, 1 << 20, 5000, 4000, 16, 64, 1, 9, /**/ 0, 996, 2020, 0, 2, 4, 0, 77});
+          words{43, 1, 2, 3, 3, /**/ 0, 1 << 20, 5000, 4000, 16, 64, 1, 9, /**/ 0, 996, 2020, 0, 2, 16, 0, 77});
     CHECK(fitted({41, 1, 2, 3, 4, 3, 1}) == words{41, 1, 2, 3, 4, 3, 0});
     CHECK(fitted({43, 1, 2}) == words{43, 1, 2});
     CHECK(fitted({22, 4, 43}) == words{22, 4, 43});

@@ -1,7 +1,6 @@
 #include "binding.hpp"
 
 #include "nfs4.hpp"
-#include "tools/rpcping/ping_program.hpp"
 
 #include <rpcrdma/nfs3.hpp>
 
@@ -9,7 +8,31 @@ namespace gateway {
 namespace {
 
 namespace nfs3 = rpcrdma::nfs3;
-namespace ping = rpcping::ping;
+
+/// The program of tools/rpcping/ping.x.
+namespace ping {
+constexpr std::uint32_t program = 0x20049001;
+enum procedure : std::uint8_t { echo = 1, read, write, long_echo, pair };
+}  // namespace ping
+
+/// RFC 1094, section 2.2.
+namespace nfs2 {
+enum procedure : std::uint8_t {
+    setattr = 2,
+    readlink = 5,
+    read,
+    write = 8,
+    create,
+    remove,
+    rename,
+    link,
+    symlink,
+    mkdir,
+    rmdir
+};
+}  // namespace nfs2
+
+bool always(const xdr::message& /*arguments*/) { return true; }
 
 /// RFC 2203, section 5.
 bool is_wrapped(const rpcrdma::opaque_auth& credential) noexcept {
@@ -21,28 +44,54 @@ bool is_wrapped(const rpcrdma::opaque_auth& credential) noexcept {
     return fields[1] != data || fields[3] != no_protection;
 }
 
-binding of_nfs3(std::uint32_t procedure) noexcept {
-    using attributes = optional<words<21>>;
-    using new_time = choice<nothing, arm<2, words<2>>>;
-    using new_attributes = all<optional<word>, optional<word>, optional<word>, optional<hyper>, new_time, new_time>;
+binding of_nfs2(std::uint32_t procedure) noexcept {
+    using handle = words<8>;
+    using attributes = words<17>;
     switch (procedure) {
-    case nfs3::readlink.number: return {.results = choice<nothing, arm<0, all<attributes, eligible>>>::pass};
-    case nfs3::read.number: return {.results = choice<nothing, arm<0, all<attributes, words<2>, eligible>>>::pass};
-    case nfs3::write.number: return {.arguments = all<opaque, hyper, words<2>, eligible>::pass};
-    case nfs3::symlink.number: return {.arguments = all<opaque, opaque, new_attributes, eligible>::pass};
+    case nfs2::readlink: return {.results = choice<nothing, arm<0, eligible>>::pass};
+    case nfs2::read: return {.results = choice<nothing, arm<0, all<attributes, eligible>>>::pass};
+    case nfs2::write: return {.arguments = all<handle, words<3>, eligible>::pass, .must_run_once = always};
+    case nfs2::symlink: return {.arguments = all<handle, opaque, eligible>::pass, .must_run_once = always};
+    case nfs2::setattr:
+    case nfs2::create:
+    case nfs2::remove:
+    case nfs2::rename:
+    case nfs2::link:
+    case nfs2::mkdir:
+    case nfs2::rmdir: return {.must_run_once = always};
     default: return {};
     }
 }
 
-/// So that rpcping and rpcrdma-conform can try a gateway.
+binding of_nfs3(std::uint32_t procedure) noexcept {
+    using attributes = optional<words<21>>;
+    using new_time = choice<nothing, arm<2, words<2>>>;
+    using new_attributes = all<optional<word>, optional<word>, optional<word>, optional<hyper>, new_time, new_time>;
+    binding rules;
+    if (std::ranges::count(nfs3::changing_procedures, procedure) > 0) { rules.must_run_once = always; }
+    switch (procedure) {
+    case nfs3::readlink.number: rules.results = choice<nothing, arm<0, all<attributes, eligible>>>::pass; break;
+    case nfs3::read.number:
+        rules.results = choice<nothing, arm<0, all<attributes, words<2>, eligible>>>::pass;
+        rules.is_nfs3_read = true;
+        break;
+    case nfs3::write.number: rules.arguments = all<opaque, hyper, words<2>, eligible>::pass; break;
+    case nfs3::symlink.number: rules.arguments = all<opaque, opaque, new_attributes, eligible>::pass; break;
+    default: break;
+    }
+    return rules;
+}
+
+/// The ping program has a binding so that rpcping and rpcrdma-conform can try a gateway.
 binding of_ping(std::uint32_t procedure) noexcept {
     using blob = all<word, eligible, word>;
     switch (procedure) {
-    case ping::echo.number: return {blob::pass, blob::pass};
-    case ping::read.number: return {.results = eligible::pass};
-    case ping::write.number: return {.arguments = all<word, eligible>::pass};
-    case ping::pair.number: return {all<blob, blob>::pass, all<blob, blob>::pass};
-    default: return {};
+    case ping::echo: return {blob::pass, blob::pass};
+    case ping::read: return {.results = eligible::pass};
+    case ping::write: return {.arguments = all<word, eligible>::pass};
+    case ping::long_echo: return {};
+    case ping::pair: return {all<blob, blob>::pass, all<blob, blob>::pass};
+    default: return {.must_run_once = always};
     }
 }
 
@@ -50,12 +99,14 @@ binding of_ping(std::uint32_t procedure) noexcept {
 
 binding binding_of(std::uint32_t program, std::uint32_t version, std::uint32_t procedure,
                    const rpcrdma::opaque_auth& credential) {
-    if (is_wrapped(credential)) { return {}; }
+    if (procedure == 0 || is_wrapped(credential)) { return {}; }
+    if (program == nfs3::program && version == 2) { return of_nfs2(procedure); }
     if (program == nfs3::program && version == 3) { return of_nfs3(procedure); }
     if (program == nfs3::program && version == 4 && procedure == 1) {
-        return {nfs4::compound_arguments, nfs4::compound_results, true};
+        return {nfs4::compound_arguments, nfs4::compound_results, nfs4::must_run_once, true};
     }
-    return program == ping::program && version == ping::version ? of_ping(procedure) : binding{};
+    if (program == ping::program && version == 1) { return of_ping(procedure); }
+    return {.must_run_once = always};
 }
 
 rpcrdma::result<xdr::buffer> restore(const xdr::message& arguments, const binding& rules) {

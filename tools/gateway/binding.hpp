@@ -12,10 +12,14 @@ namespace gateway {
 struct binding {
     passer arguments = nothing::pass;
     passer results = nothing::pass;
+    /// Whether a second run of the call could do harm, or give another result for what the first did.
+    bool (*must_run_once)(const xdr::message& arguments) = [](const xdr::message&) { return false; };
     bool is_compound = false;
+    bool is_nfs3_read = false;
 };
 
 /// Nothing is eligible in an unknown procedure, nor in a body that RPCSEC_GSS wraps (RFC 8166, section 8.2.2.3).
+/// Each procedure of an unknown program but NULL must run once.
 binding binding_of(std::uint32_t program, std::uint32_t version, std::uint32_t procedure,
                    const rpcrdma::opaque_auth& credential);
 

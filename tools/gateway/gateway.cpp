@@ -9,41 +9,66 @@
 namespace gateway {
 namespace {
 
-/// The bridges of one thread.
-struct lane {
-    boost::asio::any_io_executor home;
-    std::unordered_map<std::uint64_t, std::shared_ptr<bridge>> bridges;
+/// The bridges of one thread, which alone uses it.
+class lane {
+public:
+    lane(boost::asio::any_io_executor executor, shared_state& shared)
+        : executor_{std::move(executor)}, shared_{shared} {}
+
+    void serve(rpcrdma::request call) {
+        const rpcrdma::peer client = call.peer();
+        if (!bridges_.contains(client.id())) {
+            client.on_close([this, id = client.id()] { on_client_gone(id); });
+            bridges_.emplace(client.id(), std::make_shared<bridge>(executor_, client, shared_));
+        }
+        bridges_.at(client.id())->forward(std::move(call));
+    }
+
+    /// Closes every bridge, so that the thread's loop runs out of work.
+    void close() noexcept {
+        for (const auto& [id, each] : std::exchange(bridges_, {})) { each->close(); }
+        for (const auto& each : std::exchange(lingering_, {})) {
+            if (const auto alive = each.lock()) { alive->close(); }
+        }
+    }
+
+private:
+    void on_client_gone(std::uint64_t id) noexcept {
+        const auto ended = bridges_.extract(id);
+        if (!ended) { return; }
+        std::erase_if(lingering_, [](const std::weak_ptr<bridge>& each) { return each.expired(); });
+        try {
+            lingering_.push_back(ended.mapped());
+            ended.mapped()->linger();
+        } catch (const std::bad_alloc&) { ended.mapped()->close(); }
+    }
+
+    boost::asio::any_io_executor executor_;
+    shared_state& shared_;
+    std::unordered_map<std::uint64_t, std::shared_ptr<bridge>> bridges_;
+    std::vector<std::weak_ptr<bridge>> lingering_;
 };
 
-thread_local lane this_lane;
-
-void serve(const settings& chosen, rpcrdma::request call) {
-    const rpcrdma::peer client = call.peer();
-    auto found = this_lane.bridges.find(client.id());
-    if (found == this_lane.bridges.end()) {
-        client.on_close([id = client.id()] {
-            if (const auto ended = this_lane.bridges.extract(id)) { ended.mapped()->close(); }
-        });
-        found = this_lane.bridges.emplace(client.id(), std::make_shared<bridge>(this_lane.home, client, chosen)).first;
-    }
-    found->second->forward(std::move(call));
-}
+/// A pointer, because glibc aborts if it has no memory to register the destructor of a thread_local.
+thread_local lane* this_lane = nullptr;
 
 }  // namespace
 
 struct front::parts {
-    explicit parts(settings given) : chosen{std::move(given)} {}
+    explicit parts(const settings& given) : shared{given} {}
 
-    settings chosen;
+    shared_state shared;
+    const settings& chosen = shared.chosen;
+    std::deque<lane> lanes;
     tools::loop_threads loops{chosen.threads, chosen.connection.log};
     rpcrdma::server server{loops.executors(), tools::options_of(chosen.connection, chosen.limits, chosen.allowed)};
 };
 
 front::front(const settings& chosen) : parts_{std::make_unique<parts>(chosen)} {
     for (const auto& each : parts_->loops.executors()) {
-        boost::asio::post(each, [each] { this_lane.home = each; });
+        boost::asio::post(each, [own = &parts_->lanes.emplace_back(each, parts_->shared)] { this_lane = own; });
     }
-    parts_->server.serve_others(std::bind_front(serve, std::cref(parts_->chosen)));
+    parts_->server.serve_others([](rpcrdma::request call) { this_lane->serve(std::move(call)); });
     for (const rpcrdma::address& local : chosen.listen) {
         for (rpcrdma::address& bound : tools::listen(parts_->server, local, "--listen")) {
             addresses_.push_back(std::move(bound));
@@ -51,7 +76,15 @@ front::front(const settings& chosen) : parts_{std::make_unique<parts>(chosen)} {
     }
 }
 
-front::~front() = default;
+front::~front() {
+    parts_->server.close();
+    try {
+        for (const auto& each : parts_->loops.executors()) {
+            boost::asio::post(each, [] { this_lane->close(); });
+        }
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): bridges that linger end by their timers.
+    }
+}
 
 void front::drain() { tools::shut_down(parts_->server, parts_->chosen.limits, parts_->chosen.connection.log); }
 

@@ -8,8 +8,10 @@ namespace {
 
 constexpr std::uint32_t bind_conn_to_session = 41;
 constexpr std::uint32_t create_session = 43;
-constexpr std::uint32_t sequence = 53;
 constexpr std::uint32_t session_is_rdma = 4;
+/// The operations of NFSv4.0 that change a file or the server's state, by their numbers in the table below.
+constexpr auto changing_operations =
+    std::to_array<std::uint32_t>({4, 6, 7, 8, 11, 12, 14, 18, 19, 20, 21, 28, 29, 34, 35, 36, 38, 39});
 
 // The statuses that come with a body.
 constexpr std::uint32_t ok = 0;
@@ -188,8 +190,7 @@ void patch(walk& way, const xdr::bytes& arguments, const auto& change) {
     if (way.in.ok()) { xdr::store(place, static_cast<std::uint32_t>(change(value))); }
 }
 
-void fit_channel(walk& way, const xdr::bytes& arguments, std::size_t call_bytes, std::size_t reply_bytes,
-                 std::size_t calls) {
+void fit_channel(walk& way, const xdr::bytes& arguments, std::size_t call_bytes, std::size_t reply_bytes) {
     const auto lower_to = [&](std::size_t limit) {
         patch(way, arguments, [limit](std::size_t asked) { return std::min(asked, limit); });
     };
@@ -197,8 +198,8 @@ void fit_channel(walk& way, const xdr::bytes& arguments, std::size_t call_bytes,
     lower_to(call_bytes);
     lower_to(reply_bytes);
     lower_to(reply_bytes);  // Of a reply that is cached.
-    word::pass(way);
-    lower_to(calls);
+    // The numbers of operations and of slots stay: the back channel's may not change (RFC 5661, section 18.36.3).
+    words<2>::pass(way);
     array<word>::pass(way);
 }
 
@@ -214,22 +215,36 @@ void compound_results(walk& way) {
     pass_operations(way, &operation::results);
 }
 
-void fit_session(const xdr::bytes& arguments, const channel_limits& limits) {
-    walk way{xdr::decoder{arguments}, 0};
-    all<opaque, words<2>>::pass(way);
-    std::uint32_t number = way.in.get_u32();
-    if (number == sequence) {
-        operation_of(sequence).arguments(way);
-        number = way.in.get_u32();
+bool must_run_once(const xdr::message& arguments) {
+    walk way{xdr::decoder{arguments}, SIZE_MAX};
+    opaque::pass(way);
+    if (const std::uint32_t minor_version = way.in.get_u32(); minor_version != 0) { return false; }
+    for (std::uint32_t left = way.in.get_u32(); left > 0 && way.in.ok(); --left) {
+        const std::uint32_t number = way.in.get_u32();
+        if (std::ranges::count(changing_operations, number) > 0) { return true; }
+        operation_of(number).arguments(way);
     }
-    if (number == bind_conn_to_session) {
-        all<session_id, word>::pass(way);
-        patch(way, arguments, [](std::uint32_t /*in_rdma_mode*/) { return 0; });
-    } else if (number == create_session) {
-        all<hyper, word>::pass(way);
-        patch(way, arguments, [](std::uint32_t flags) { return flags & ~session_is_rdma; });
-        fit_channel(way, arguments, limits.message_bytes, limits.message_bytes, SIZE_MAX);
-        fit_channel(way, arguments, limits.callback_bytes, limits.callback_reply_bytes, limits.callbacks);
+    return false;
+}
+
+void fit_session(const xdr::message& arguments, const channel_limits& limits) {
+    const xdr::bytes& stream = arguments.stream;
+    walk way{xdr::decoder{arguments}, SIZE_MAX};
+    all<opaque, word>::pass(way);
+    for (std::uint32_t left = way.in.get_u32(); left > 0 && way.in.ok(); --left) {
+        const std::uint32_t number = way.in.get_u32();
+        if (number == bind_conn_to_session) {
+            all<session_id, word>::pass(way);
+            patch(way, stream, [](std::uint32_t /*in_rdma_mode*/) { return 0; });
+        } else if (number == create_session) {
+            all<hyper, word>::pass(way);
+            patch(way, stream, [](std::uint32_t flags) { return flags & ~session_is_rdma; });
+            fit_channel(way, stream, limits.message_bytes, limits.message_bytes);
+            fit_channel(way, stream, limits.callback_bytes, limits.callback_reply_bytes);
+            all<word, callback_security>::pass(way);
+        } else {
+            operation_of(number).arguments(way);
+        }
     }
 }
 
