@@ -12,6 +12,11 @@ struct subject {
         if (!mover) { throw skipped{"it needs a ping server, or --export"}; }
         return *mover;
     }
+    /// For a check that means nothing with less.
+    [[nodiscard]] service& data_of(std::uint32_t count) const {
+        if (data().max_fetch_bytes() < count) { throw skipped{"it needs an rtmax of " + std::to_string(count)}; }
+        return *mover;
+    }
     [[nodiscard]] service& ping() const {
         if (!mover || files) { throw skipped{"it needs a ping server"}; }
         return *mover;
@@ -46,8 +51,9 @@ std::vector<check> backchannel_checks();
 inline constexpr std::uint32_t garbage_args = 4;
 
 /// That the results of a fetch are whole, or that they end with the length word if `placed` has the data.
-inline void expect_fetched(const probe& link, const service& mover, const answer& got, std::uint32_t count,
+inline void expect_fetched(const probe& link, const service& mover, const answer& got, std::uint32_t asked,
                            const std::optional<blob>& placed = {}) {
+    const std::uint32_t count = mover.fetched_bytes(got.results(), asked);
     const blob wanted(mover.fetched_data().begin(), mover.fetched_data().begin() + count);
     const words rest = part(got.results(), mover.length_index(got.results()));
     link.expect(got.is_success() && rest == (placed ? words{count} : opaque(wanted)),

@@ -88,7 +88,7 @@ void connects_anyway(const subject& on) {
 /// With no chunk for it.
 void expect_within_1k(const subject& on, const blob& ours) {
     probe link{on.server, ours};
-    const answer got = link.ask({}, on.data().fetch(link, middling_bytes));
+    const answer got = link.ask({}, on.data_of(middling_bytes).fetch(link, middling_bytes));
     link.expect(got.bytes <= 1024, "no more than 1024 bytes: an error, or a short result");
 }
 
@@ -101,7 +101,8 @@ void default_threshold(const subject& on) {
 void expect_uses_4k(const subject& on, const blob& ours) {
     probe link{on.server, ours};
     if (record_of(link)[6] < std::byte{3}) { throw skipped{"the server sends less than 4 KiB inline"}; }
-    expect_fetched(link, on.data(), link.ask({}, on.data().fetch(link, middling_bytes)), middling_bytes);
+    expect_fetched(link, on.data(), link.ask({}, on.data_of(middling_bytes).fetch(link, middling_bytes)),
+                   middling_bytes);
 }
 
 void finds_record(const subject& on) {

@@ -23,8 +23,8 @@ void long_call_in_pieces(const subject& on) {
 
 void long_data(const subject& on) {
     probe link{on.server};
-    const blob data = some_data(20'001);
-    on.data().expect_stored(link, link.ask_long({}, on.data().store(link, data).whole(), {4099}), data);
+    const split_call call = on.data().store(link, some_data(20'001));
+    on.data().expect_stored(link, link.ask_long({}, call.whole(), {4099}), call.data);
 }
 
 /// `pad` says how much of the pad the chunk holds.
@@ -32,6 +32,9 @@ void expect_stores(const subject& on, std::size_t size, const std::vector<std::u
     probe link{on.server};
     const split_call call = on.data().store(link, some_data(size));
     const auto reads = link.source(call.position(), call.data + blob(pad), cuts);
+    if (call.data.size() < size && reads.size() < cuts.size()) {
+        throw skipped{"it needs a wtmax of " + std::to_string(size)};
+    }
     const answer got = link.ask({.reads = reads}, call.reduced());
     link.scribble(reads);  // A server that reads after it has replied gets this.
     link.expect(got.header.reads.empty(), "an empty Read list");
@@ -111,7 +114,7 @@ void too_large(const subject& on) {
 void wrong_length(const subject& on) {
     probe link{on.server};
     const split_call call = on.data().store(link, some_data(5000));
-    expect_refused(link, {.reads = link.source(call.position(), some_data(4000))}, call.reduced());
+    expect_refused(link, {.reads = link.source(call.position(), some_data(call.data.size() * 4 / 5))}, call.reduced());
 }
 
 void not_eligible(const subject& on) {

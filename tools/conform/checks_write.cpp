@@ -23,11 +23,12 @@ void expect_echo(const probe& link, const answer& got, const std::vector<wire_ch
                 "each Write chunk with its segments as offered, and with the lengths written, in order");
 }
 
-void expect_placed(const subject& on, std::uint32_t count, const std::vector<std::uint32_t>& sizes) {
+void expect_placed(const subject& on, std::uint32_t asked, const std::vector<std::uint32_t>& sizes) {
     probe link{on.server};
-    const words call = on.data().fetch(link, count);
+    const words call = on.data().fetch(link, asked);
     const wire_chunk room = link.sink(sizes);
     const answer got = link.ask({.writes = {room}}, call);
+    const std::uint32_t count = on.data().fetched_bytes(got.results(), asked);
     expect_echo(link, got, {filled(room, count)});
     expect_fetched(link, on.data(), got, count, link.contents(got.header.writes[0]));
     const blob all = link.contents(room);
@@ -76,7 +77,8 @@ void extra_chunk(const subject& on) {
     probe link{on.server};
     const words call = on.data().fetch(link, 5000);
     const std::vector rooms{link.sink({5000}), link.sink({5000})};
-    expect_echo(link, link.ask({.writes = rooms}, call), {rooms[0], filled(rooms[1], 0)});
+    const answer got = link.ask({.writes = rooms}, call);
+    expect_echo(link, got, {filled(rooms[0], on.data().fetched_bytes(got.results(), 5000)), filled(rooms[1], 0)});
 }
 
 void pairs_in_order(const subject& on) {
@@ -101,7 +103,7 @@ void pairs_in_order(const subject& on) {
 void expect_no_overrun(const subject& on, wire_header (*offer)(probe&), bool may_disconnect) {
     constexpr std::uint32_t count = 8000;
     probe link{on.server};
-    const words call = on.data().fetch(link, count);
+    const words call = on.data_of(count).fetch(link, count);
     link.send(offer(link), call);
     const auto got = may_disconnect ? link.try_receive() : link.receive();
     if (!got) { return; }
@@ -155,9 +157,11 @@ void all_combinations(const subject& on) {
         if ((lists & 1U) != 0) { offer.writes = {link.sink({601})}; }
         if ((lists & 2U) != 0) { offer.reply = link.sink({2000}); }
         const answer got = (lists & 4U) != 0 ? link.ask_long(offer, call) : link.ask(offer, call);
-        expect_echo(link, got, offer.writes);
+        std::vector<wire_chunk> written = offer.writes;
+        for (wire_chunk& each : written) { each = filled(each, on.data().fetched_bytes(got.results(), 601)); }
+        expect_echo(link, got, written);
         expect_fetched(link, on.data(), got, 601,
-                       offer.writes.empty() ? std::nullopt : std::optional{link.contents(offer.writes[0])});
+                       written.empty() ? std::nullopt : std::optional{link.contents(written[0])});
     }
 }
 

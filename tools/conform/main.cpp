@@ -99,7 +99,7 @@ private:
     std::optional<target> server_;
 };
 
-/// Leaves the first that the server has.
+/// Sets `server` to the first program whose NULL call it answers.
 void choose_program(target& server, const settings& chosen) {
     using choices = std::vector<std::pair<std::uint32_t, std::uint32_t>>;
     choices all{{rpcping::ping::program, rpcping::ping::version}, {100003, 3}, {100003, 4}};
@@ -110,11 +110,25 @@ void choose_program(target& server, const settings& chosen) {
         server.version = version;
         try {
             if (probe{server}.first_answer().is_success()) { return; }
-        } catch (const mismatch&) {
-            if (program == all.back().first) { return; }  // The checks will say what is wrong.
+        } catch (const mismatch& failure) {
+            if (failure.has_heard && program == all.back().first) { return; }  // The checks will say what is wrong.
+            if (std::pair{program, version} == all.back()) {
+                throw std::runtime_error{
+                    fmt::format("{} takes connections, but answers no NULL call, so nothing can be checked: {}",
+                                chosen.url, failure.seen)};
+            }
         }
     }
     throw std::runtime_error{"the server answers no NULL call that was tried; name its --program and --version"};
+}
+
+/// Ends the run if the server has died, or else every later check would fail for that one cause.
+void require_life(target& server, const settings& chosen, const finding& failed) {
+    if (const auto cause = why_silent(server)) {
+        throw std::runtime_error{fmt::format(
+            "{} stopped answering in or just before the check {}, and may have crashed: {}; it was last sent {}",
+            chosen.url, failed.checked.name, *cause, failed.failure.sent)};
+    }
 }
 
 int check_server(const settings& chosen) {
@@ -139,6 +153,7 @@ int check_server(const settings& chosen) {
     for (const check& each : chosen.checks()) {
         if (interrupted != 0) { throw std::runtime_error{"interrupted"}; }
         findings.push_back(run(each, on));
+        if (findings.back().outcome == verdict::fail) { require_life(on.server, chosen, findings.back()); }
         if (!chosen.json) { std::fputs(as_text(findings.back()).c_str(), stdout); }
         std::fflush(stdout);
     }

@@ -1,5 +1,7 @@
 #include "probe.hpp"
 
+#include <rpcrdma/error.hpp>
+
 #include <fmt/format.h>
 
 #include <random>
@@ -66,7 +68,7 @@ decltype(wire_header::reads) probe::source(std::size_t position, const blob& dat
     decltype(wire_header::reads) reads;
     std::span rest{data};
     for (std::size_t index = 0; !rest.empty(); ++index) {
-        const auto piece = index < sizes.size() ? rest.first(sizes[index]) : rest;
+        const auto piece = index < sizes.size() ? rest.first(std::min<std::size_t>(sizes[index], rest.size())) : rest;
         reads.emplace_back(static_cast<std::uint32_t>(position),
                            exposed_.emplace_back(peer_.expose(piece, detail::remote_access::read)));
         rest = rest.subspan(piece.size());
@@ -103,12 +105,14 @@ void probe::send(wire_header header, const words& rpc) {
 std::optional<answer> probe::try_receive() {
     server_.run_until([this] { return !peer_.inbox().empty() || peer_.failure(); }, server_.timeout);
     if (peer_.inbox().empty()) {
-        expect(static_cast<bool>(peer_.failure()), "an answer", "none in time");
+        expect(static_cast<bool>(peer_.failure()), "an answer", "no answer in time");
+        throw_if_own_shortage(peer_.failure());
         last_seen_ = "the connection ended: " + peer_.failure().message();
         return std::nullopt;
     }
     const raw_peer::message came = std::move(peer_.inbox().front());
     peer_.inbox().pop_front();
+    has_heard_ = true;
     last_seen_ = shown(came.bytes);
     answer got{to_words(came.bytes), came.bytes.size(), came.invalidated};
     expect(got.bytes % 4 == 0 && got.whole.size() >= 4, "a header, and whole words");
@@ -160,7 +164,9 @@ void probe::expect_nothing_but_service() {
 }
 
 void probe::expect(bool holds, const std::string& expected, const std::string& seen) const {
-    if (!holds) { throw mismatch{last_sent_, expected, seen.empty() ? last_seen_ : seen}; }
+    if (holds) { return; }
+    throw_if_own_shortage(peer_.failure());
+    throw mismatch{last_sent_, expected, seen.empty() ? last_seen_ : seen, has_heard_};
 }
 
 std::span<std::byte> probe::memory_of(const wire_segment& segment) const {
@@ -168,6 +174,23 @@ std::span<std::byte> probe::memory_of(const wire_segment& segment) const {
     expect(found != exposed_.end() && found->offset == segment.offset && segment.length <= found->length,
            "only segments that were offered, and no longer than they were");
     return found->memory.span().first(segment.length);
+}
+
+void throw_if_own_shortage(std::error_code error) {
+    using rpcrdma::errc;
+    if (error == std::errc::not_enough_memory || error == std::errc::too_many_files_open ||
+        error == errc::threads_exhausted || error == errc::memlock_exhausted || error == errc::pin_budget_exhausted) {
+        throw std::system_error{error};
+    }
+}
+
+std::optional<std::string> why_silent(target& server) {
+    try {
+        const probe link{server};
+    } catch (const mismatch& failure) {
+        if (!failure.has_heard) { return failure.seen; }
+    }
+    return std::nullopt;
 }
 
 }  // namespace conform

@@ -11,6 +11,8 @@ struct mismatch {
     std::string sent;
     std::string expected;
     std::string seen;
+    /// Whether any message had come on that connection.
+    bool has_heard = false;
 };
 
 /// Ends a check that cannot be made.
@@ -106,7 +108,14 @@ private:
     std::vector<raw_peer::segment> exposed_;
     std::string last_sent_;
     std::string last_seen_;
+    bool has_heard_ = false;
     answer first_;
 };
+
+/// A shortage in this process says nothing about the server, so it ends the whole run with a std::system_error.
+void throw_if_own_shortage(std::error_code error);
+
+/// What became of a NULL call on a new connection, if the server sent nothing at all in answer.
+std::optional<std::string> why_silent(target& server);
 
 }  // namespace conform

@@ -47,9 +47,12 @@ finding run(const check& one, const subject& on) {
     try {
         one.run(on);
         return {one};
-    } catch (const skipped& why) { return {one, verdict::skip, why.reason}; } catch (const mismatch& failure) {
+    } catch (const skipped& why) {
+        return {.checked = one, .outcome = verdict::skip, .reason = why.reason};
+    } catch (const mismatch& failure) {
         return {one, verdict::fail, {}, failure};
     } catch (const std::system_error& failure) {
+        throw_if_own_shortage(failure.code());
         return {one,
                 verdict::fail,
                 {},

@@ -104,10 +104,21 @@ void scratch_folder::fill() {
     files_.written = create(written_name);
     files_.read = create(read_name);
     files_.data = some_data(service::max_bytes);
-    for (std::uint32_t offset = 0; offset < service::max_bytes; offset += piece_bytes) {
-        const xdr::bytes piece = xdr::bytes::borrow(std::span{files_.data}.subspan(offset, piece_bytes));
-        success_of<nfs3::write_ok>(
-            nfs(nfs3::write, {files_.read, offset, piece_bytes, nfs3::stability::unstable, piece}), "WRITE");
+
+    const auto sizes = success_of<nfs3::fsinfo_ok>(nfs(nfs3::fsinfo, root_), "FSINFO");
+    files_.max_read_bytes = std::min(sizes.read_bytes.most, service::max_bytes);
+    files_.max_write_bytes = std::min(sizes.write_bytes.most, service::max_bytes);
+    if (files_.max_read_bytes == 0 || files_.max_write_bytes == 0) {
+        throw std::runtime_error{"FSINFO gives an rtmax or a wtmax of 0"};
+    }
+
+    for (std::uint32_t offset = 0; offset < service::max_bytes;) {
+        const std::uint32_t size = std::min({piece_bytes, files_.max_write_bytes, service::max_bytes - offset});
+        const xdr::bytes piece = xdr::bytes::borrow(std::span{files_.data}.subspan(offset, size));
+        const auto written = success_of<nfs3::write_ok>(
+            nfs(nfs3::write, {files_.read, offset, size, nfs3::stability::unstable, piece}), "WRITE");
+        if (written.count == 0) { throw std::runtime_error{"WRITE wrote nothing"}; }
+        offset += std::min(written.count, size);
     }
 }
 

@@ -26,11 +26,17 @@ public:
 
     virtual ~service() = default;
 
+    /// It cuts `data` to what the server takes in one call.
     [[nodiscard]] virtual split_call store(probe& link, const blob& data) = 0;
     /// That the call succeeded, and that the server got exactly `data`.
     virtual void expect_stored(probe& link, const answer& got, const blob& data) = 0;
-    /// Its results end with the data, which is the start of fetched_data().
+    /// Its results end with the data, which is the start of fetched_data(). It asks for no more than max_fetch_bytes().
     [[nodiscard]] virtual words fetch(probe& link, std::uint32_t count) = 0;
+    [[nodiscard]] virtual std::uint32_t max_fetch_bytes() const { return max_bytes; }
+    /// How much of `count` a fetch must have brought. That is less where the results say so, and the program allows it.
+    [[nodiscard]] virtual std::uint32_t fetched_bytes(const words& /*results*/, std::uint32_t count) const {
+        return count;
+    }
     [[nodiscard]] virtual const blob& fetched_data() const = 0;
     /// Where the length word is in the results of a fetch.
     [[nodiscard]] virtual std::size_t length_index(const words& results) const = 0;
@@ -50,6 +56,9 @@ struct nfs_files {
     blob written;
     blob read;
     blob data;
+    /// FSINFO's rtmax and wtmax.
+    std::uint32_t max_read_bytes = service::max_bytes;
+    std::uint32_t max_write_bytes = service::max_bytes;
 };
 
 /// The names that the checks may leave in the folder.
