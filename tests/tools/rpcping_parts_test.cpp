@@ -110,6 +110,8 @@ TEST_CASE("a failure names its stage and its cure", "[report]") {
         {errc::host_not_found, "address", "spelling"},
         {errc::no_device, "device", "rdma link add"},
         {errc::memlock_exhausted, "memory", "`ulimit -l` is"},
+        {errc::pool_exhausted, "memory", "max_pool_bytes"},
+        {errc::descriptors_exhausted, "limit", "`ulimit -n`"},
         {errc::no_route, "route", "ip route"},
         {errc::handshake_timed_out, "handshake", "plain TCP RPC"},
         {errc::wrong_transport_version, "call", "it speaks versions 2 to 3"},

@@ -75,9 +75,10 @@ public:
         time("--shutdown-timeout", limits.shutdown_timeout, "From SIGTERM until the process is gone");
     }
 
-    void add_allow(allow_list& allowed) {
+    void add_allow(allow_list& allowed, std::string_view by_default = "loopback only") {
         repeatable("--allow", "HOSTS",
-                   "Networks, addresses or names to serve, between commas, or '*'; may be repeated (loopback only)",
+                   fmt::format("Networks, addresses or names to serve, between commas, or '*'; may be repeated ({})",
+                               by_default),
                    [&allowed](const std::string& entries) { allowed.add(entries); });
         allowed_ = &allowed;
     }
@@ -93,8 +94,8 @@ public:
               [&local](const std::string& text) { local = parse_listener(text); });
     }
 
-    /// `settle` checks the flags against each other. Returns the exit status if there is nothing to run.
-    std::optional<int> read(int argc, const char* const* argv, const std::function<void()>& settle) {
+    /// `cross_check` checks the flags against each other. Returns the exit status if there is nothing to run.
+    std::optional<int> read(int argc, const char* const* argv, const std::function<void()>& cross_check) {
         constexpr int exit_usage = 2;
         if (asks_for_version({argv + std::min(argc, 1), argv + argc})) {
             fmt::print("{} {}\n", get_name().substr(0, get_name().find(' ')), tools::version());
@@ -104,7 +105,7 @@ public:
         std::string complaint;
         try {
             parse(argc, argv);
-            settle();
+            cross_check();
             warn();
             return std::nullopt;
         } catch (const CLI::CallForHelp&) {

@@ -132,8 +132,10 @@ command read_serve(int argc, const char* const* argv) {
                 "Threads, among which connections are dealt");
     app.add_connection(settings.connection);
     app.add_server_limits(settings.limits, settings.connection);
+    app.add_allow(settings.allowed, "everyone");
     app.add_flag("-b,--rpcbind", settings.rpcbind, "Register the ping program with this host's rpcbind");
     if (const auto status = app.read(argc, argv, [&] { settings.local = app.target(); })) { return *status; }
+    if (app.count("--allow") == 0) { settings.allowed.add("*"); }
     return settings;
 }
 

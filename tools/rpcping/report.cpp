@@ -32,7 +32,10 @@ std::string_view stage_of(std::error_code error) {
     case errc::memlock_exhausted:
     case errc::pin_budget_exhausted:
     case errc::registration_failed:
+    case errc::pool_exhausted:
     case errc::out_of_memory: return "memory";
+    case errc::descriptors_exhausted:
+    case errc::threads_exhausted: return "limit";
     case errc::no_route: return "route";
     case errc::connection_refused:
     case errc::connection_rejected:

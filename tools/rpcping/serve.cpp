@@ -49,11 +49,12 @@ void answer_null(rpcrdma::request call) {
 
 int run_server(const serve_settings& settings) {
     tools::prepare_to_serve(settings.limits.shutdown_timeout);
-    rpcrdma::server_options options = tools::options_of(settings.connection, settings.limits);
-    options.connection.log = tools::trouble_log("rpcping");
-    delays waiting{options.connection.log};
+    rpcrdma::connection_options connection = settings.connection;
+    connection.log = tools::trouble_log("rpcping");
+    const rpcrdma::server_options options = tools::options_of(connection, settings.limits, settings.allowed);
+    delays waiting{connection.log};
     ping_service service{std::bind_front(&delays::add, &waiting)};
-    tools::loop_threads loops{settings.threads, options.connection.log};
+    tools::loop_threads loops{settings.threads, connection.log};
     rpcrdma::server server{loops.executors(), options};
     server.serve(ping::program, ping::version, std::ref(service));
     server.serve(rpcrdma::nfs3::program, 3, answer_null);
@@ -72,7 +73,7 @@ int run_server(const serve_settings& settings) {
     tools::announce(greeting);
 
     tools::wait_for_ending();
-    tools::shut_down(server, settings.limits, options.connection.log);
+    tools::shut_down(server, settings.limits, connection.log);
     return 0;
 }
 

@@ -50,6 +50,7 @@ struct serve_settings {
     rpcrdma::address local;
     rpcrdma::connection_options connection;
     tools::server_limits limits;
+    tools::allow_list allowed;
     std::uint32_t threads = 1;
     bool rpcbind = false;
 };
