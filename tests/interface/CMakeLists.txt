@@ -12,6 +12,8 @@ foreach(program release_1_cpp release_1_c release_2_cpp release_2_c)
     add_test(NAME ${program} COMMAND ${program})
 endforeach()
 add_test(NAME release_1_programs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/release_1_programs $<TARGET_FILE_DIR:rpcping>)
+add_test(NAME release_2_programs
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/release_2_programs $<TARGET_FILE_DIR:rpcping> ${PROJECT_VERSION})
 
 if(NOT RPCRDMA_SANITIZERS)
     add_test(NAME symbols

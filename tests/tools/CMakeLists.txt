@@ -14,6 +14,21 @@ rpcrdma_test(conform_test SOURCES conform_test.cpp flawed_device.cpp LINK confor
 add_test(NAME conform_program_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conform_program_test $<TARGET_FILE_DIR:rpcping>)
 add_test(NAME metrics_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/metrics_test $<TARGET_FILE_DIR:rpcping>)
 
+rpcrdma_test(tools_common_test SOURCES common_test.cpp process_test.cpp LINK tools_common)
+
+# These run the programs as processes.
+add_library(running_program STATIC running_program.cpp)
+target_link_libraries(running_program PUBLIC scripted_peer)
+target_compile_definitions(running_program PRIVATE RPCRDMA_PROGRAMS="$<TARGET_FILE_DIR:rpcping>")
+add_dependencies(running_program rpcping rpcrdma-conform rpcrdma-gateway rpcrdma-nfsd)
+rpcrdma_test(programs_test SOURCES administration_test.cpp conform_limits_test.cpp departure_test.cpp LINK running_program)
+if(RPCRDMA_SANITIZERS)
+    add_test(NAME shortage_test COMMAND sh -c "echo 'a sanitizer needs terabytes of address space, and descriptors'; exit 77")
+    set_tests_properties(shortage_test PROPERTIES SKIP_RETURN_CODE 77)
+else()
+    rpcrdma_test(shortage_test SOURCES shortage_test.cpp LINK running_program)
+endif()
+
 # These show that the benchmarks run, and judge no time.
 if(TARGET bench)
     add_test(NAME bench_runs COMMAND rpcrdma-bench --rounds 1 --seconds 1ms)
