@@ -2,56 +2,65 @@
 
 #include "tools/common/input.hpp"
 
+#include <boost/asio/ip/address.hpp>
+#include <boost/asio/ip/network_v4.hpp>
+#include <boost/asio/ip/network_v6.hpp>
 #include <fmt/core.h>
 
 #include <arpa/inet.h>
 #include <netdb.h>
 
 #include <algorithm>
-#include <bit>
+#include <array>
 #include <cctype>
-#include <memory>
 #include <optional>
 #include <stdexcept>
+#include <variant>
 
 namespace tools {
 namespace {
 
-using network = allow_list::network;
+namespace ip = boost::asio::ip;
+using network = std::variant<ip::network_v4, ip::network_v6>;
 
-constexpr unsigned ipv4_bits = 32;
-constexpr unsigned ipv6_bits = 128;
-/// What an IPv4-mapped IPv6 address starts with (RFC 4291, section 2.5.5.2).
-constexpr network ipv4_mapped{true, {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff}, ipv6_bits - ipv4_bits};
-constexpr std::array loopback{network{false, {127}, 8},
-                              network{true, {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}, ipv6_bits}};
+constexpr unsigned short ipv4_bits = 32;
+constexpr unsigned short ipv6_bits = 128;
 
-bool contains(const network& outer, const network& inner) noexcept {
-    const std::size_t whole = outer.prefix_bits / 8;
-    const unsigned rest = outer.prefix_bits % 8;
-    return outer.is_ipv6 == inner.is_ipv6 && outer.prefix_bits <= inner.prefix_bits &&
-           std::equal(inner.address.data(), inner.address.data() + whole, outer.address.data()) &&
-           (rest == 0 || (inner.address[whole] ^ outer.address[whole]) >> (8 - rest) == 0);
-}
-
-network unmapped(const network& given) noexcept {
-    if (!contains(ipv4_mapped, given)) { return given; }
-    network plain{.prefix_bits = given.prefix_bits - ipv4_mapped.prefix_bits};
-    std::copy_n(given.address.end() - ipv4_bits / 8, ipv4_bits / 8, plain.address.begin());
-    return plain;
-}
-
-/// The network of that address alone.
-std::optional<network> read_address(std::string_view text) noexcept {
-    std::array<char, INET6_ADDRSTRLEN> terminated{};
-    if (text.size() >= terminated.size()) { return std::nullopt; }
-    std::ranges::copy(text, terminated.begin());
-    network host{.is_ipv6 = text.find(':') != std::string_view::npos};
-    host.prefix_bits = host.is_ipv6 ? ipv6_bits : ipv4_bits;
-    if (::inet_pton(host.is_ipv6 ? AF_INET6 : AF_INET, terminated.data(), host.address.data()) != 1) {
-        return std::nullopt;
+bool contains(const network& allowed, const ip::address& host) noexcept {
+    if (const auto* v4 = std::get_if<ip::network_v4>(&allowed); v4 != nullptr && host.is_v4()) {
+        return ip::network_v4{host.to_v4(), v4->prefix_length()}.network() == v4->network();
     }
+    if (const auto* v6 = std::get_if<ip::network_v6>(&allowed); v6 != nullptr && host.is_v6()) {
+        return ip::network_v6{host.to_v6(), v6->prefix_length()}.network() == v6->network();
+    }
+    return false;
+}
+
+/// An IPv4-mapped address stands for its IPv4 address (RFC 4291, section 2.5.5.2).
+ip::address unmapped(const ip::address& host) noexcept {
+    if (host.is_v6() && host.to_v6().is_v4_mapped()) { return ip::make_address_v4(ip::v4_mapped, host.to_v6()); }
     return host;
+}
+
+network alone(const ip::address& host) {
+    if (host.is_v4()) { return ip::network_v4{host.to_v4(), ipv4_bits}; }
+    return ip::network_v6{host.to_v6(), ipv6_bits};
+}
+
+/// Takes an address with no zone, and allocates nothing.
+std::optional<ip::address> read_address(std::string_view text) noexcept {
+    std::array<char, INET6_ADDRSTRLEN> terminated{};
+    if (text.size() >= terminated.size() || text.find('%') != std::string_view::npos) { return std::nullopt; }
+    std::ranges::copy(text, terminated.begin());
+    boost::system::error_code error;
+    const ip::address host = ip::make_address(terminated.data(), error);
+    return error ? std::nullopt : std::optional{host};
+}
+
+/// Reads a host's address as the system writes it, which may be with a zone or IPv4-mapped.
+std::optional<ip::address> read_host(std::string_view text) noexcept {
+    const auto host = read_address(text.substr(0, text.find('%')));
+    return host ? std::optional{unmapped(*host)} : std::nullopt;
 }
 
 [[noreturn]] void refuse_entry(std::string_view entry, std::string_view reason = {}) {
@@ -60,25 +69,24 @@ std::optional<network> read_address(std::string_view text) noexcept {
                     entry, reason.empty() ? "" : " that resolves: ", reason)};
 }
 
-unsigned bits_of_mask(std::string_view text) {
-    if (in_addr mask{}; ::inet_pton(AF_INET, std::string{text}.c_str(), &mask) == 1) {
-        const std::uint32_t bits = ntohl(mask.s_addr);
-        if (std::countl_one(bits) == std::popcount(bits)) { return static_cast<unsigned>(std::popcount(bits)); }
+ip::network_v4 with_mask(const ip::address_v4& host, std::string_view text) {
+    try {
+        if (const auto mask = read_address(text); mask && mask->is_v4()) { return {host, mask->to_v4()}; }
+    } catch (const std::logic_error&) {  // NOLINT(bugprone-empty-catch): Asio's complaint does not quote the mask.
     }
     throw std::invalid_argument{
         fmt::format("'{}' is not a mask such as 255.255.255.0, whose ones all come first", text)};
 }
 
-network with_prefix(const network& host, std::string_view prefix) {
-    const bool is_ipv4 = !unmapped(host).is_ipv6;
-    network made = host;
-    if (is_ipv4 && prefix.find('.') != std::string_view::npos) {
-        made.prefix_bits = host.prefix_bits - ipv4_bits + bits_of_mask(prefix);
-    } else {
-        const unsigned least = is_ipv4 ? host.prefix_bits - ipv4_bits : 0;
-        made.prefix_bits = static_cast<unsigned>(parse_number(prefix, least, host.prefix_bits));
+network with_prefix(const ip::address& written, std::string_view prefix) {
+    const ip::address host = unmapped(written);
+    if (host.is_v6()) {
+        return ip::network_v6{host.to_v6(), static_cast<unsigned short>(parse_number(prefix, 0, ipv6_bits))};
     }
-    return made;
+    if (prefix.find('.') != std::string_view::npos) { return with_mask(host.to_v4(), prefix); }
+    const unsigned mapping_bits = written.is_v6() ? ipv6_bits - ipv4_bits : 0;
+    const std::uint64_t bits = parse_number(prefix, mapping_bits, mapping_bits + ipv4_bits) - mapping_bits;
+    return ip::network_v4{host.to_v4(), static_cast<unsigned short>(bits)};
 }
 
 /// The resolver would read 192.0.2 as 192.0.0.2, so a name may not end in a number (RFC 1123, section 2.1).
@@ -103,33 +111,37 @@ std::vector<network> resolve(const std::string& name) {
     for (const addrinfo* each = first; each != nullptr; each = each->ai_next) {
         std::array<char, NI_MAXHOST> text{};
         ::getnameinfo(each->ai_addr, each->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
-        const std::string_view numbers{text.data()};
-        if (const auto host = read_address(numbers.substr(0, numbers.find('%')))) { hosts.push_back(unmapped(*host)); }
+        if (const auto host = read_host(text.data())) { hosts.push_back(alone(*host)); }
     }
     return hosts;
 }
 
 std::vector<network> networks_of(const std::string& entry) {
-    if (entry == "*") { return {network{.is_ipv6 = false}, network{.is_ipv6 = true}}; }
+    if (entry == "*") { return {ip::network_v4{}, ip::network_v6{}}; }
     if (is_host_name(entry)) { return resolve(entry); }
     const std::size_t slash = entry.find('/');
     std::string_view numbers = std::string_view{entry}.substr(0, slash);
     if (numbers.starts_with('[') && numbers.ends_with(']')) { numbers = numbers.substr(1, numbers.size() - 2); }
     const auto host = read_address(numbers);
     if (!host) { refuse_entry(entry); }
-    return {unmapped(slash == std::string::npos ? *host : with_prefix(*host, entry.substr(slash + 1)))};
+    return {slash == std::string::npos ? alone(unmapped(*host)) : with_prefix(*host, entry.substr(slash + 1))};
 }
 
 }  // namespace
 
+struct allow_list::entry {
+    std::string name;
+    std::vector<network> networks;
+};
+
 void allow_list::add(std::string_view entries) {
     constexpr std::string_view separators = ", \t\r\n";
-    std::vector<entry> added;
+    std::vector<std::shared_ptr<const entry>> added;
     for (std::size_t start = entries.find_first_not_of(separators); start != std::string_view::npos;) {
         const std::size_t end = entries.find_first_of(separators, start);
         const std::string name{entries.substr(start, end - start)};
         std::vector<network> networks = networks_of(name);
-        added.push_back({name, std::move(networks)});
+        added.push_back(std::make_shared<const entry>(entry{name, std::move(networks)}));
         start = entries.find_first_not_of(separators, end);
     }
     if (added.empty()) { refuse_entry(entries); }
@@ -137,12 +149,12 @@ void allow_list::add(std::string_view entries) {
 }
 
 bool allow_list::allows(std::string_view host) const noexcept {
-    const auto client = read_address(host.substr(0, host.find('%')));
+    const auto client = read_host(host);
     if (!client) { return false; }
-    const auto has_client = [&](const network& allowed) { return contains(allowed, unmapped(*client)); };
-    if (entries_.empty()) { return std::ranges::any_of(loopback, has_client); }
+    if (entries_.empty()) { return client->is_loopback(); }
+    const auto has_client = [&](const network& allowed) { return contains(allowed, *client); };
     return std::ranges::any_of(entries_,
-                               [&](const entry& each) { return std::ranges::any_of(each.networks, has_client); });
+                               [&](const auto& each) { return std::ranges::any_of(each->networks, has_client); });
 }
 
 std::vector<std::string> allow_list::names() const {
@@ -154,11 +166,11 @@ std::vector<std::string> allow_list::names() const {
 
 std::vector<std::string> allow_list::warnings() const {
     std::vector<std::string> all;
-    for (const auto& [name, networks] : entries_) {
-        for (const network& each : networks) {
-            if (each == network{each.is_ipv6, {}, each.is_ipv6 ? ipv6_bits : ipv4_bits}) {
+    for (const auto& each : entries_) {
+        for (const ip::address& unspecified : {ip::address{ip::address_v4{}}, ip::address{ip::address_v6{}}}) {
+            if (std::ranges::count(each->networks, alone(unspecified)) > 0) {
                 all.push_back(fmt::format("'{}' is one address, which no client has; for every host write {}/0, or '*'",
-                                          name, each.is_ipv6 ? "::" : "0.0.0.0"));
+                                          each->name, unspecified.to_string()));
             }
         }
     }

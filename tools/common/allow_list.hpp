@@ -1,7 +1,6 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,21 +21,11 @@ public:
     /// A line for each entry that is legal, but unlikely to mean what its author meant.
     [[nodiscard]] std::vector<std::string> warnings() const;
 
-    struct network {
-        bool is_ipv6 = false;
-        std::array<std::uint8_t, 16> address{};
-        unsigned prefix_bits = 0;
-
-        bool operator==(const network&) const = default;
-    };
-
 private:
-    struct entry {
-        std::string name;
-        std::vector<network> networks;
-    };
+    /// It is defined beside the functions, which keeps Asio out of this header.
+    struct entry;
 
-    std::vector<entry> entries_;
+    std::vector<std::shared_ptr<const entry>> entries_;
 };
 
 }  // namespace tools
