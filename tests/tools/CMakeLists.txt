@@ -14,7 +14,7 @@ rpcrdma_test(conform_test SOURCES conform_test.cpp flawed_device.cpp LINK confor
 add_test(NAME conform_program_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conform_program_test $<TARGET_FILE_DIR:rpcping>)
 add_test(NAME metrics_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/metrics_test $<TARGET_FILE_DIR:rpcping>)
 
-rpcrdma_test(tools_common_test SOURCES common_test.cpp process_test.cpp LINK tools_common)
+rpcrdma_test(tools_common_test SOURCES common_test.cpp process_test.cpp LINK tools_common tools_json)
 
 # These run the programs as processes.
 add_library(running_program STATIC running_program.cpp)

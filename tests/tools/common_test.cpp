@@ -1,7 +1,8 @@
-/// What the programs share: the allow list, and the flags in the library's messages.
+/// What the programs share: the allow list, JSON, and the flags in the library's messages.
 
 #include "tests/support/catch.hpp"
 #include "tools/common/allow_list.hpp"
+#include "tools/common/json.hpp"
 #include "tools/common/trouble_log.hpp"
 
 #include <rpcrdma/error.hpp>
@@ -80,6 +81,14 @@ TEST_CASE("the unspecified address in --allow draws a warning", "[allow]") {
     CHECK(list_of("0.0.0.0,::").warnings() ==
           names{"'0.0.0.0' is one address, which no client has; for every host write 0.0.0.0/0, or '*'",
                 "'::' is one address, which no client has; for every host write ::/0, or '*'"});
+}
+
+TEST_CASE("JSON has plain decimals and is valid whatever its strings hold", "[json]") {
+    using boost::json::array;
+    CHECK(json_text(array{0.0, 3.0, with_decimals(0.00005004, 6), with_decimals(1234567.86, 1), -7, UINT64_MAX}) ==
+          "[0.0,3.0,0.00005,1234567.9,-7,18446744073709551615]");
+    CHECK(json_text(array{"a\"\\\n", "µs", "\xff"}) == R"(["a\"\\\n","µs","\u00ff"])");
+    CHECK(json_text(parse_json(R"({"z": {"a": [], "b": null}, "a": true})")) == R"({"z":{"a":[],"b":null},"a":true})");
 }
 
 TEST_CASE("each option that an error of the library names has a flag", "[log]") {

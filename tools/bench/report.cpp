@@ -1,6 +1,7 @@
 #include "report.hpp"
 
 #include "sampler.hpp"
+#include "tools/common/json.hpp"
 
 #include <fmt/format.h>
 
@@ -33,6 +34,19 @@ double ratio_of(const entry& measured, const comparison& within) {
 
 std::string rounded(double figure) { return fmt::format("{:.{}f}", figure, figure < 100 ? 1 : 0); }
 
+boost::json::object json_of(const entry& measured, const comparison& within) {
+    const auto shown = [](double figure) { return tools::with_decimals(figure, 3); };
+    const std::vector<double> figures = figures_of(measured);
+    boost::json::array rounds;
+    for (const double each : figures) { rounds.push_back(shown(each)); }
+    return {{"case", within.name},
+            {"side", measured.label},
+            {"unit", unit_of(measured.load)},
+            {"median", shown(median(figures))},
+            {"ratio", shown(ratio_of(measured, within))},
+            {"rounds", rounds}};
+}
+
 std::string verdict_of(const comparison& row) {
     const double ratio = ratio_of(row.entries[1], row);
     const bool is_latency = row.entries[1].load.is_latency();
@@ -61,12 +75,7 @@ std::string as_table(const std::vector<comparison>& results) {
 std::string as_json(const std::vector<comparison>& results) {
     std::vector<std::string> lines;
     for (const comparison& row : results) {
-        for (const entry& each : row.entries) {
-            const std::vector<double> figures = figures_of(each);
-            lines.push_back(fmt::format(
-                R"({{"case":"{}","side":"{}","unit":"{}","median":{:.3f},"ratio":{:.3f},"rounds":[{:.3f}]}})", row.name,
-                each.label, unit_of(each.load), median(figures), ratio_of(each, row), fmt::join(figures, ",")));
-        }
+        for (const entry& each : row.entries) { lines.push_back(tools::json_text(json_of(each, row))); }
     }
     return fmt::format("[\n{}\n]\n", fmt::join(lines, ",\n"));
 }

@@ -2,6 +2,10 @@ add_library(tools_common STATIC allow_list.cpp input.cpp process.cpp server_limi
 set_source_files_properties(process.cpp PROPERTIES COMPILE_DEFINITIONS RPCRDMA_PROJECT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tools_common PUBLIC rpcrdma_inside)
 
+add_library(tools_json STATIC json.cpp)
+target_link_libraries(tools_json PUBLIC rpcrdma_inside)
+target_compile_options(tools_json PRIVATE -O0)  # It runs seldom, and is slow to compile.
+
 add_library(tools_metrics STATIC metrics.cpp)
-target_link_libraries(tools_metrics PUBLIC rpcrdma_inside)
+target_link_libraries(tools_metrics PUBLIC rpcrdma_inside PRIVATE tools_json)
 target_compile_options(tools_metrics PRIVATE -O0)  # It runs seldom, and is slow to compile.

@@ -1,20 +1,20 @@
 #pragma once
+/// The programs build their JSON as Boost.JSON values, and write it in a form that simple scripts can read too.
 
-#include <fmt/core.h>
+#include <boost/json/value.hpp>
 
 #include <string>
 
 namespace tools {
 
-/// In quotes, and in ASCII whatever it holds.
-inline std::string json_string(std::string_view text) {
-    std::string json = "\"";
-    for (const char each : text) {
-        const auto code = static_cast<unsigned char>(each);
-        json += code < ' ' || code > '~' || each == '"' || each == '\\' ? fmt::format("\\u{:04x}", code)
-                                                                        : std::string{each};
-    }
-    return json + '"';
-}
+/// Gives one line of valid JSON, whatever bytes the strings hold. A double is a plain decimal such as 0.25 or 3.0,
+/// where Boost.JSON would write 2.5E-1 and 3E0.
+std::string json_text(const boost::json::value& value);
+
+/// Rounds a figure, so that its text has no more decimals than were measured.
+double with_decimals(double figure, int decimals) noexcept;
+
+/// Reads what the library's to_json() has written.
+boost::json::value parse_json(std::string_view text);
 
 }  // namespace tools

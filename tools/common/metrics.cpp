@@ -1,5 +1,6 @@
 #include "metrics.hpp"
 
+#include "tools/common/json.hpp"
 #include "tools/common/threads.hpp"
 
 #include <boost/asio/io_context.hpp>
@@ -45,13 +46,10 @@ tcp::acceptor bind(asio::io_context& io, const rpcrdma::address& local) try {
 }
 
 std::string json_of(const rpcrdma::snapshot& seen, const std::vector<own_counter>& own) {
-    std::string members;
-    for (const own_counter& each : own) {
-        members += fmt::format(R"({}"{}":{})", members.empty() ? "" : ",", each.name, each.value);
-    }
-    std::string json = to_json(seen);
-    json.insert(json.size() - 1, fmt::format(R"(,"program":{{{}}})", members));
-    return json + '\n';
+    boost::json::value whole = parse_json(to_json(seen));
+    boost::json::object& program = whole.as_object()["program"].emplace_object();
+    for (const own_counter& each : own) { program[each.name] = each.value; }
+    return json_text(whole) + '\n';
 }
 
 std::string prometheus_of(const rpcrdma::snapshot& seen, const std::vector<own_counter>& own) {

@@ -7,7 +7,7 @@
 namespace conform {
 namespace {
 
-using tools::json_string;
+namespace json = boost::json;
 
 std::string_view name_of(strength level) noexcept { return level == strength::must ? "MUST" : "SHOULD"; }
 
@@ -23,6 +23,21 @@ auto count(const std::vector<finding>& all, verdict outcome) {
 std::string details_of(const mismatch& failure) {
     return fmt::format("        sent      {}\n        expected  {}\n        seen      {}\n", failure.sent,
                        failure.expected, failure.seen);
+}
+
+json::object json_of(const finding& one) {
+    const std::string section{one.checked.section};  // Such as "8166 4.5".
+    json::object entry{{"name", one.checked.name},
+                       {"rfc", std::stoi(section)},
+                       {"section", section.substr(section.find(' ') + 1)},
+                       {"level", name_of(one.checked.level)},
+                       {"requirement", one.checked.requirement},
+                       {"result", name_of(one.outcome)}};
+    if (one.outcome == verdict::skip) { entry["reason"] = one.reason; }
+    if (one.outcome == verdict::fail) {
+        entry.insert({{"sent", one.failure.sent}, {"expected", one.failure.expected}, {"seen", one.failure.seen}});
+    }
+    return entry;
 }
 
 std::string for_xml(std::string_view text) {
@@ -81,23 +96,15 @@ std::string summary_of(const std::vector<finding>& all) {
 }
 
 std::string as_json(const std::string& server, const std::vector<finding>& all) {
-    std::vector<std::string> entries;
-    for (const auto& [checked, outcome, reason, failure] : all) {
-        std::string more = outcome == verdict::skip ? ",\"reason\":" + json_string(reason) : "";
-        if (outcome == verdict::fail) {
-            more = fmt::format(R"(,"sent":{},"expected":{},"seen":{})", json_string(failure.sent),
-                               json_string(failure.expected), json_string(failure.seen));
-        }
-        const std::string_view section = checked.section;
-        entries.push_back(
-            fmt::format(R"({{"name":"{}","rfc":{},"section":"{}","level":"{}","requirement":{},"result":"{}"{}}})",
-                        checked.name, section.substr(0, 4), section.substr(5), name_of(checked.level),
-                        json_string(checked.requirement), name_of(outcome), more));
-    }
-    return fmt::format(R"({{"server":{},"passed":{},"failed":{},"failed_must":{},"skipped":{},"checks":[{}]}})"
-                       "\n",
-                       json_string(server), count(all, verdict::pass), count(all, verdict::fail),
-                       std::ranges::count_if(all, breaks_a_must), count(all, verdict::skip), fmt::join(entries, ","));
+    json::array checks;
+    for (const finding& each : all) { checks.push_back(json_of(each)); }
+    const json::object report{{"server", server},
+                              {"passed", count(all, verdict::pass)},
+                              {"failed", count(all, verdict::fail)},
+                              {"failed_must", std::ranges::count_if(all, breaks_a_must)},
+                              {"skipped", count(all, verdict::skip)},
+                              {"checks", checks}};
+    return tools::json_text(report) + '\n';
 }
 
 std::string as_junit(const std::string& server, const std::vector<finding>& all) {

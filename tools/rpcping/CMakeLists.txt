@@ -1,8 +1,9 @@
 # The parts that need no Asio, which the tests use too.
 add_library(rpcping_parts STATIC histogram.cpp ping_service.cpp report.cpp)
-target_link_libraries(rpcping_parts PUBLIC tools_common PRIVATE PkgConfig::rpcrdma_isal)
+target_link_libraries(rpcping_parts PUBLIC tools_common tools_json PRIVATE PkgConfig::rpcrdma_isal)
 
 add_executable(rpcping call.cpp command_line.cpp devices.cpp main.cpp serve.cpp worker.cpp)
 target_link_libraries(rpcping PRIVATE rpcping_parts CLI11::CLI11)
-set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)  # It runs once, and is slow to compile.
+# They run once, and are slow to compile.
+set_source_files_properties(command_line.cpp devices.cpp report.cpp PROPERTIES COMPILE_OPTIONS -O0)
 add_dependencies(tools rpcping)

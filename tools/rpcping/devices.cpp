@@ -14,8 +14,8 @@
 namespace rpcping {
 namespace {
 
+namespace json = boost::json;
 using rpcrdma::device_info;
-using tools::json_string;
 
 /// What one connection's 1 MiB calls need with the default options.
 constexpr std::uint64_t enough_locked_bytes = 8 << 20;
@@ -36,22 +36,26 @@ std::optional<std::uint64_t> locked_memory_limit() {
     return limit.rlim_cur;
 }
 
-std::string json_of(const device_info& device) {
-    return fmt::format(R"({{"name":{},"error":{},"protocol":{},"software":{},"active":{},"windows":{},)"
-                       R"("sends_invalidation":{},"shares_registrations":{}}})",
-                       json_string(device.name), device.error ? json_string(device.error.message()) : "null",
-                       json_string(device.protocol), device.software, device.active, device.windows,
-                       device.sends_invalidation, device.shares_registrations);
+json::value json_of(std::error_code error) { return error ? json::value(error.message()) : json::value(); }
+
+json::value json_of(const device_info& device) {
+    return json::object{{"name", device.name},
+                        {"error", json_of(device.error)},
+                        {"protocol", device.protocol},
+                        {"software", device.software},
+                        {"active", device.active},
+                        {"windows", device.windows},
+                        {"sends_invalidation", device.sends_invalidation},
+                        {"shares_registrations", device.shares_registrations}};
 }
 
 void print_json(const std::vector<device_info>& devices, std::error_code error) {
-    std::vector<std::string> each(devices.size());
-    std::ranges::transform(devices, each.begin(), json_of);
+    json::array all;
+    for (const device_info& each : devices) { all.push_back(json_of(each)); }
     const auto limit = locked_memory_limit();
-    fmt::print(R"({{"devices":[{}],"max_locked_bytes":{},"error":{}}})"
-               "\n",
-               fmt::join(each, ","), limit ? std::to_string(*limit) : "null",
-               error ? json_string(error.message()) : "null");
+    const json::object report{
+        {"devices", all}, {"max_locked_bytes", limit ? json::value(*limit) : json::value()}, {"error", json_of(error)}};
+    fmt::print("{}\n", tools::json_text(report));
 }
 
 void print(const device_info& device) {

@@ -10,13 +10,15 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace rpcping {
 namespace {
 
+namespace json = boost::json;
 using rpcrdma::counters;
 using rpcrdma::errc;
-using tools::json_string;
+using tools::with_decimals;
 
 std::string_view stage_of(std::error_code error) {
     if (error.category() != rpcrdma::error_category()) { return "connect"; }
@@ -91,14 +93,27 @@ std::string forms(std::uint64_t inline_count, std::uint64_t chunk_count, std::st
     return used.empty() ? "none" : fmt::format("{}", fmt::join(used, ", "));
 }
 
-std::string negotiated_json(const outcome& seen) {
-    if (!seen.connection) { return "null"; }
+json::value negotiated_json(const outcome& seen) {
+    if (!seen.connection) { return nullptr; }
     const rpcrdma::connection_info& info = *seen.connection;
-    return fmt::format(
-        R"({{"device":{},"inline_send_bytes":{},"inline_receive_bytes":{},"credits":{},"max_inline_data":{},)"
-        R"("windows":{},"remote_invalidation":{},"crc":{}}})",
-        json_string(info.device), info.inline_send_bytes, info.inline_receive_bytes, seen.granted_credits,
-        info.max_inline_data, info.windows, info.remote_invalidation, info.crc);
+    return json::object{{"device", info.device},
+                        {"inline_send_bytes", info.inline_send_bytes},
+                        {"inline_receive_bytes", info.inline_receive_bytes},
+                        {"credits", seen.granted_credits},
+                        {"max_inline_data", info.max_inline_data},
+                        {"windows", info.windows},
+                        {"remote_invalidation", info.remote_invalidation},
+                        {"crc", info.crc}};
+}
+
+json::value latency_json(const outcome& seen) {
+    const auto at = [&](double percent) { return with_decimals(microseconds(seen, percent), 2); };
+    return json::object{{"min", at(0)}, {"p50", at(50)}, {"p99", at(99)}, {"max", at(100)}};
+}
+
+json::value error_json(const std::optional<failure>& error) {
+    if (!error) { return nullptr; }
+    return json::object{{"stage", error->stage}, {"message", error->message}};
 }
 
 }  // namespace
@@ -171,34 +186,25 @@ std::string as_text(const call_settings& settings, const outcome& seen) {
 std::string as_json(const call_settings& settings, const outcome& seen) {
     const rpcrdma::address& server = seen.connection ? seen.connection->remote : settings.server;
     const std::uint64_t calls = seen.latencies.size();
-    std::vector<std::string> members;
-    const auto member = [&](std::string_view key, const auto& value) {
-        members.push_back(fmt::format("\"{}\":{}", key, value));
-    };
-
-    member("transport", json_string(to_string(server.scheme)));
-    member("server", json_string(to_string(server)));
-    member("program", settings.program);
-    member("version", settings.version);
-    member("op", json_string(name_of(settings.op)));
-    member("size", settings.size);
-    member("threads", settings.threads);
-    member("depth", settings.depth);
-    member("calls", calls);
-    member("failures", seen.failures);
-    member("seconds", fmt::format("{:.6f}", seen.seconds()));
-    member("calls_per_second", fmt::format("{:.1f}", per_second(calls, seen.seconds())));
-    member("bytes_per_second", fmt::format("{:.0f}", per_second(calls * settings.bytes_per_call(), seen.seconds())));
-    member("latency_us",
-           fmt::format(R"({{"min":{:.2f},"p50":{:.2f},"p99":{:.2f},"max":{:.2f}}})", microseconds(seen, 0),
-                       microseconds(seen, 50), microseconds(seen, 99), microseconds(seen, 100)));
-    member("negotiated", negotiated_json(seen));
-    member("counters", to_json(seen.counters));
-    const auto& error = seen.first_failure;
-    member("error",
-           error ? fmt::format(R"({{"stage":{},"message":{}}})", json_string(error->stage), json_string(error->message))
-                 : "null");
-    return fmt::format("{{{}}}\n", fmt::join(members, ","));
+    const json::object report{
+        {"transport", to_string(server.scheme)},
+        {"server", to_string(server)},
+        {"program", settings.program},
+        {"version", settings.version},
+        {"op", name_of(settings.op)},
+        {"size", settings.size},
+        {"threads", settings.threads},
+        {"depth", settings.depth},
+        {"calls", calls},
+        {"failures", seen.failures},
+        {"seconds", with_decimals(seen.seconds(), 6)},
+        {"calls_per_second", with_decimals(per_second(calls, seen.seconds()), 1)},
+        {"bytes_per_second", std::llround(per_second(calls * settings.bytes_per_call(), seen.seconds()))},
+        {"latency_us", latency_json(seen)},
+        {"negotiated", negotiated_json(seen)},
+        {"counters", tools::parse_json(to_json(seen.counters))},
+        {"error", error_json(seen.first_failure)}};
+    return tools::json_text(report) + '\n';
 }
 
 }  // namespace rpcping
