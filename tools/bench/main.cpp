@@ -99,7 +99,11 @@ int main(int argc, char** argv) try {
     if (const auto status = app.read(argc, argv, [] {})) { return *status; }
 
     tools::raise_limits();
-    asked.serves.empty() ? measure(asked) : serve(asked);
+    if (asked.serves.empty()) {
+        measure(asked);
+    } else {
+        serve(asked);
+    }
 } catch (const std::exception& failure) {
     std::fprintf(stderr, "rpcrdma-bench: %s\n", failure.what());
     return 1;

@@ -1,4 +1,4 @@
-/// The library, through its public Asio face.
+/// The library, through its public Asio API.
 
 #include "sampler.hpp"
 #include "server_process.hpp"
@@ -67,17 +67,20 @@ private:
             on_ended(client, error);
         };
         switch (load_.op) {
-        case operation::null: return client.async_call(ping::null, {}, then);
-        case operation::read: return client.async_call(ping::read, {0, load_.size}, then);
-        case operation::write: return client.async_call(ping::write, {false, data_to_write()}, then);
+        case operation::null: client.async_call(ping::null, {}, then); break;
+        case operation::read: client.async_call(ping::read, {0, load_.size}, then); break;
+        case operation::write: client.async_call(ping::write, {false, data_to_write()}, then); break;
         }
     }
 
     void on_ended(rpcrdma::client& client, boost::system::error_code error) {
         if (error && !failure_) { failure_ = error; }
         --under_way_;
-        if (!failure_ && times_.count()) { return start(client); }
-        if (under_way_ == 0) { clients_.clear(); }
+        if (!failure_ && times_.count()) {
+            start(client);
+        } else if (under_way_ == 0) {
+            clients_.clear();
+        }
     }
 
     xdr::bytes data_to_write() const {

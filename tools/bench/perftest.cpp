@@ -13,7 +13,7 @@ namespace bench {
 namespace {
 
 constexpr std::uint16_t fixed_port = 18515;
-/// Those of our NULL call.
+/// The bytes of our NULL call.
 constexpr int small_bytes = 68;
 
 std::string command_for(const workload& load, const setting& where) {

@@ -4,7 +4,7 @@
 
 namespace bench {
 
-/// In Markdown.
+/// The table is in Markdown.
 std::string as_table(const std::vector<comparison>& results);
 std::string as_json(const std::vector<comparison>& results);
 /// In SVG: a bar for each entry's speed as a share of the first's.

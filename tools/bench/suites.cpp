@@ -35,7 +35,7 @@ comparison against_peers(std::string name, const workload& load, std::optional<d
     return made;
 }
 
-/// Three share two cores, so none polls.
+/// Three processes share two cores, so none polls.
 comparison against_direct(std::string name, workload load) {
     load.polls = false;
     return {std::move(name), {{"direct", &ours, load}, {"gateway", &through_gateway, load}}, 0.4};

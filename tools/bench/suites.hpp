@@ -10,7 +10,7 @@ struct entry {
     std::string label;
     const contender* who;
     workload load;
-    /// For each round.
+    /// One figure for each round.
     std::vector<double> seconds_per_call = {};
 };
 

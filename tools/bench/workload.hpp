@@ -13,7 +13,7 @@ enum class operation : std::uint8_t { null, read, write };
 struct workload {
     operation op = operation::null;
     std::uint32_t size = 0;
-    /// Of each client.
+    /// The calls that each client keeps under way.
     std::uint32_t depth = 1;
     bool polls = true;
 

@@ -10,13 +10,13 @@
 
 namespace tools {
 
-/// Decimal or hex.
+/// A number is decimal or hex.
 std::uint64_t parse_number(std::string_view text, std::uint64_t least, std::uint64_t most);
-/// Also with k, M or G, which are powers of 1000.
+/// A count may also have k, M or G, which are powers of 1000.
 std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint64_t most);
-/// Also with k, M, G, KiB, MiB or GiB, which are powers of 1024.
+/// A size may also have k, M, G, KiB, MiB or GiB, which are powers of 1024.
 std::uint64_t parse_size(std::string_view text, std::uint64_t least, std::uint64_t most);
-/// Seconds, or with ms, s, m or h. From 1 ms to a year.
+/// A time is in seconds, or has ms, s, m or h. It is from 1 ms to a year.
 std::chrono::milliseconds parse_time(std::string_view text);
 std::string lower_case(std::string_view text);
 

@@ -104,10 +104,16 @@ private:
 
     /// Clients beyond the limit wait in the kernel's queue.
     void accept() {
-        if (clients_ >= max_clients) { return accept_later(); }
+        if (clients_ >= max_clients) {
+            accept_later();
+            return;
+        }
         acceptor_.async_accept([this](boost::system::error_code error, tcp::socket client) {
             accepting_ = false;
-            if (error) { return accept_later(); }
+            if (error) {
+                accept_later();
+                return;
+            }
             serve(std::make_shared<exchange>(std::move(client), clients_));
             accept();
         });

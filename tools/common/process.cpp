@@ -42,7 +42,7 @@ void report(const std::exception& failure, std::error_code code = {}) noexcept {
     } catch (const std::bad_alloc&) { complain(program_name, failure.what(), cure_for(code)); }
 }
 
-/// Any other cause is a bug, and is worth a core dump.
+/// The terminate handler. Any cause but a lack of memory is a bug, and is worth a core dump.
 [[noreturn]] void exit_if_out_of_memory() {
     try {
         if (const auto cause = std::current_exception()) { std::rethrow_exception(cause); }
@@ -55,7 +55,7 @@ void report(const std::exception& failure, std::error_code code = {}) noexcept {
     std::abort();
 }
 
-/// Or else the first socket would take a closed one's number, and get what is printed.
+/// Reopens closed streams, or else the first socket would take the number of one, and get what is printed.
 void open_standard_streams() noexcept {
     for (const int each : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
         if (::fcntl(each, F_GETFD) < 0) { ::open("/dev/null", O_RDONLY); }
@@ -98,7 +98,9 @@ int run_program(const char* name, int on_failure, const std::function<int()>& bo
     open_standard_streams();
     try {
         return body();
-    } catch (const std::bad_alloc&) { complain(name, no_memory); } catch (const std::system_error& failure) {
+    } catch (const std::bad_alloc&) {
+        complain(name, no_memory);  // report() would need memory.
+    } catch (const std::system_error& failure) {
         report(failure, failure.code());
     } catch (const boost::system::system_error& failure) {
         report(std::runtime_error{failure.code().message()}, failure.code());  // Its what() holds Asio's source line.

@@ -17,8 +17,8 @@ int run_program(const char* name, int on_failure, const std::function<int()>& bo
 /// Takes as many descriptors and as much locked memory as it may.
 void raise_limits() noexcept;
 
-/// The same, and it ignores SIGHUP and SIGPIPE. From now on the process is gone within `shutdown_timeout` of SIGINT or
-/// SIGTERM, whatever its threads are stuck in. Call it inside run_program(), before any thread starts.
+/// Raises the limits, and ignores SIGHUP and SIGPIPE. From now on the process is gone within `shutdown_timeout` of
+/// SIGINT or SIGTERM, whatever its threads are stuck in. Call it inside run_program(), before any thread starts.
 void prepare_to_serve(std::chrono::milliseconds shutdown_timeout) noexcept;
 
 /// Returns once SIGINT or SIGTERM has come.

@@ -12,17 +12,17 @@ namespace tools {
 struct server_limits {
     std::size_t max_connections = rpcrdma::server_options{}.max_connections;
     std::size_t max_fetched_bytes = rpcrdma::server_options{}.max_fetched_bytes;
-    /// From SIGTERM until the process is gone.
+    /// The time from SIGTERM until the process is gone.
     std::chrono::milliseconds shutdown_timeout{5000};
 
     /// The part of that in which replies may still leave. The rest is for closing.
     [[nodiscard]] std::chrono::milliseconds grace() const noexcept { return shutdown_timeout * 4 / 5; }
 };
 
-/// For a server that admits everyone.
+/// The options of a server that admits everyone.
 rpcrdma::server_options options_of(const rpcrdma::connection_options& connection, const server_limits& limits);
 
-/// For one that logs and refuses the clients that `allowed` does not have.
+/// The options of a server that logs and refuses the clients that `allowed` does not have.
 rpcrdma::server_options options_of(const rpcrdma::connection_options& connection, const server_limits& limits,
                                    const allow_list& allowed);
 

@@ -30,8 +30,11 @@ inline rpcrdma::snapshot statistics_of(const rpcrdma::server& server) {
     const auto done = std::make_shared<std::promise<rpcrdma::snapshot>>();
     std::future<rpcrdma::snapshot> taken = done->get_future();
     server.async_statistics([done](boost::system::error_code error, rpcrdma::snapshot seen) {
-        if (error) { return done->set_exception(std::make_exception_ptr(std::system_error{error})); }
-        done->set_value(std::move(seen));
+        if (error) {
+            done->set_exception(std::make_exception_ptr(std::system_error{error}));
+        } else {
+            done->set_value(std::move(seen));
+        }
     });
     if (taken.wait_for(patience) != std::future_status::ready) { throw std::runtime_error{"the server is too busy"}; }
     return taken.get();

@@ -9,17 +9,17 @@ namespace conform {
 /// What a check has to work with. Each of its functions skips the check if there is no such thing.
 struct subject {
     [[nodiscard]] service& data() const {
-        if (!mover) { throw skipped{"it needs a ping server, or --export"}; }
-        return *mover;
+        if (!data_service) { throw skipped{"it needs a ping server, or --export"}; }
+        return *data_service;
     }
     /// For a check that means nothing with less.
     [[nodiscard]] service& data_of(std::uint32_t count) const {
         if (data().max_fetch_bytes() < count) { throw skipped{"it needs an rtmax of " + std::to_string(count)}; }
-        return *mover;
+        return *data_service;
     }
     [[nodiscard]] service& ping() const {
-        if (!mover || files) { throw skipped{"it needs a ping server"}; }
-        return *mover;
+        if (!data_service || files) { throw skipped{"it needs a ping server"}; }
+        return *data_service;
     }
     [[nodiscard]] const nfs_files& nfs() const {
         if (!files) { throw skipped{"it needs --export"}; }
@@ -27,7 +27,7 @@ struct subject {
     }
 
     target& server;
-    std::unique_ptr<service> mover = {};
+    std::unique_ptr<service> data_service = {};
     std::optional<nfs_files> files = {};
 };
 
@@ -51,11 +51,11 @@ std::vector<check> backchannel_checks();
 inline constexpr std::uint32_t garbage_args = 4;
 
 /// That the results of a fetch are whole, or that they end with the length word if `placed` has the data.
-inline void expect_fetched(const probe& link, const service& mover, const answer& got, std::uint32_t asked,
+inline void expect_fetched(const probe& link, const service& data_service, const answer& got, std::uint32_t asked,
                            const std::optional<blob>& placed = {}) {
-    const std::uint32_t count = mover.fetched_bytes(got.results(), asked);
-    const blob wanted(mover.fetched_data().begin(), mover.fetched_data().begin() + count);
-    const words rest = part(got.results(), mover.length_index(got.results()));
+    const std::uint32_t count = data_service.fetched_bytes(got.results(), asked);
+    const blob wanted(data_service.fetched_data().begin(), data_service.fetched_data().begin() + count);
+    const words rest = part(got.results(), data_service.length_index(got.results()));
     link.expect(got.is_success() && rest == (placed ? words{count} : opaque(wanted)),
                 placed ? "results that end with the length word, and with no data or pad"
                        : "results with the data and its pad");

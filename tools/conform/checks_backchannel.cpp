@@ -31,7 +31,7 @@ void reply_to(probe& link, const answer& callback, std::uint32_t grant) {
 
 void expect_count(probe& link, std::uint32_t xid, std::uint32_t count) {
     const answer got = link.receive();
-    link.expect(got.whole[0] == xid && got.results() == words{count}, "a reply that counts each call back as answered");
+    link.expect(got.whole[0] == xid && got.results() == words{count}, "a reply that counts each callback as answered");
 }
 
 void form(const subject& on) {
@@ -62,7 +62,7 @@ void same_xid(const subject& on) {
     if (callback.whole[0] != xid) {
         const answer got = link.ask({}, words{callback.whole[0]} + part(link.null_call(), 1));
         link.expect(got.whole[0] == callback.whole[0] && got.is_success(),
-                    "a reply to the call that has the XID of the call back");
+                    "a reply to the call that has the XID of the callback");
     }
     reply_to(link, callback, 1);
     expect_count(link, xid, 1);
@@ -73,8 +73,8 @@ void same_xid(const subject& on) {
 std::vector<check> backchannel_checks() {
     return {
         {"back-unasked", must, "8167 6", "nothing is sent to a client that has not asked", unasked},
-        {"back-form", must, "8167 5.1", "a call back has the same header, and its reply is taken", form},
-        {"back-credits", must, "8167 4.1", "calls back keep to their own grant, and forward calls to theirs",
+        {"back-form", must, "8167 5.1", "a callback has the same header, and its reply is taken", form},
+        {"back-credits", must, "8167 4.1", "callbacks keep to their own grant, and forward calls to theirs",
          keeps_credits},
         {"back-same-xid", must, "8167 2.4.1", "one XID may be in flight in both directions", same_xid},
     };

@@ -10,7 +10,7 @@ namespace {
 using enum strength;
 
 constexpr std::uint32_t max_window = 128;
-/// Its reply fits 4 KiB, and not 1 KiB.
+/// A reply with this much data fits 4 KiB, and not 1 KiB.
 constexpr std::uint32_t middling_bytes = 2000;
 
 void never_zero(const subject& on) {
@@ -85,7 +85,7 @@ void connects_anyway(const subject& on) {
     }
 }
 
-/// With no chunk for it.
+/// Asks for a reply above 1 KiB, and offers no chunk for it.
 void expect_within_1k(const subject& on, const blob& ours) {
     probe link{on.server, ours};
     const answer got = link.ask({}, on.data_of(middling_bytes).fetch(link, middling_bytes));
@@ -116,8 +116,8 @@ void negotiates_afresh(const subject& on) {
     expect_uses_4k(on, private_data(1, 4));
 }
 
-/// A long call, whose one key is the only one that a reply could invalidate.
-std::pair<answer, std::uint32_t> ask_with_one_key(probe& link) {
+/// A long call, whose one rkey is the only one that a reply could invalidate.
+std::pair<answer, std::uint32_t> ask_with_one_rkey(probe& link) {
     const words call = link.null_call();
     const wire_header header{.xid = call[0], .type = rdma_nomsg, .reads = link.source(0, to_bytes(call))};
     link.send(header.encoded());
@@ -126,11 +126,11 @@ std::pair<answer, std::uint32_t> ask_with_one_key(probe& link) {
 
 void invalidation_unasked(const subject& on) {
     probe link{on.server, private_data(4, 4, false)};
-    link.expect(!ask_with_one_key(link).first.invalidated, "a plain Send", "a Send With Invalidate");
+    link.expect(!ask_with_one_rkey(link).first.invalidated, "a plain Send", "a Send With Invalidate");
 }
 
 void require_invalidation(const subject& on) {
-    if (!probe{on.server}.takes_invalidation()) { throw skipped{"our keys cannot be invalidated on this device"}; }
+    if (!probe{on.server}.takes_invalidation()) { throw skipped{"our rkeys cannot be invalidated on this device"}; }
 }
 
 void invalidation_unannounced(const subject& on) {
@@ -138,17 +138,17 @@ void invalidation_unannounced(const subject& on) {
     probe link{on.server, private_data(4, 4, true)};
     const blob record = link.their_record();
     const bool announced = !record.empty() && (record[5] & std::byte{1}) != std::byte{0};
-    link.expect(!ask_with_one_key(link).first.invalidated || announced, "a plain Send, as the server has not set R",
+    link.expect(!ask_with_one_rkey(link).first.invalidated || announced, "a plain Send, as the server has not set R",
                 "a Send With Invalidate");
 }
 
-void invalidation_own_key(const subject& on) {
+void invalidation_own_rkey(const subject& on) {
     require_invalidation(on);
     probe link{on.server, private_data(4, 4, true)};
     for (int call = 0; call < 2; ++call) {
-        const auto [got, key] = ask_with_one_key(link);
-        link.expect(got.invalidated.value_or(key) == key, "no key but the call's own", "another key");
-        link.expect(!link.ask({}, link.null_call()).invalidated, "a plain Send for a call with no key",
+        const auto [got, rkey] = ask_with_one_rkey(link);
+        link.expect(got.invalidated.value_or(rkey) == rkey, "no rkey but the call's own", "another rkey");
+        link.expect(!link.ask({}, link.null_call()).invalidated, "a plain Send for a call with no rkey",
                     "a Send With Invalidate");
     }
 }
@@ -164,7 +164,7 @@ void resent_call(const subject& on) {
     }
 }
 
-void stale_key(const subject& on) {
+void stale_rkey(const subject& on) {
     probe link{on.server};
     const words call = link.null_call();
     const wire_header header{.xid = call[0], .type = rdma_nomsg, .reads = link.source(0, to_bytes(call))};
@@ -192,15 +192,15 @@ std::vector<check> connection_checks() {
          "missing, foreign, short, later, flagged or padded private data is no reason to refuse", connects_anyway},
         {"private-offset", must, "8797 5.2", "private data is found at any offset", finds_record},
         {"private-afresh", must, "8797 4", "each connection has its own thresholds", negotiates_afresh},
-        {"invalidate-unasked", must, "8797 4.1", "no key is invalidated unless the client has set R",
+        {"invalidate-unasked", must, "8797 4.1", "no rkey is invalidated unless the client has set R",
          invalidation_unasked},
-        {"invalidate-unannounced", must, "8797 4.1", "no key is invalidated unless the server has set R",
+        {"invalidate-unannounced", must, "8797 4.1", "no rkey is invalidated unless the server has set R",
          invalidation_unannounced},
-        {"invalidate-own", must, "8797 4.1", "a reply invalidates no key but its own call's", invalidation_own_key},
+        {"invalidate-own", must, "8797 4.1", "a reply invalidates no rkey but its own call's", invalidation_own_rkey},
         {"resend-chunks", must, "8166 3.4.6",
          "a call that comes again on a new connection is answered through its new chunks", resent_call},
         {"stale-key", must, "8166 4.5.3",
-         "a chunk that cannot be read gets an error or a disconnect, and the server lives on", stale_key},
+         "a chunk that cannot be read gets an error or a disconnect, and the server lives on", stale_rkey},
     };
 }
 

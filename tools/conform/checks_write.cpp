@@ -100,11 +100,11 @@ void pairs_in_order(const subject& on) {
 }
 
 /// An RPC error and a result that is cut to fit are answers too.
-void expect_no_overrun(const subject& on, wire_header (*offer)(probe&), bool may_disconnect) {
+void expect_no_overrun(const subject& on, wire_header (*chunks_of)(probe&), bool may_disconnect) {
     constexpr std::uint32_t count = 8000;
     probe link{on.server};
     const words call = on.data_of(count).fetch(link, count);
-    link.send(offer(link), call);
+    link.send(chunks_of(link), call);
     const auto got = may_disconnect ? link.try_receive() : link.receive();
     if (!got) { return; }
     const words length = part(got->results(), on.data().length_index(got->results()), 1);
@@ -122,7 +122,9 @@ void reply_too_small(const subject& on) { expect_no_overrun(on, small_reply_chun
 void no_chunk(const subject& on) { expect_no_overrun(on, no_chunks, true); }
 
 void stays_connected(const subject& on) {
-    for (const auto offer : {small_write_chunk, small_reply_chunk, no_chunks}) { expect_no_overrun(on, offer, false); }
+    for (const auto chunks_of : {small_write_chunk, small_reply_chunk, no_chunks}) {
+        expect_no_overrun(on, chunks_of, false);
+    }
 }
 
 void expect_reply_echo(const probe& link, const answer& got, const wire_chunk& room) {
@@ -153,11 +155,11 @@ void all_combinations(const subject& on) {
     for (unsigned lists = 0; lists < 8; ++lists) {
         probe link{on.server};
         const words call = on.data().fetch(link, 601);
-        wire_header offer;
-        if ((lists & 1U) != 0) { offer.writes = {link.sink({601})}; }
-        if ((lists & 2U) != 0) { offer.reply = link.sink({2000}); }
-        const answer got = (lists & 4U) != 0 ? link.ask_long(offer, call) : link.ask(offer, call);
-        std::vector<wire_chunk> written = offer.writes;
+        wire_header chunks;
+        if ((lists & 1U) != 0) { chunks.writes = {link.sink({601})}; }
+        if ((lists & 2U) != 0) { chunks.reply = link.sink({2000}); }
+        const answer got = (lists & 4U) != 0 ? link.ask_long(chunks, call) : link.ask(chunks, call);
+        std::vector<wire_chunk> written = chunks.writes;
         for (wire_chunk& each : written) { each = filled(each, on.data().fetched_bytes(got.results(), 601)); }
         expect_echo(link, got, written);
         expect_fetched(link, on.data(), got, 601,

@@ -139,9 +139,9 @@ int check_server(const settings& chosen) {
     std::optional<scratch_folder> scratch;
     if (!chosen.exported.empty()) {
         on.files = scratch.emplace(way.address(), chosen.mount_port, chosen.exported, chosen.timeout).files();
-        on.mover = make_nfs_service(*on.files);
+        on.data_service = make_nfs_service(*on.files);
     } else if (on.server.program == rpcping::ping::program) {
-        on.mover = make_ping_service();
+        on.data_service = make_ping_service();
     }
 
     // An interrupt ends the run between two checks, so that the folder is removed.
@@ -170,7 +170,7 @@ void add_flags(tools::flag_parser& app, settings& chosen) {
     app.add_option("URL", chosen.url, "The server, such as rdma://host, verbs://host:20049 or iwarp://host")
         ->type_name("");
     app.add_option("--export", chosen.exported,
-                   "An NFS 3 export to check chunks with, in a folder that is removed afterwards")
+                   "An NFSv3 export to check chunks with, in a folder that is removed afterwards")
         ->type_name("PATH");
     app.value("--mount-port", "N", "The TCP port of MOUNT (ask rpcbind)", [&](const std::string& text) {
         chosen.mount_port = static_cast<std::uint16_t>(tools::parse_number(text, 1, UINT16_MAX));
@@ -194,7 +194,7 @@ void add_flags(tools::flag_parser& app, settings& chosen) {
     app.footer("It sends malformed messages, which may crash a server that has bugs. Use a test server.");
 }
 
-void settle(settings& chosen) {
+void cross_check(settings& chosen) {
     static_cast<void>(chosen.checks());
     if (chosen.lists) { return; }
     if (chosen.url.empty()) { throw std::invalid_argument{"the server's URL is missing"}; }
@@ -213,7 +213,7 @@ int main(int argc, char** argv) {
         tools::flag_parser app{"Checks an RPC-over-RDMA server against RFC 8166, 8167, 8267 and 8797.",
                                "rpcrdma-conform"};
         conform::add_flags(app, chosen);
-        if (const auto status = app.read(argc, argv, [&] { conform::settle(chosen); })) { return *status; }
+        if (const auto status = app.read(argc, argv, [&] { conform::cross_check(chosen); })) { return *status; }
         if (!chosen.lists) { return conform::check_server(chosen); }
         for (const conform::check& each : chosen.checks()) { fmt::print("{}\n", as_text(each)); }
         return 0;

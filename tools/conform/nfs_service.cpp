@@ -1,4 +1,4 @@
-/// READ, WRITE and LOOKUP of NFS 3 (RFC 1813).
+/// READ, WRITE and LOOKUP of NFSv3 (RFC 1813).
 
 #include "service.hpp"
 

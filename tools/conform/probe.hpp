@@ -28,7 +28,7 @@ struct target {
     /// Runs the loop until the condition holds or the time has passed, and returns the condition.
     std::function<bool(const std::function<bool()>&, detail::duration)> run_until;
     detail::duration timeout = std::chrono::seconds{10};
-    /// Of NULL calls.
+    /// The program and version of NULL calls.
     std::uint32_t program = 100003;
     std::uint32_t version = 3;
     std::uint32_t next_xid = 1;
@@ -66,15 +66,15 @@ public:
 
     [[nodiscard]] target& server() const noexcept { return server_; }
     [[nodiscard]] const blob& their_private_data() const noexcept { return peer_.peer_private_data(); }
-    /// Its record, found at any offset. Empty if there is none.
+    /// The server's RFC 8797 record, found at any offset. Empty if there is none.
     [[nodiscard]] blob their_record() const;
     [[nodiscard]] bool takes_invalidation() const noexcept { return peer_.abilities().takes_invalidation; }
     [[nodiscard]] const answer& first_answer() const noexcept { return first_; }
 
-    /// With a fresh XID.
+    /// A NULL call with a fresh XID.
     [[nodiscard]] words null_call();
 
-    /// A segment of its own key for each of `sizes`.
+    /// Exposes a segment with an rkey of its own for each of `sizes`.
     wire_chunk sink(const std::vector<std::uint32_t>& sizes);
     /// `data`, cut at those sizes and with the rest in one more segment, as the entries of a Read list.
     decltype(wire_header::reads) source(std::size_t position, const blob& data,

@@ -9,7 +9,7 @@ enum class verdict : std::uint8_t { pass, fail, skip };
 struct finding {
     check checked;
     verdict outcome = verdict::pass;
-    /// Why it was skipped, or how it failed.
+    /// Why the check was skipped, or how it failed.
     std::string reason = {};
     mismatch failure = {};
 };

@@ -18,7 +18,7 @@ namespace {
 namespace nfs3 = rpcrdma::nfs3;
 namespace mount = nfsd::mount;
 
-/// Small enough to go inline.
+/// A WRITE of this size goes inline.
 constexpr std::uint32_t piece_bytes = 512;
 
 template <class Ok, class Outcome>

@@ -6,7 +6,7 @@
 
 namespace conform {
 
-/// A new folder on an NFS 3 server, with the files that the checks need. The library's own client makes and removes it.
+/// A new folder on an NFSv3 server, with the files that the checks need. The library's own client makes and removes it.
 class scratch_folder {
 public:
     /// Without a port for MOUNT it asks rpcbind. Throws a std::runtime_error that names the step that failed.

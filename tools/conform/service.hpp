@@ -8,7 +8,7 @@ namespace conform {
 
 /// An RPC call that is cut around the data of one opaque argument.
 struct split_call {
-    /// It ends with the length word.
+    /// The words up to and with the opaque's length.
     words before;
     blob data;
     words after = {};
@@ -48,7 +48,7 @@ public:
 
 std::unique_ptr<service> make_ping_service();
 
-/// What has been prepared on an NFS 3 server.
+/// What has been prepared on an NFSv3 server.
 struct nfs_files {
     words credential;
     blob folder;

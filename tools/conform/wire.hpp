@@ -11,14 +11,14 @@ namespace conform {
 inline constexpr std::uint32_t rdma_msg = 0, rdma_nomsg = 1, rdma_msgp = 2, rdma_done = 3, rdma_error = 4;
 inline constexpr std::uint32_t err_vers = 1, err_chunk = 2;
 
-/// Sizes in KiB.
+/// RFC 8797's record, for thresholds that are given in KiB.
 inline blob private_data(std::uint32_t send, std::uint32_t receive, bool invalidation = false) {
     return to_bytes({0xf6ab0e18, 0x01000000 | (invalidation ? 0x10000U : 0) | (send - 1) << 8U | (receive - 1)});
 }
 
 struct wire_segment {
-    wire_segment(std::uint32_t key, std::uint32_t size, std::uint64_t address)
-        : handle{key}, length{size}, offset{address} {}
+    wire_segment(std::uint32_t rkey, std::uint32_t size, std::uint64_t address)
+        : handle{rkey}, length{size}, offset{address} {}
     wire_segment(const conform::raw_peer::segment& exposed)
         : wire_segment{exposed.handle, exposed.length, exposed.offset} {}
 

@@ -113,7 +113,7 @@ void bridge::send(std::uint32_t xid) {
 }
 
 void bridge::on_reply(std::uint32_t xid, outcome ended) {
-    if (!crossings_.contains(xid)) { return; }  // close() has settled the call.
+    if (!crossings_.contains(xid)) { return; }  // close() has completed the call.
     const crossing& done = crossings_.lower_bound(xid)->second;
     if (done.rules.is_nfs3_read && !ended.error) {
         if (is_signed(done.call) || shared_.server_lacks_getattr) {
@@ -165,7 +165,7 @@ void bridge::finish(std::uint32_t xid, const outcome& ended) {
         }
     }
     answered.insert(answered.begin(), crossings_.extract(first));
-    for (auto& [same_xid, each] : answered) { settle(each, ended); }
+    for (auto& [same_xid, each] : answered) { complete(each, ended); }
 
     if (lingers_ && !has_cached_calls()) {
         close();
@@ -175,7 +175,7 @@ void bridge::finish(std::uint32_t xid, const outcome& ended) {
     resume_callbacks();
 }
 
-void bridge::settle(crossing& done, const outcome& ended) noexcept {
+void bridge::complete(crossing& done, const outcome& ended) noexcept {
     const rpcrdma::log_sink& log = shared_.chosen.connection.log;
     if (done.key) {
         for (request& duplicate : shared_.replies.finish(*done.key, ended, std::chrono::steady_clock::now())) {
@@ -210,7 +210,7 @@ void bridge::linger() noexcept {
 void bridge::close() noexcept {
     server_.close();
     held_callbacks_.clear();
-    for (auto& [xid, each] : std::exchange(crossings_, {})) { settle(each, {.error = errc::closed}); }
+    for (auto& [xid, each] : std::exchange(crossings_, {})) { complete(each, {.error = errc::closed}); }
     if (lingers_) { --shared_.lingering; }
     lingers_ = false;
     try {

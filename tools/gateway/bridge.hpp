@@ -54,7 +54,7 @@ private:
     void fetch_attributes(std::uint32_t xid, outcome read);
     void on_attributes(std::uint32_t xid, outcome read, const outcome& getattr);
     void finish(std::uint32_t xid, const outcome& ended);
-    void settle(crossing& done, const outcome& ended) noexcept;
+    void complete(crossing& done, const outcome& ended) noexcept;
     [[nodiscard]] bool has_cached_calls() const noexcept;
     template <class Step>
     [[nodiscard]] auto completion(Step step);

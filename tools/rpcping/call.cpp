@@ -25,9 +25,9 @@ namespace asio = boost::asio;
 constexpr std::chrono::milliseconds progress_interval{250};
 constexpr std::string_view clear_line = "\r\x1b[K";
 
-class crew {
+class worker_threads {
 public:
-    explicit crew(const call_settings& settings) : settings_{settings} {
+    explicit worker_threads(const call_settings& settings) : settings_{settings} {
         for (std::uint32_t index = 0; index < settings.threads; ++index) { workers_.emplace_back(settings); }
     }
 
@@ -43,7 +43,8 @@ public:
                 outcomes.push_back(task.get_future());
                 threads.push_back(tools::start_thread([this, work = std::move(task)]() mutable {
                     work();
-                    if (++finished_ == workers_.size()) { io_.stop(); }
+                    const std::size_t finished = ++finished_;
+                    if (finished == workers_.size()) { io_.stop(); }
                 }));
             }
             io_.run();
@@ -95,7 +96,7 @@ int run_calls(call_settings settings) {
                                        : settings.server.port;
     if (port) {
         settings.server.port = *port;
-        seen = crew{settings}.run();
+        seen = worker_threads{settings}.run();
     } else {
         seen.failures = 1;
         seen.first_failure = diagnose(settings, port.error(), {}, {});

@@ -91,7 +91,7 @@ void add_call(parser& app, call_settings& settings) {
     app.add_flag("--verify", settings.verify, "Check every byte of the payload");
 }
 
-void settle_call(const parser& app, call_settings& settings) {
+void cross_check(const parser& app, call_settings& settings) {
     const auto given = [&](const char* flag) { return app.count(flag) > 0; };
     if (given("--size") && !given("--op")) {
         throw std::invalid_argument{"--size needs --op echo, read, write or long"};
@@ -120,13 +120,13 @@ command read_calls(int argc, const char* const* argv) {
     });
     app.add_flag("-b,--rpcbind", settings.rpcbind, "Ask the host's rpcbind for the port")->excludes("--port");
     app.add_flag("--json", settings.json, "Print one JSON object");
-    if (const auto status = app.read(argc, argv, [&] { settle_call(app, settings); })) { return *status; }
+    if (const auto status = app.read(argc, argv, [&] { cross_check(app, settings); })) { return *status; }
     return settings;
 }
 
 command read_serve(int argc, const char* const* argv) {
     serve_settings settings;
-    parser app{"Serves the ping program, and NULL calls to NFS 3 and 4, until SIGINT or SIGTERM.", "rpcping serve"};
+    parser app{"Serves the ping program, and NULL calls to NFSv3 and NFSv4, until SIGINT or SIGTERM.", "rpcping serve"};
     app.add_target("ADDRESS", "Where to listen; :: is everywhere, and port 0 is any free one", 0);
     app.integer("-t,--threads", settings.threads, parse_number, 1, tools::max_threads,
                 "Threads, among which connections are dealt");

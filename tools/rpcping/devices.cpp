@@ -29,7 +29,7 @@ put a software device on a network interface:
 In a container, pass /dev/infiniband through.
 )";
 
-/// Empty if there is no limit.
+/// RLIMIT_MEMLOCK, or empty if there is no limit.
 std::optional<std::uint64_t> locked_memory_limit() {
     rlimit limit{};
     if (::getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) { return std::nullopt; }
@@ -59,12 +59,15 @@ void print_json(const std::vector<device_info>& devices, std::error_code error) 
 }
 
 void print(const device_info& device) {
-    if (device.error) { return fmt::print("{}: cannot be used: {}\n", device.name, device.error.message()); }
+    if (device.error) {
+        fmt::print("{}: cannot be used: {}\n", device.name, device.error.message());
+        return;
+    }
     fmt::print("{}: {}{}, {}\n", device.name, device.protocol, device.software ? " in software" : "",
                device.active ? "up" : "down");
-    fmt::print("  a client opens memory by {}\n",
-               device.windows ? "windows, which the server may invalidate" : "a region for each segment");
-    fmt::print("  a server registers memory {}, and {} invalidate a client's window\n",
+    fmt::print("  a client registers each segment as {}\n",
+               device.windows ? "a memory window (MW), which the server may invalidate" : "a memory region (MR)");
+    fmt::print("  a server registers memory {}, and {} invalidate a client's rkey\n",
                device.shares_registrations ? "once for all connections" : "for each connection",
                device.sends_invalidation ? "can" : "cannot");
 }

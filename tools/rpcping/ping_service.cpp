@@ -14,11 +14,14 @@ constexpr std::uint32_t max_callbacks = 1000;
 template <class Arguments, class Results, class Body>
 void answer(rpcrdma::request& call, const rpcrdma::procedure<Arguments, Results>& /*called*/, Body body) {
     const auto arguments = call.decode<Arguments>();
-    if (!arguments) { return call.fail(arguments.error()); }
-    call.reply<Results>(body(*arguments));
+    if (arguments) {
+        call.reply<Results>(body(*arguments));
+    } else {
+        call.fail(arguments.error());
+    }
 }
 
-/// For a completion, which has nobody to throw to.
+/// A completion uses this, because it has nobody to throw to.
 void reply_or_fail(rpcrdma::request call, std::uint32_t result) noexcept {
     try {
         call.reply(result);
@@ -26,11 +29,17 @@ void reply_or_fail(rpcrdma::request call, std::uint32_t result) noexcept {
     }
 }
 
-void call_back(rpcrdma::request call) {
+void make_callbacks(rpcrdma::request call) {
     const auto asked = call.decode<std::uint32_t>();
-    if (!asked) { return call.fail(asked.error()); }
+    if (!asked) {
+        call.fail(asked.error());
+        return;
+    }
     const std::uint32_t count = std::min(*asked, max_callbacks);
-    if (count == 0) { return call.reply(count); }
+    if (count == 0) {
+        call.reply(count);
+        return;
+    }
 
     struct progress {
         rpcrdma::request call;
@@ -42,8 +51,9 @@ void call_back(rpcrdma::request call) {
     for (std::uint32_t index = 0; index < count; ++index) {
         client.call(ping::program, ping::version, ping::null, {}, {},
                     [shared](std::error_code error, const auto& /*nothing*/) {
-                        shared->answered += error ? 0 : 1;
-                        if (--shared->left == 0) { reply_or_fail(std::move(shared->call), shared->answered); }
+                        if (!error) { ++shared->answered; }
+                        --shared->left;
+                        if (shared->left == 0) { reply_or_fail(std::move(shared->call), shared->answered); }
                     });
     }
 }
@@ -63,27 +73,32 @@ std::uint32_t crc32c(const rpcrdma::xdr::bytes& data) noexcept {
 
 void ping_service::operator()(rpcrdma::request call) {
     switch (call.procedure()) {
-    case ping::null.number: return call.reply();
-    case ping::echo.number: return answer(call, ping::echo, std::identity{});
-    case ping::long_echo.number: return answer(call, ping::long_echo, std::identity{});
-    case ping::pair.number: return answer(call, ping::pair, std::identity{});
+    case ping::null.number: call.reply(); break;
+    case ping::echo.number: answer(call, ping::echo, std::identity{}); break;
+    case ping::long_echo.number: answer(call, ping::long_echo, std::identity{}); break;
+    case ping::pair.number: answer(call, ping::pair, std::identity{}); break;
     case ping::read.number:
-        return answer(call, ping::read, [this](const ping::read_arguments& asked) {
+        answer(call, ping::read, [this](const ping::read_arguments& asked) {
             return pattern_.at(asked.offset, std::min(asked.count, max_read_bytes));
         });
+        break;
     case ping::write.number:
-        return answer(call, ping::write, [](const ping::write_arguments& sent) {
+        answer(call, ping::write, [](const ping::write_arguments& sent) {
             return ping::write_result{ping::size_of(sent.data), sent.checksum ? crc32c(sent.data) : 0};
         });
-    case ping::delay.number: return delay(std::move(call));
-    case ping::callback.number: return call_back(std::move(call));
-    default: return call.fail(rpcrdma::errc::procedure_unavailable);
+        break;
+    case ping::delay.number: delay(std::move(call)); break;
+    case ping::callback.number: make_callbacks(std::move(call)); break;
+    default: call.fail(rpcrdma::errc::procedure_unavailable); break;
     }
 }
 
 void ping_service::delay(rpcrdma::request call) {
     const auto wait_ms = call.decode<std::uint32_t>();
-    if (!wait_ms) { return call.fail(wait_ms.error()); }
+    if (!wait_ms) {
+        call.fail(wait_ms.error());
+        return;
+    }
     later_(std::chrono::milliseconds{std::min(*wait_ms, max_delay_ms)},
            [held = std::make_shared<rpcrdma::request>(std::move(call)), count = ++delays_started_] {
                reply_or_fail(std::move(*held), count);

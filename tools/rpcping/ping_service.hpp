@@ -13,7 +13,7 @@ namespace rpcping {
 /// Where PING_READ cuts its result.
 inline constexpr std::uint32_t max_read_bytes = 2 << 20;
 
-/// PING_READ's pattern, made once and lent by the slice.
+/// PING_READ's pattern, which is made once and handed out in slices.
 class pattern {
 public:
     explicit pattern(std::size_t max_bytes);

@@ -154,7 +154,7 @@ std::string describe_rate(const call_settings& settings, std::uint64_t calls, do
 std::string as_text(const call_settings& settings, const outcome& seen) {
     if (!seen.connection) { return {}; }
     const rpcrdma::connection_info& info = *seen.connection;
-    const counters& tally = seen.counters;
+    const counters& counts = seen.counters;
     std::string text;
     const auto line = [&](std::string_view label, const std::string& value) {
         text += fmt::format("{:<12}{}\n", label, value);
@@ -178,8 +178,8 @@ std::string as_text(const call_settings& settings, const outcome& seen) {
     line("rate", describe_rate(settings, seen.latencies.size(), seen.seconds()));
     line("latency", fmt::format("min {:.1f}, p50 {:.1f}, p99 {:.1f}, max {:.1f} us", microseconds(seen, 0),
                                 microseconds(seen, 50), microseconds(seen, 99), microseconds(seen, 100)));
-    line("calls", forms(tally.inline_calls, tally.read_chunk_calls, "Read", tally.long_calls, "position-zero"));
-    line("replies", forms(tally.inline_replies, tally.write_chunk_replies, "Write", tally.long_replies, "Reply"));
+    line("calls", forms(counts.inline_calls, counts.read_chunk_calls, "Read", counts.long_calls, "position-zero"));
+    line("replies", forms(counts.inline_replies, counts.write_chunk_replies, "Write", counts.long_replies, "Reply"));
     return text;
 }
 

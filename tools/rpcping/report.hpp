@@ -13,7 +13,7 @@
 namespace rpcping {
 
 struct failure {
-    /// One word for how far it came.
+    /// One word for how far the connection or the call came.
     std::string stage;
     /// The cause and the cure.
     std::string message;
@@ -28,10 +28,10 @@ struct outcome {
     using time_point = std::chrono::steady_clock::time_point;
 
     void add(const outcome& other);
-    /// From the first call to the last reply.
+    /// The time from the first call to the last reply.
     [[nodiscard]] double seconds() const noexcept;
 
-    /// Of the calls that succeeded.
+    /// It holds only the calls that succeeded.
     histogram latencies;
     std::uint64_t failures = 0;
     std::optional<failure> first_failure;
@@ -43,7 +43,7 @@ struct outcome {
 };
 
 std::string describe_rate(const call_settings& settings, std::uint64_t calls, double seconds);
-/// Empty if there never was a connection.
+/// The summary, which is empty if there never was a connection.
 std::string as_text(const call_settings& settings, const outcome& seen);
 std::string as_json(const call_settings& settings, const outcome& seen);
 

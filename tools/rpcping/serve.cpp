@@ -29,20 +29,23 @@ public:
     ~delays() { loop_.stop(); }
 
     void add(std::chrono::milliseconds wait, std::function<void()> then) {
-        auto timer = std::make_shared<asio::steady_timer>(home_, wait);
+        auto timer = std::make_shared<asio::steady_timer>(executor_, wait);
         timer->async_wait([timer, then = std::move(then)](boost::system::error_code) { then(); });
     }
 
 private:
     tools::loop_threads loop_;
-    asio::any_io_executor home_ = loop_.executors().front();
+    asio::any_io_executor executor_ = loop_.executors().front();
     /// Makes Asio take the loop's descriptors now, and not at the first call.
-    asio::steady_timer first_{home_};
+    asio::steady_timer first_{executor_};
 };
 
 void answer_null(rpcrdma::request call) {
-    if (call.procedure() != 0) { return call.fail(rpcrdma::errc::procedure_unavailable); }
-    call.reply();
+    if (call.procedure() == 0) {
+        call.reply();
+    } else {
+        call.fail(rpcrdma::errc::procedure_unavailable);
+    }
 }
 
 }  // namespace
@@ -62,15 +65,15 @@ int run_server(const serve_settings& settings) {
     const auto bound = server.try_listen(settings.local);
     if (!bound) { throw std::system_error{bound.error(), to_string(settings.local) + ": listen"}; }
     rpcrdma::rpcbind_registration registration;
-    std::string greeting;
+    std::string announcement;
     for (const rpcrdma::address& each : *bound) {
         if (const auto error =
                 settings.rpcbind ? registration.add(ping::program, ping::version, each) : std::error_code{}) {
             tools::complain("rpcping", "not registered: " + error.message());
         }
-        greeting += fmt::format("listening on {}\n", to_string(each));
+        announcement += fmt::format("listening on {}\n", to_string(each));
     }
-    tools::announce(greeting);
+    tools::announce(announcement);
 
     tools::wait_for_ending();
     tools::shut_down(server, settings.limits, connection.log);

@@ -15,7 +15,7 @@ namespace rpcping {
 
 enum class operation : std::uint8_t { null, echo, read, write, long_echo };
 
-/// By operation.
+/// The values of --op, indexed by operation.
 inline constexpr std::array<std::string_view, 5> operation_names{"null", "echo", "read", "write", "long"};
 
 struct call_settings {
@@ -23,7 +23,7 @@ struct call_settings {
     rpcrdma::connection_options connection;
     std::uint32_t program = 100003;
     std::uint32_t version = 3;
-    /// Of `null`, which sends no arguments and expects no results.
+    /// The procedure of `null`, which sends no arguments and expects no results.
     std::uint32_t procedure = 0;
     operation op = operation::null;
     std::uint32_t size = 4096;
@@ -32,7 +32,7 @@ struct call_settings {
     std::uint32_t depth = 1;
     std::uint32_t connections = 1;
     std::uint32_t threads = 1;
-    /// In place of the count.
+    /// If set, it replaces the count.
     std::optional<std::chrono::milliseconds> duration;
     std::chrono::milliseconds timeout{10'000};
     bool verify = false;

@@ -56,11 +56,11 @@ void worker::start_call(clock::time_point now) {
     const auto data = [&] { return pattern_.at(offset_of(serial), settings_.size); };
     ++under_way_;
     switch (settings_.op) {
-    case operation::null: return call(rpcrdma::procedure<>{.number = settings_.procedure}, {}, serial, now);
-    case operation::echo: return call(ping::echo, {serial, data(), ~serial}, serial, now);
-    case operation::read: return call(ping::read, {offset_of(serial), settings_.size}, serial, now);
-    case operation::write: return call(ping::write, {settings_.verify, data()}, serial, now);
-    case operation::long_echo: return call(ping::long_echo, {serial, data(), ~serial}, serial, now);
+    case operation::null: call(rpcrdma::procedure<>{.number = settings_.procedure}, {}, serial, now); break;
+    case operation::echo: call(ping::echo, {serial, data(), ~serial}, serial, now); break;
+    case operation::read: call(ping::read, {offset_of(serial), settings_.size}, serial, now); break;
+    case operation::write: call(ping::write, {settings_.verify, data()}, serial, now); break;
+    case operation::long_echo: call(ping::long_echo, {serial, data(), ~serial}, serial, now); break;
     }
 }
 
