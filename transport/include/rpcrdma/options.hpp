@@ -40,7 +40,7 @@ struct connection_options {
     std::uint32_t max_message_bytes = 16 << 20;
     /// The most memory in each of the library's pools: one for each connection, and one for a client or server.
     std::size_t max_pool_bytes = std::size_t{1} << 30;
-    /// The most that a client or server keeps registered for arenas and pools. Beyond it data is copied.
+    /// The most that a client or server keeps registered for arenas and pools. Beyond it, calls wait or fail.
     std::size_t max_pinned_bytes = std::size_t{1} << 30;
     /// Lets the server close a call's memory with its reply, where both devices can (RFC 8797, section 4.1).
     bool remote_invalidation = true;
