@@ -71,7 +71,8 @@ void echo_pairs(CLIENT* client) {
         ping_pair* const got = ping_pair_1(&sent, client);
         INFO(rpcrdma_last_error());
         REQUIRE(got != nullptr);
-        CHECK((holds(got->first, first) && holds(got->second, second)));
+        CHECK(holds(got->first, first));
+        CHECK(holds(got->second, second));
         clnt_freeres(client, routine(xdr_ping_pair), got);
     }
 }
@@ -151,7 +152,8 @@ TEST_CASE("refusals, credentials and timeouts cross the libtirpc face") {
     std::string name = "here";
     client->cl_auth = authunix_create(name.data(), 1234, 5, 0, nullptr);
     const u_int* const user = ping_delay_1(&value, client.get());
-    CHECK((user != nullptr && *user == 1234));
+    REQUIRE(user != nullptr);
+    CHECK(*user == 1234);
     auth_destroy(client->cl_auth);
     client->cl_auth = authnone_create();
 
@@ -163,7 +165,8 @@ TEST_CASE("refusals, credentials and timeouts cross the libtirpc face") {
     REQUIRE(clnt_control(client.get(), CLSET_XID, &word));
     CHECK(call_with_nothing(client.get(), PING_NULL) == RPC_PROGUNAVAIL);
     word = 0;
-    CHECK((clnt_control(client.get(), CLGET_XID, &word) && word == 9));
+    CHECK(clnt_control(client.get(), CLGET_XID, &word));
+    CHECK(word == 9);
 }
 
 TEST_CASE("a reply above the default bound fails with the cure, and threads share a CLIENT") {

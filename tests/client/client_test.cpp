@@ -127,12 +127,14 @@ TEST_CASE_METHOD(setting, "only terminal cancellation ends a call that the serve
     run_until([&] { return !held.empty(); });
     for (auto& each : signals) { each.emit(asio::cancellation_type::total); }
     run_until([&] { return ends[1].failed(); });
-    CHECK((!ends[0] && ends[1] == asio::error::operation_aborted));
+    CHECK_FALSE(ends[0]);
+    CHECK(ends[1] == asio::error::operation_aborted);
 
     signals[0].emit(asio::cancellation_type::terminal);
     CHECK_FALSE(ends[0]);
     run_until([&] { return ends[0].failed(); });
-    CHECK((ends[0] == asio::error::operation_aborted && may_have_run(ends[0])));
+    CHECK(ends[0] == asio::error::operation_aborted);
+    CHECK(may_have_run(ends[0]));
     CHECK_FALSE(signals[0].slot().has_handler());
     CHECK(held.size() == 1);
 }
@@ -180,8 +182,9 @@ TEST_CASE_METHOD(setting, "a completion may destroy its client", "[asio][teardow
     });
     io.run_for(60s);
     CHECK(io.stopped());
-    CHECK((ends.size() == 2 && std::ranges::count(ends, errc::closed) == 1 &&
-           std::ranges::count(ends, errc::closed_unsent) == 1));
+    CHECK(ends.size() == 2);
+    CHECK(std::ranges::count(ends, errc::closed) == 1);
+    CHECK(std::ranges::count(ends, errc::closed_unsent) == 1);
 }
 
 TEST_CASE_METHOD(setting, "an exception from a completion comes out of run and costs nothing else", "[asio]") {

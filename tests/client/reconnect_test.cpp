@@ -28,13 +28,15 @@ TEST_CASE("a call whose reply was lost is sent again only if its caller allows i
 
     CHECK(client.wait(calls[0]) == errc::connection_lost);
     CHECK(client.wait(calls[1]) == errc::connection_lost);
+    std::set<std::uint32_t> resent;
     for (int round = 0; round < 2; ++round) {
         request again = server.next_request();
         place.settle();
         CHECK(server.requests.empty());  // One credit until the first reply.
-        CHECK((again.xid() == lost[2].xid() || again.xid() == lost[3].xid()));
+        resent.insert(again.xid());
         again.reply();
     }
+    CHECK(resent == std::set{lost[2].xid(), lost[3].xid()});
     CHECK_FALSE(client.wait(calls[2]));
     CHECK_FALSE(client.wait(calls[3]));
 }
@@ -67,7 +69,8 @@ TEST_CASE("a call is encoded afresh for a server that comes back with smaller th
     again.reply(again.decode<ping::blob>().value());
     REQUIRE_FALSE(client.wait(call));
     CHECK(call->got->data == sent.data);
-    CHECK((client.tally().read_chunk_calls == 1 && client.tally().write_chunk_replies == 1));
+    CHECK(client.tally().read_chunk_calls == 1);
+    CHECK(client.tally().write_chunk_replies == 1);
 }
 
 TEST_CASE("attempts back off with jitter up to a cap and end when no call waits", "[reconnect]") {
@@ -97,9 +100,14 @@ TEST_CASE("attempts back off with jitter up to a cap and end when no call waits"
     }
     CAPTURE(waits_ms);
     REQUIRE(waits_ms.size() >= 5);
-    CHECK((waits_ms[0] >= 100 && waits_ms[0] <= 150 && waits_ms[1] >= 200 && waits_ms[1] <= 300));
+    CHECK(waits_ms[0] >= 100);
+    CHECK(waits_ms[0] <= 150);
+    CHECK(waits_ms[1] >= 200);
+    CHECK(waits_ms[1] <= 300);
     const std::set<long> at_cap{waits_ms.begin() + 2, waits_ms.end()};
-    CHECK((at_cap.size() > 1 && *at_cap.begin() >= 266 && *at_cap.rbegin() <= 400));
+    REQUIRE(at_cap.size() > 1);
+    CHECK(*at_cap.begin() >= 266);
+    CHECK(*at_cap.rbegin() <= 400);
     CHECK(attempts.back() - attempts.front() < 2s);
 }
 
@@ -129,7 +137,8 @@ TEST_CASE("calls take the least loaded connection and one that is stuck starves 
     for (int round = 0; round < 5; ++round) { client.start(ping::null, {}, manual); }
     place.settle();
     for (const request& each : server.requests) { ++load[each.peer().id()]; }
-    CHECK((load.size() == 2 && !load.contains(held.peer().id())));
+    CHECK(load.size() == 2);
+    CHECK_FALSE(load.contains(held.peer().id()));
     CHECK(stuck->completions == 0);
 }
 

@@ -1,10 +1,9 @@
-add_library(fuzz_targets STATIC targets.cpp)
-target_link_libraries(fuzz_targets PUBLIC gateway_parts)
+add_library(fuzz_targets STATIC targets.cpp whole_server.cpp)
+target_link_libraries(fuzz_targets PUBLIC gateway_parts rpcping_parts)
 
 # With libFuzzer it searches, and otherwise it replays the corpus.
 if(RPCRDMA_SANITIZERS MATCHES fuzzer)
     add_executable(fuzz fuzz.cpp)
-    target_compile_options(fuzz_targets PRIVATE -O1)
     target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
     target_link_libraries(fuzz PRIVATE fuzz_targets)
 else()

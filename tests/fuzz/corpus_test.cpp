@@ -8,17 +8,26 @@
 namespace rpcrdma::fuzz {
 namespace {
 
-TEST_CASE("each parser takes its corpus and survives every cut and every changed byte of it", "[fuzz]") {
+/// Each input, after the name of its target.
+std::vector<std::pair<std::string, test::blob>> read_corpus() {
     std::ifstream corpus{CORPUS};
-    std::set<std::string> named;
+    std::vector<std::pair<std::string, test::blob>> inputs;
     for (std::string name, digits; corpus >> name && std::getline(corpus, digits);) {
-        if (name == "#") { continue; }
-        CAPTURE(name, digits);
+        if (name != "#") { inputs.emplace_back(name, test::from_hex(digits)); }
+    }
+    REQUIRE_FALSE(inputs.empty());
+    return inputs;
+}
+
+TEST_CASE("each target takes its corpus and survives every cut and every changed byte of it", "[fuzz]") {
+    std::set<std::string> named;
+    for (const auto& [name, whole] : read_corpus()) {
+        CAPTURE(name, test::to_hex(whole));
         named.insert(name);
         const target parse = targets().at(name);
-        const test::blob whole = test::from_hex(digits);
         CHECK(parse(whole));
         for (std::size_t index = 0; index < whole.size(); ++index) {
+            CAPTURE(index);
             test::blob changed = whole;
             changed[index] ^= std::byte{0x81};
             REQUIRE_NOTHROW(parse(changed));
@@ -26,6 +35,18 @@ TEST_CASE("each parser takes its corpus and survives every cut and every changed
         }
     }
     CHECK(named.size() == targets().size());
+}
+
+TEST_CASE("a server outlives a peer that leaves in any way at any byte", "[fuzz]") {
+    const auto habits = GENERATE(0x00, 0x01, 0x02, 0x04, 0x05, 0x14, 0x25);
+    for (auto [name, whole] : read_corpus()) {
+        if (!name.ends_with("-server")) { continue; }
+        whole.front() = static_cast<std::byte>(habits);
+        for (std::size_t size = 1; size <= whole.size(); ++size) {
+            CAPTURE(name, size, test::to_hex(whole));
+            REQUIRE_NOTHROW(targets().at(name)(std::span{whole}.first(size)));
+        }
+    }
 }
 
 }  // namespace

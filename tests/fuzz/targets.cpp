@@ -4,6 +4,7 @@
 #include "rpcrdma/src/reassembly.hpp"
 #include "rpcrdma/src/reply_layout.hpp"
 #include "rpcrdma/src/rpc_message.hpp"
+#include "tests/fuzz/whole_server.hpp"
 #include "tools/gateway/binding.hpp"
 #include "tools/gateway/nfs4.hpp"
 #include "transport/iwarp/stream.hpp"
@@ -12,22 +13,12 @@
 #include <rpcrdma/nfs3.hpp>
 #include <rpcrdma/xdr/codec.hpp>
 
-#include <stdexcept>
+#include <cstring>
 
 namespace rpcrdma::fuzz {
 namespace {
 
 using namespace detail;
-using input = std::span<const std::byte>;
-
-void insist(bool true_of_it, const char* otherwise) {
-    if (!true_of_it) { throw std::logic_error{otherwise}; }
-}
-
-std::size_t take_byte(input& bytes) {
-    if (bytes.empty()) { return 0; }
-    return std::to_integer<std::size_t>(std::exchange(bytes, bytes.subspan(1)).front());
-}
 
 /// Reads at most `step` bytes into `places`, as a socket would.
 std::size_t read_into(std::span<iovec> places, input& bytes, std::size_t step) {
@@ -86,43 +77,52 @@ bool mpa_greeting(input bytes) {
 }
 
 /// STags are random, so "WWWW" and "RRRR" stand for the two that are open. "ZZZZ" is enough to make a frame large.
-std::vector<std::byte> expand(input bytes, std::uint32_t writable, std::uint32_t readable) {
+/// The result lasts until the next call.
+input expand(input bytes, std::uint32_t writable, std::uint32_t readable) {
     constexpr std::size_t bulk_bytes = 16384;
-    std::vector<std::byte> expanded;
-    while (!bytes.empty()) {
-        const std::uint32_t word = bytes.size() >= 4 ? xdr::load<std::uint32_t>(bytes.data()) : 0;
+    static std::vector<std::byte> room(6 * bulk_bytes);
+    std::byte* next = room.data();
+    while (!bytes.empty() && next + bulk_bytes <= room.data() + room.size()) {
         const std::size_t size = std::min<std::size_t>(4, bytes.size());
-        expanded.insert(expanded.end(), bytes.data(), bytes.data() + size);
-        if (word == 0x57575757 || word == 0x52525252) {
-            xdr::store(&expanded[expanded.size() - 4], word == 0x57575757 ? writable : readable);
-        }
-        if (word == 0x5a5a5a5a && expanded.size() < 16 * bulk_bytes) {
-            expanded.resize(expanded.size() + bulk_bytes - 4);
-        }
+        const std::uint32_t word = size == 4 ? xdr::load<std::uint32_t>(bytes.data()) : 0;
+        std::memcpy(next, bytes.data(), size);
+        if (word == 0x57575757) { xdr::store(next, writable); }
+        if (word == 0x52525252) { xdr::store(next, readable); }
+        if (word == 0x5a5a5a5a) { std::memset(next, 0, bulk_bytes); }
+        next += word == 0x5a5a5a5a ? bulk_bytes : size;
         bytes = bytes.subspan(size);
     }
-    return expanded;
+    return {room.data(), next};
 }
 
 /// The first byte chooses CRCs and the size of reads.
 bool ddp_stream(input bytes) {
+    constexpr std::uint32_t sink_bytes = 50'000;
+    constexpr std::size_t margin_bytes = 8;
+    static const std::string readable_text(5000, 'r');
+    static const std::array memory{xdr::bytes::allocate(100'000), xdr::bytes::copy_of(readable_text),
+                                   xdr::bytes::allocate(sink_bytes), xdr::bytes::allocate(64)};
     const std::size_t choice = take_byte(bytes);
     iwarp::stag_table stags;
     iwarp::stream stream{stags, {.crc = choice % 2 == 1}, 1448};
-    const std::array memory{xdr::bytes::allocate(100'000), xdr::bytes::copy_of(std::string(5000, 'r')),
-                            xdr::bytes::allocate(50'000), xdr::bytes::allocate(64)};
     const std::uint32_t writable = stags.add(cursor{memory[0]}, remote_access::write, 0)->handle;
     const std::uint32_t readable = stags.add(cursor{memory[1]}, remote_access::read, 0)->handle;
     stream.post(
-        {.operation = opcode::read, .signaled = true, .piece_count = 1, .pieces = {{{memory[2].data(), 50'000}}}});
+        {.operation = opcode::read, .signaled = true, .piece_count = 1, .pieces = {{{memory[2].data(), sink_bytes}}}});
     stream.post_receive({0, {memory[3].data(), 64}});
 
-    const std::vector<std::byte> expanded = expand(bytes, writable, readable);
     iwarp::fault cause = iwarp::fault::none;
-    for (input rest = expanded; cause == iwarp::fault::none && (!rest.empty() || stream.in().holds_back());) {
-        cause = stream.in().holds_back()
-                    ? stream.in().resume()
-                    : stream.in().commit(read_into(stream.in().prepare(), rest, 1 + choice * choice * 3));
+    for (input rest = expand(bytes, writable, readable);
+         cause == iwarp::fault::none && (!rest.empty() || stream.in().holds_back());) {
+        if (stream.in().holds_back()) {
+            cause = stream.in().resume();
+        } else {
+            // Small reads teach nothing in the middle of a large payload, and would take nearly all the time there.
+            const std::span<iovec> places = stream.in().prepare();
+            const std::size_t in_place = places.size() > 1 ? places.front().iov_len : 0;
+            const std::size_t step = std::max(1 + choice * choice * 3, in_place - std::min(in_place, margin_bytes));
+            cause = stream.in().commit(read_into(places, rest, step));
+        }
         std::array<completion, 4> done{};
         for (const completion& each : std::span{done}.first(stream.take_completions(done))) {
             insist(each.length <= 64, "a message passes its buffer");
@@ -131,8 +131,7 @@ bool ddp_stream(input bytes) {
         if (stream.wants_to_write()) { stream.out().on_written(stream.out().batch().front().iov_len); }
     }
     if (cause != iwarp::fault::none) { insist(stream.farewell(cause).size() >= 28, "there is no Terminate"); }
-    insist(memory[1].text().find_first_not_of('r') == std::string_view::npos,
-           "memory that may only be read has changed");
+    insist(memory[1].text() == readable_text, "memory that may only be read has changed");
     return cause == iwarp::fault::none && stream.in().has_seen_frame();
 }
 
@@ -253,7 +252,9 @@ const std::map<std::string_view, target>& targets() {
         {"nfs", any_of_types<setattr_args, place, range_args, write_args, create_args, mkdir_args, symlink_args,
                              mknod_args, rename_args, link_args, readdirplus_args, listing<entry_plus>>},
         {"compound", compound},
-        {"address", url}};
+        {"address", url},
+        {"iwarp-server", [](input bytes) { return whole_server(transport::iwarp, bytes); }},
+        {"tcp-server", [](input bytes) { return whole_server(transport::tcp, bytes); }}};
     return all;
 }
 

@@ -7,8 +7,8 @@
 
 namespace rpcrdma::fuzz {
 
-/// Feeds any bytes to one parser, and returns whether it made sense of them. Throws std::logic_error if what the
-/// parser says of them is wrong.
+/// Feeds any bytes to a parser or a server, and returns whether it made sense of them. Throws std::logic_error if
+/// what it makes of them is wrong.
 using target = bool (*)(std::span<const std::byte>);
 
 const std::map<std::string_view, target>& targets();

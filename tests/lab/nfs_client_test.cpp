@@ -47,9 +47,12 @@ TEST_CASE_METHOD(kernel_mount, "READ and WRITE move the right bytes in every for
     CHECK(code(nfs(nfs3::read, {root, 0, 9001})) == status::isdir);
 
     const counters& tally = nfs.rpc.tally();
-    CHECK((tally.read_chunk_calls > 0 && tally.long_calls > 0 && tally.write_chunk_replies > 0 &&
-           tally.long_replies > 0));
-    CHECK((tally.bad_messages == 0 && tally.connections == 1));
+    CHECK(tally.read_chunk_calls > 0);
+    CHECK(tally.long_calls > 0);
+    CHECK(tally.write_chunk_replies > 0);
+    CHECK(tally.long_replies > 0);
+    CHECK(tally.bad_messages == 0);
+    CHECK(tally.connections == 1);
 }
 
 TEST_CASE_METHOD(kernel_mount, "READDIRPLUS comes in a Reply chunk", "[rfc8267-4]") {
@@ -77,7 +80,8 @@ TEST_CASE_METHOD(kernel_mount, "the text of a link travels inline or in a chunk"
         const auto link = ok(nfs(nfs3::symlink, {{root, name + "-link-" + std::to_string(size)}, {}, text}));
         CHECK(ok(nfs(nfs3::readlink, *link.object)).text == text);
     }
-    CHECK((nfs.rpc.tally().read_chunk_calls == 2 && nfs.rpc.tally().write_chunk_replies == 4));
+    CHECK(nfs.rpc.tally().read_chunk_calls == 2);
+    CHECK(nfs.rpc.tally().write_chunk_replies == 4);
 }
 
 TEST_CASE_METHOD(kernel_mount, "calls ride out a restart of the server", "[.restart]") {

@@ -1,4 +1,9 @@
-rpcrdma_test(allocation_test SOURCES allocation_test.cpp counted_heap.cpp LINK test_endpoints)
+rpcrdma_test(allocation_test THREADS SOURCES allocation_test.cpp counted_heap.cpp LINK test_endpoints)
+target_link_options(allocation_test PRIVATE LINKER:--wrap=mmap,--wrap=munmap)
+if(RPCRDMA_SANITIZERS STREQUAL thread)
+    # That part of clang's runtime has an operator new of its own.
+    target_link_options(allocation_test PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize-link-c++-runtime>)
+endif()
 
 # It measures resident memory, which sanitizers multiply.
 if(NOT RPCRDMA_SANITIZERS)

@@ -1,6 +1,9 @@
 #include "tests/resources/counted_heap.hpp"
 
+#include <sys/mman.h>
+
 #include <atomic>
+#include <cerrno>
 #include <cstdlib>
 #include <new>
 
@@ -13,16 +16,19 @@ thread_local std::size_t until_failure = 0;
 thread_local bool keeps_failing = false;
 thread_local bool failed = false;
 
-void* take(std::size_t size) noexcept {
+/// Counts an allocation, unless it is to fail.
+bool grant() noexcept {
     if (until_failure == 1) {
         failed = true;
         until_failure = keeps_failing ? 1 : 0;
-        return nullptr;
+        return false;
     }
     if (until_failure > 1) { --until_failure; }
     ++made;
-    return std::malloc(size);
+    return true;
 }
+
+void* take(std::size_t size) noexcept { return grant() ? std::malloc(size) : nullptr; }
 
 void give_back(void* block) noexcept {
     if (block != nullptr) { ++freed; }
@@ -56,3 +62,20 @@ void operator delete(void* block) noexcept { heap::give_back(block); }
 void operator delete[](void* block) noexcept { heap::give_back(block); }
 void operator delete(void* block, std::size_t /*size*/) noexcept { heap::give_back(block); }
 void operator delete[](void* block, std::size_t /*size*/) noexcept { heap::give_back(block); }
+
+// The linker sends the calls of the library's pools here (--wrap).
+extern "C" {
+decltype(::mmap) __real_mmap;
+decltype(::munmap) __real_munmap;
+
+void* __wrap_mmap(void* address, std::size_t size, int rights, int flags, int descriptor, off_t offset) {
+    if (heap::grant()) { return __real_mmap(address, size, rights, flags, descriptor, offset); }
+    errno = ENOMEM;
+    return MAP_FAILED;
+}
+
+int __wrap_munmap(void* address, std::size_t size) {
+    ++heap::freed;
+    return __real_munmap(address, size);
+}
+}

@@ -1,5 +1,5 @@
 #pragma once
-/// A program that links this has an `operator new` that counts, and fails on request.
+/// A program that links this has an `operator new` and an `mmap` that count, and fail on request.
 
 #include <cstddef>
 

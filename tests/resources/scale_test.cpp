@@ -25,7 +25,7 @@ void add_clients(std::deque<test_client>& clients, world& place, const address& 
     while (clients.size() < count) { clients.emplace_back(place, server).call(ping::echo, sent); }
 }
 
-TEST_CASE("a thousand idle connections cost little each and no more each than a hundred", "[scale]") {
+TEST_CASE("a thousand idle iwarp connections cost little each and no more each than a hundred", "[scale]") {
     tools::raise_limits();
     const auto place = make_real_world({});
     const server_process server;

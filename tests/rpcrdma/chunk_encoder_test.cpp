@@ -61,7 +61,8 @@ public:
     /// A Read appends to `bytes`, and a Write takes all of them.
     void access(const segment& target, remote_access kind, blob& bytes) {
         const auto& [allowed, memory] = open_.at(target.handle);
-        REQUIRE((allowed == kind && target.offset == 0x1000));
+        REQUIRE(allowed == kind);
+        REQUIRE(target.offset == 0x1000);
         std::size_t done = 0;
         for (extent piece : memory) {
             piece = piece.first(std::min<std::size_t>(piece.size(), target.length - done));
@@ -184,7 +185,8 @@ TEST_CASE("runs cover exactly their range and each is as long as the device allo
             if (!rest.done()) { run.push_back(rest.front().first(1)); }
             REQUIRE(device.allows(run) == rest.done());
         }
-        REQUIRE((model.done() && whole.count_runs(device.limits()) == runs));
+        REQUIRE(model.done());
+        REQUIRE(whole.count_runs(device.limits()) == runs);
     }
 }
 
@@ -222,7 +224,8 @@ struct random_message {
             const auto fixed = in.get_fixed(fixed_sizes[index]);
             again.insert(again.end(), fixed.begin(), fixed.end());
         }
-        REQUIRE((!in.finish() && in.remaining() == 0));
+        REQUIRE_FALSE(in.finish());
+        REQUIRE(in.remaining() == 0);
         REQUIRE(same(again, whole.flatten().span()));
     }
 
@@ -267,7 +270,7 @@ xdr::message fetch_call(strict_registrar& device, const offered_call& offer, chu
 }
 
 void require_linux_can_serve(const chunk_lists& lists) {
-    REQUIRE((lists.reads.empty() || lists.reads.front().position == lists.reads.back().position));
+    if (!lists.reads.empty()) { REQUIRE(lists.reads.front().position == lists.reads.back().position); }
     REQUIRE(lists.write_chunks() + (lists.has_reply ? 1 : 0) <= 1);
 }
 
@@ -286,7 +289,8 @@ std::string run_exchange(std::uint32_t seed) {
         .xid = 1, .message = &call.whole, .reply = reply.bound(roll), .into = {}, .placement = roll.below(8) != 0};
     if (const auto error = chunk_encoder{device, xdr::pool{}, settings}.encode(shape, offer)) {
         REQUIRE(error == errc::too_many_segments);
-        REQUIRE((!offer.registrations.release(device) && device.open_count() == 0));
+        REQUIRE_FALSE(offer.registrations.release(device));
+        REQUIRE(device.open_count() == 0);
         return "refused";
     }
     chunk_lists lists;
@@ -309,7 +313,8 @@ std::string run_exchange(std::uint32_t seed) {
     REQUIRE(over_the_wire(layout.type(), lists, layout.payload(), echo) <= settings.reply_threshold);
     xdr::message results;
     REQUIRE(assemble_reply(offer, {}, layout.type(), echo, xdr::bytes::copy_of(bytes_of(layout.payload())), results));
-    REQUIRE((!offer.registrations.release(device) && device.open_count() == 0));
+    REQUIRE_FALSE(offer.registrations.release(device));
+    REQUIRE(device.open_count() == 0);
     reply.require_in(results);
 
     return std::string{offer.type == message_type::nomsg ? "long " : ""} + (has_item ? "read " : "") + "call, " +

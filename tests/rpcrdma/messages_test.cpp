@@ -70,7 +70,8 @@ TEST_CASE("whatever a spoilt header parses as writes back the same", "[property]
         REQUIRE(to_words(written) == part(spoilt, 0, header.size / 4));
         ++accepted;
     }
-    CHECK((accepted > 500 && accepted < 4500));
+    CHECK(accepted > 500);
+    CHECK(accepted < 4500);
 }
 
 TEST_CASE("private data holds sizes in KiB less one", "[rfc8797-4]") {

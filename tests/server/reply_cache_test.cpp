@@ -47,10 +47,13 @@ TEST_CASE("a call that comes again runs once and its reply is laid out for the n
         ours.place, ours.server.bound, {.connection = {.inline_send_bytes = 1024, .inline_receive_bytes = 1024}}};
     for (const bool placement : {true, false}) {
         const auto again = small.call(cached, sent, {.placement = placement, .xid = 7, .program = manual_program});
-        CHECK((again->before == 1 && again->data == sent.data && again->after == 2));
+        CHECK(again->before == 1);
+        CHECK(again->data == sent.data);
+        CHECK(again->after == 2);
     }
-    CHECK((small.tally().read_chunk_calls == 1 && small.tally().write_chunk_replies == 1 &&
-           small.tally().long_replies == 1));
+    CHECK(small.tally().read_chunk_calls == 1);
+    CHECK(small.tally().write_chunk_replies == 1);
+    CHECK(small.tally().long_replies == 1);
     CHECK(ours.server.requests.empty());
 }
 
@@ -64,7 +67,8 @@ TEST_CASE("a call that comes again while the first runs gets the first one's ans
 
     const auto again = ours.client.start(cached, sent, cached_server::with_xid(7));
     ours.place.settle();
-    CHECK((again->completions == 0 && ours.server.requests.empty()));
+    CHECK(again->completions == 0);
+    CHECK(ours.server.requests.empty());
     SECTION("a reply") {
         running.reply(sent);
         REQUIRE_FALSE(ours.client.wait(again));

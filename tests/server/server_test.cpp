@@ -107,7 +107,8 @@ TEST_CASE_METHOD(setting, "connections are dealt among the executors and each st
 
     serving.reset();
     pool.join();
-    CHECK((ports[0].size() == 3 && ports[1].size() == 3));
+    CHECK(ports[0].size() == 3);
+    CHECK(ports[1].size() == 3);
 }
 
 TEST_CASE_METHOD(setting, "threads share the budget and the cache and may answer while the server closes",
@@ -143,24 +144,32 @@ TEST_CASE_METHOD(setting, "threads share the budget and the cache and may answer
 }
 
 TEST_CASE_METHOD(setting, "a connection that floods leaves the loop to others and to timers", "[fairness]") {
+    // The flood ends by itself, so whoever it starves waits for far more than a fair number of its calls.
+    constexpr std::size_t flood_calls = 100'000;
+    constexpr std::size_t fair_calls = flood_calls / 10;
     std::size_t flooded = 0;
     start([](request call) { call.reply(); }, {.connection = {.busy_poll = 1s}});
     client flood{io.get_executor(), where, program, 1, {.connection = {.busy_poll = 1s}}};
     std::function<void()> again = [&] {
         flood.async_call(null, {}, [&](boost::system::error_code outcome, reply<xdr::none>) {
-            ++flooded;
-            if (!outcome) { again(); }
+            if (++flooded < flood_calls && !outcome) { again(); }
         });
     };
     for (int lane = 0; lane < 256; ++lane) { again(); }
     run_until([&] { return flooded > 1000; });
+    REQUIRE(flooded < fair_calls);
 
+    std::size_t before = flooded;
     call(null);
     CHECK_FALSE(error);
+    CHECK(flooded - before < fair_calls);
+
+    before = flooded;
     bool fired = false;
-    asio::steady_timer timer{io, 1ms};
+    asio::steady_timer timer{io, 0ms};
     timer.async_wait([&](boost::system::error_code) { fired = true; });
     run_until([&] { return fired; });
+    CHECK(flooded - before < fair_calls);
 }
 
 TEST_CASE("a request outlives its server and its context", "[teardown]") {
@@ -214,7 +223,8 @@ TEST_CASE_METHOD(setting, "credentials and verifiers pass both ways and can be r
     const auto got =
         call(procedure<xdr::none, std::uint32_t>{}, {}, {.xid = 5, .credential = &credential, .verifier = &verifier});
     CHECK(*got == 1005);
-    CHECK((got.header().verifier.flavor == verifier.flavor && got.header().verifier.body == verifier.body));
+    CHECK(got.header().verifier.flavor == verifier.flavor);
+    CHECK(got.header().verifier.body == verifier.body);
 
     CHECK(call(null).header().auth == auth_status::too_weak);
     CHECK(error == errc::auth_error);
@@ -227,7 +237,9 @@ TEST_CASE_METHOD(setting, "raw calls see the reduced stream and the placed items
     start([&](request call) {
         const xdr::message& arguments = call.arguments();
         CHECK(to_words(arguments.stream.span()) == words{7, 9001, 9});
-        CHECK((arguments.items.size() == 1 && arguments.items[0].offset == 8 && arguments.items[0].position == 48));
+        REQUIRE(arguments.items.size() == 1);
+        CHECK(arguments.items[0].offset == 8);
+        CHECK(arguments.items[0].position == 48);
         CHECK(call.write_chunk_bytes(0) >= 10'000);
         CHECK_FALSE(call.write_chunk_bytes(1));
         CHECK(call.max_results_bytes() == 4096 - 28 - 24 - 24);
@@ -235,14 +247,16 @@ TEST_CASE_METHOD(setting, "raw calls see the reduced stream and the placed items
     });
     const auto got = call(raw_procedure{5}, encoded, {.bound = reply_bound{12, {10'000}}});
     CHECK(to_words(got->stream.span()) == words{7, 9001, 9});
-    CHECK((got->items.size() == 1 && same(got->items[0].data.span(), data)));
+    REQUIRE(got->items.size() == 1);
+    CHECK(same(got->items[0].data.span(), data));
 }
 
 TEST_CASE_METHOD(setting, "a server can choose where a Read chunk lands", "[placement]") {
     blob memory(10'000);
     const xdr::arena cache{memory};
     const chunk_placer place = [&](const chunk_arrival& chunk) {
-        CHECK((chunk.program == program && chunk.procedure == echo.number));
+        CHECK(chunk.program == program);
+        CHECK(chunk.procedure == echo.number);
         CHECK(to_words(chunk.arguments) == words{static_cast<std::uint32_t>(chunk.size)});
         return cache.slice(0, memory.size());
     };
@@ -273,10 +287,12 @@ TEST_CASE_METHOD(setting, "a client that is not admitted reaches no handler", "[
         },
         {.admit = [&](const connection_info& client) { return admits && client.remote.host == "127.0.0.1"; }});
     call(null);
-    CHECK((error && served == 0));
+    CHECK(error == errc::connection_lost);
+    CHECK(served == 0);
     admits = true;
     call(null);
-    CHECK((!error && served == 1));
+    CHECK_FALSE(error);
+    CHECK(served == 1);
 }
 
 TEST_CASE_METHOD(setting, "a client that leaves after its MPA Request is admitted by its address", "[admit]") {
@@ -298,7 +314,7 @@ TEST_CASE_METHOD(setting, "an admit that throws costs that connection alone", "[
     start([](request call) { call.reply(); },
           {.admit = [&](const connection_info&) { return throws ? throw std::runtime_error{"no"} : true; }});
     call(null);
-    CHECK(error);
+    CHECK(error == errc::connection_lost);
     throws = false;
     call(null);
     CHECK_FALSE(error);
@@ -306,7 +322,8 @@ TEST_CASE_METHOD(setting, "an admit that throws costs that connection alone", "[
 
 TEST_CASE_METHOD(setting, "listening reports what it bound or why it could not", "[listen]") {
     start(serve_echo);
-    CHECK((where.scheme == transport::iwarp && where.port != 0));
+    CHECK(where.scheme == transport::iwarp);
+    CHECK(where.port != 0);
     CHECK(serving->try_listen(where).error() == errc::address_in_use);
     CHECK(serving->try_listen({transport::iwarp, "203.0.113.9", 0}).error() == errc::address_not_local);
     CHECK(serving->listen("rdma://127.0.0.1:0").front().scheme != transport::rdma);

@@ -64,7 +64,8 @@ class no_threads {
 public:
     no_threads() {
         pthread_attr_t huge;
-        REQUIRE((::pthread_getattr_default_np(&before_) == 0 && ::pthread_attr_init(&huge) == 0));
+        REQUIRE(::pthread_getattr_default_np(&before_) == 0);
+        REQUIRE(::pthread_attr_init(&huge) == 0);
         REQUIRE(::pthread_attr_setstacksize(&huge, SIZE_MAX / 4 + 1) == 0);
         REQUIRE(::pthread_setattr_default_np(&huge) == 0);
         ::pthread_attr_destroy(&huge);

@@ -36,7 +36,10 @@ names failures_of(const flaw& wrong) {
         const conform::finding found = conform::run(each, on);
         if (found.outcome != conform::verdict::fail) { continue; }
         failed.insert(each.name);
-        CHECK_FALSE((found.failure.sent.empty() || found.failure.expected.empty() || found.failure.seen.empty()));
+        CAPTURE(each.name);
+        CHECK_FALSE(found.failure.sent.empty());
+        CHECK_FALSE(found.failure.expected.empty());
+        CHECK_FALSE(found.failure.seen.empty());
     }
     server.close();
     place.settle();

@@ -54,7 +54,8 @@ TEST_CASE("a size that is ambiguous or out of range is quoted with the reason", 
                                                                {"-nan", "not a size"}}));
     const std::string said = complaint([&] { parse_size(std::get<0>(row), 0, 1 << 30); });
     CAPTURE(said);
-    CHECK((has(said, "'" + std::get<0>(row) + "'") && has(said, std::get<1>(row))));
+    CHECK(has(said, "'" + std::get<0>(row) + "'"));
+    CHECK(has(said, std::get<1>(row)));
 }
 
 TEST_CASE("counts and times and programs have units and names of their own", "[input]") {

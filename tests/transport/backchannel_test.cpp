@@ -92,7 +92,9 @@ TEST_CASE_METHOD(mock_client, "the loss of a connection ends each call back once
     place.settle();
     place.net.cut();
     place.settle();
-    CHECK((*sent == errc::connection_lost && *waiting == errc::closed_unsent && closings == 1));
+    CHECK(*sent == errc::connection_lost);
+    CHECK(*waiting == errc::closed_unsent);
+    CHECK(closings == 1);
     CHECK(*call_back(client) == errc::closed_unsent);
     client.on_close([&] { ++closings; });
     CHECK(closings == 2);
@@ -126,7 +128,8 @@ TEST_CASE_METHOD(mock_server, "a call back with chunks gets ERR_CHUNK", "[rfc816
     other.send(GENERATE_COPY(wire_header{.xid = 7, .writes = {{any}}}.encoded() + rpc_call(7, 0),
                              wire_header{.xid = 7, .type = rdma_nomsg, .reads = {{0, any}}}.encoded()));
     CHECK(other.receive() == words{7, 1, 16, rdma_error, err_chunk});
-    CHECK((held.empty() && forward->completions == 0));
+    CHECK(held.empty());
+    CHECK(forward->completions == 0);
 }
 
 TEST_CASE_METHOD(mock_server, "calls back far beyond the grant close the connection", "[rfc8167-4.1]") {

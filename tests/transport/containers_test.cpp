@@ -53,7 +53,9 @@ TEST_CASE("deadlines come earliest first however they were added", "[containers]
 
     std::vector<time_point> order;
     for (; !queue.empty(); queue.remove(queue.first())) { order.push_back(queue.first().deadline()); }
-    CHECK((order.size() > 150 && std::ranges::is_sorted(order) && order.back() < time_point::max()));
+    REQUIRE(order.size() > 150);
+    CHECK(std::ranges::is_sorted(order));
+    CHECK(order.back() < time_point::max());
 }
 
 }  // namespace

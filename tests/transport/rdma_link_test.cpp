@@ -31,11 +31,13 @@ TEST_CASE("queues fit the device and hold all that can complete", "[sizing]") {
                                           {.device = {}, .max_queue_depth = depth, .max_completions = completions});
     REQUIRE(plan);
     const detail::queue_sizes& sizes = plan->sizes;
-    CHECK((plan->credits >= 1 && plan->credits <= credits));
+    CHECK(plan->credits >= 1);
+    CHECK(plan->credits <= credits);
     CHECK(plan->receive_batch == std::max(plan->credits / 4, 1U));
     CHECK(sizes.receive_depth >= plan->credits + plan->reverse_credits + detail::spare_receives);
     CHECK(std::max(sizes.send_depth, sizes.receive_depth) <= depth);
-    CHECK((sizes.completion_depth == sizes.send_depth + sizes.receive_depth && sizes.completion_depth <= completions));
+    CHECK(sizes.completion_depth == sizes.send_depth + sizes.receive_depth);
+    CHECK(sizes.completion_depth <= completions);
     if (depth == 32768 && completions == 65536) { CHECK(plan->credits == credits); }
 }
 
@@ -77,7 +79,8 @@ TEST_CASE("under load Receives go in batches and few Sends are signaled", "[batc
     for (const auto side : {sim::role::client, sim::role::server}) {
         const sim::tallies& device = place.net.tally(side);
         CHECK(device.receive_post_calls <= calls / 32 + 2);
-        CHECK(device.signaled_sends <= calls / 16);
+        // One in 64, and the first after each block of 16 KiB that small messages have filled.
+        CHECK(device.signaled_sends <= calls / 64 + calls * 68 / 16384);
     }
     CHECK(client.tally().send_posts == place.net.tally(sim::role::client).post_calls);
     CHECK(client.tally().signaled_requests == place.net.tally(sim::role::client).signaled_sends);
@@ -209,7 +212,7 @@ TEST_CASE("a failure at any step of the device leaks nothing and the next call s
         for (const auto& call : calls) {
             const std::error_code error = client.wait(call);
             CHECK(error != errc::timed_out);
-            CHECK((error || call->got->data == sent.data));
+            if (!error) { CHECK(same(call->got->data.span(), sent.data.span())); }
             may_have += may_have_run(error) ? 1 : 0;
         }
         place.settle();

@@ -69,7 +69,8 @@ TEST_CASE("a client that calls the instant each reply arrives always finds a Rec
 TEST_CASE("a shortage of Receives lowers the grant to what is posted", "[credits][rfc8166-3.3.1]") {
     served link{{.receives = 200}, {.connection = {.max_pool_bytes = 256 * 1024}}};
     const std::uint32_t granted = link.ask(wire_header{}, rpc_call(1, 0))[2];
-    CHECK((granted >= 56 && granted < 256 / 4));  // One buffer still holds the call.
+    CHECK(granted >= 56);
+    CHECK(granted < 256 / 4);  // One buffer still holds the call.
     for (std::uint32_t index = 0; index < granted; ++index) {
         link.peer.send(wire_header{}.encoded() + rpc_call(1, 0, manual_program));
     }

@@ -28,11 +28,13 @@ TEST_CASE("both ends count the same forms and bytes, and a pad as its own 4") {
         CHECK(seen.write_chunk_bytes == 20'001 + 4);
         CHECK(seen.reply_chunk_bytes >= reply_header + 30'012);
         CHECK(seen.written_bytes == 20'001 + reply_header + 30'012);
-        CHECK((seen.send_posts > 0 && seen.receive_posts > 0));
+        CHECK(seen.send_posts > 0);
+        CHECK(seen.receive_posts > 0);
     }
     const counters mine = client.tally();
     CHECK(mine.registrations == mine.remote_invalidations + mine.local_invalidations);
-    CHECK((mine.remote_invalidations > 0 && mine.local_invalidations > 0));
+    CHECK(mine.remote_invalidations > 0);
+    CHECK(mine.local_invalidations > 0);
     CHECK(server.tally().remote_invalidations == mine.remote_invalidations);
 }
 
@@ -62,7 +64,8 @@ TEST_CASE("the totals keep what a lost connection did, and its successor starts 
 
     CHECK(client.tally().reconnects == 1);
     for (const snapshot& seen : {client.core->statistics(), server.core().statistics()}) {
-        CHECK((seen.total.connections == 2 && seen.total.calls == 3));
+        CHECK(seen.total.connections == 2);
+        CHECK(seen.total.calls == 3);
         REQUIRE(seen.connections.size() == 1);
         CHECK(seen.connections[0].counts.calls == 1);
     }

@@ -4,6 +4,8 @@
 
 #include "tests/support/endpoints.hpp"
 
+#include <rpcrdma/xdr/arena.hpp>
+
 #include <sys/mman.h>
 
 #include <cstdlib>
@@ -21,6 +23,8 @@ struct setup {
     std::function<std::unique_ptr<world>()> make;
     connection_options options = {};
     bool has_chunks = true;
+    /// The device reaches only memory that is registered.
+    bool pins = true;
 };
 
 setup simulated(std::string name, const sim::device_profile& profile) {
@@ -28,7 +32,8 @@ setup simulated(std::string name, const sim::device_profile& profile) {
 }
 
 setup real(std::string name, const address& local, const connection_options& options = {}) {
-    return {std::move(name), [local] { return make_real_world(local); }, options, local.scheme != transport::tcp};
+    return {std::move(name), [local] { return make_real_world(local); }, options, local.scheme != transport::tcp,
+            local.scheme == transport::verbs};
 }
 
 std::vector<setup> setups() {
@@ -130,7 +135,8 @@ TEST_CASE("data of every awkward length arrives whole in every form", "[calls][r
     CHECK(client.info().crc == chosen.options.crc);
     CHECK((tally.remote_invalidations > 0) == client.info().remote_invalidation);
     if (chosen.options.strategy == registration::windows) {
-        CHECK((client.info().windows && client.info().remote_invalidation));
+        CHECK(client.info().windows);
+        CHECK(client.info().remote_invalidation);
     }
 }
 
@@ -243,9 +249,107 @@ TEST_CASE("far more calls than credits all complete with their own data", "[call
     // Every reply is kept, and with it its Receive buffer.
     for (const auto& call : calls) { REQUIRE_FALSE(ends.client.wait(call)); }
     for (std::uint32_t index = 0; index < calls.size(); ++index) {
-        CHECK((calls[index]->got->before == index &&
-               same(calls[index]->got->data.span(), pattern(size_of(index), index))));
+        CHECK(calls[index]->got->before == index);
+        CHECK(same(calls[index]->got->data.span(), pattern(size_of(index), index)));
     }
+}
+
+TEST_CASE("calls of many users at once keep their own credentials and data", "[calls][rfc5531-14]") {
+    const setup chosen = GENERATE(from_range(setups()));
+    CAPTURE(chosen.name);
+    pair_of_ends ends{chosen, {}, {.connection = {.credits = 32}}};
+    constexpr std::uint32_t count = 256;
+    // The credential grows with the index, and pushes calls with the same data over the inline threshold.
+    const auto identity_of = [](std::uint32_t index) {
+        return auth_sys{
+            .machine_name = std::string(index, 'm'), .uid = index, .groups = std::vector(index % 17, index)};
+    };
+    const auto data_of = [](std::uint32_t index) { return on_heap(index % 2 == 0 ? 3850 : index, index); };
+
+    std::deque<opaque_auth> credentials;
+    std::vector<call_handle<ping::blob>> calls;
+    calls.reserve(count);
+    for (std::uint32_t index = 0; index < count; ++index) {
+        const opaque_auth& credential = credentials.emplace_back(make_credential(identity_of(index)).value());
+        calls.push_back(ends.client.start(ping::echo, {index, data_of(index), 0},
+                                          {.program = manual_program, .credential = &credential}));
+    }
+    for (std::uint32_t served = 0; served < count; ++served) {
+        request call = ends.server.next_request();
+        const ping::blob sent = call.decode<ping::blob>().value();
+        const auth_sys caller = decode_auth_sys(call.credential()).value();
+        CHECK(caller == identity_of(sent.before));
+        call.reply(ping::blob{sent.before, sent.data, caller.uid});
+    }
+    for (std::uint32_t index = 0; index < count; ++index) {
+        REQUIRE_FALSE(ends.client.wait(calls[index]));
+        CHECK(calls[index]->got->after == index);
+        CHECK(same(calls[index]->got->data.span(), data_of(index).span()));
+    }
+    if (chosen.has_chunks) {
+        CHECK(ends.client.tally().inline_calls > count / 2);
+        CHECK(ends.client.tally().read_chunk_calls > 0);
+    }
+}
+
+/// Has the server send `data` as the result of a READ.
+void read_from_server(pair_of_ends& ends, const xdr::bytes& data) {
+    const auto call = ends.client.start(ping::read, {0, ping::size_of(data)}, {.program = manual_program});
+    ends.server.next_request().reply(xdr::eligible<>{data});
+    REQUIRE_FALSE(ends.client.wait(call));
+    CHECK(same(call->got->span(), data.span()));
+}
+
+TEST_CASE("neither end copies bulk data unless its device cannot reach it", "[calls][speed]") {
+    const setup chosen = GENERATE(from_range(setups()));
+    CAPTURE(chosen.name);
+    pair_of_ends ends{chosen};
+    for (const std::uint32_t size : {20'000U, 300'001U}) {
+        ends.client.call(ping::echo, {1, in_pool(xdr::pool{}, size), 2});
+        ends.client.call(ping::echo, {1, on_heap(size), 2});
+        read_from_server(ends, in_pool(xdr::pool{}, size));
+    }
+    CHECK(ends.server.tally().copied_bytes == 0);
+
+    read_from_server(ends, on_heap(20'000));
+    CHECK(ends.server.tally().copied_bytes == (chosen.pins ? 20'000 : 0));
+    CHECK(ends.client.tally().copied_bytes == 0);
+}
+
+TEST_CASE("a reply from an arena beyond the pin budget is copied", "[calls][limits]") {
+    const setup chosen = GENERATE(from_range(setups()));
+    CAPTURE(chosen.name);
+    constexpr std::size_t budget = 4 * mebibyte;
+    pair_of_ends ends{chosen, {}, {.connection = {.max_pinned_bytes = budget}}};
+    const auto slice_of_arena = [](std::size_t arena_bytes) {
+        const xdr::bytes memory = on_heap(arena_bytes);
+        return xdr::arena{memory.span(), [memory] {}}.slice(5, 20'000);
+    };
+
+    const xdr::bytes fits = slice_of_arena(budget / 2);
+    read_from_server(ends, fits);
+    CHECK(ends.server.tally().copied_bytes == 0);
+    const xdr::bytes beyond = slice_of_arena(budget / 2);
+    read_from_server(ends, beyond);
+    CHECK(ends.server.tally().copied_bytes == (chosen.name == "verbs" ? 20'000 : 0));
+    CHECK(ends.server.core().statistics().pinned_bytes <= budget);
+}
+
+TEST_CASE("an idle connection pins at most a mebibyte and none once it has gone", "[calls][scale]") {
+    const setup chosen = GENERATE(from_range(setups()));
+    CAPTURE(chosen.name);
+    pair_of_ends ends{chosen};
+    const auto pinned = [&] { return ends.server.core().statistics().pinned_bytes; };
+    ends.client.call(ping::null);
+    const std::uint64_t for_one = pinned();
+
+    constexpr std::size_t count = 4;
+    std::deque<test_client> clients;
+    while (clients.size() < count) { clients.emplace_back(*ends.place, ends.server.bound).call(ping::null); }
+    CHECK((pinned() > for_one) == (chosen.name == "verbs"));
+    CHECK(pinned() - for_one <= count * mebibyte);
+    clients.clear();
+    CHECK(ends.place->run_until([&] { return pinned() == for_one; }));
 }
 
 TEST_CASE("a refusal costs one call and names its reason", "[calls][rfc5531-9]") {

@@ -121,7 +121,7 @@ TEST_CASE("each primitive codes as on xdrmem", "[tirpc][rfc4506]") {
             value ours{};
             const auto used = their_decoding(code, wire, theirs);
             REQUIRE(our_decoding(code, wire, ours) == used);
-            REQUIRE((!used || ours == theirs));
+            if (used) { REQUIRE(ours == theirs); }
 
             std::memcpy(ours.data(), random_words(dice, sizeof ours / xdr::word_bytes).data(), sizeof ours);
             REQUIRE(our_encoding(code, ours) == their_encoding(code, ours));

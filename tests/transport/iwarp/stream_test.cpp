@@ -412,7 +412,9 @@ TEST_CASE("STags differ in all their bits and survive the table's growth", "[rfc
     while (stags.size() < 2000) { REQUIRE(stags.insert(end.expose(memory, remote_access::read).handle).second); }
     for (unsigned bit = 0; bit < 32; ++bit) {
         const auto set = std::ranges::count_if(stags, [&](std::uint32_t stag) { return (stag >> bit & 1U) != 0; });
-        CHECK((set > 800 && set < 1200));  // Nine standard deviations.
+        // The margin is nine standard deviations.
+        CHECK(set > 800);
+        CHECK(set < 1200);
     }
     CHECK(std::ranges::all_of(stags, [&](std::uint32_t stag) { return end.stags.find(stag) != nullptr; }));
 }

@@ -1,0 +1,107 @@
+#include "tests/support/catch.hpp"
+#include "tests/support/data.hpp"
+#include "tests/transport/verbs/mock_verbs.hpp"
+#include "tools/conform/arena_memory.hpp"
+#include "transport/verbs/exposure_table.hpp"
+
+#include <rpcrdma/error.hpp>
+
+#include <set>
+
+namespace rpcrdma::detail::verbs {
+namespace {
+
+constexpr unsigned remote_rights = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
+
+struct table_on_mock : test::mock_verbs {
+    exposure expose(const xdr::bytes& memory, remote_access access = remote_access::read) {
+        return exposures.expose(cursor{memory}, access, /*xid=*/7).value();
+    }
+    ibv_send_wr describe(opcode operation, const exposure& exposed) {
+        ibv_send_wr request{};
+        exposures.describe({.operation = operation, .key = exposed.token}, request);
+        return request;
+    }
+
+    const xdr::bytes on_heap = xdr::bytes::copy_of(test::pattern(5000));
+    const xdr::bytes in_arena = conform::arena_memory(5000);
+    device_class kind;
+    pin_cache pins{make_domain()};
+    exposure_table exposures{pins, kind};
+};
+
+TEST_CASE_METHOD(table_on_mock, "an exposure's MR covers just its bytes with just one right", "[rfc8166-8.1.1]") {
+    const remote_access access = GENERATE(remote_access::read, remote_access::write);
+    kind.is_siw = GENERATE(false, true);
+    const xdr::bytes part = in_arena.slice(33, 100);
+    const exposure exposed = expose(part, access);
+    REQUIRE(regions.size() == 1);
+    const auto [mr, made] = *regions.begin();
+    CHECK(mr->addr == part.data());
+    CHECK(mr->length == 100);
+    CHECK(mr->rkey == exposed.handle);
+    CHECK((made.access & remote_rights) ==
+          (access == remote_access::read ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE));
+
+    const auto address = reinterpret_cast<std::uintptr_t>(part.data());
+    CHECK(exposed.offset == made.iova);
+    CHECK(exposed.offset % 4096 == address % 4096);
+    CHECK(exposed.offset >> 32U == (kind.is_siw ? address >> 32U : 7));
+    CHECK_FALSE(exposures.release(exposed.token));
+    CHECK(regions.empty());
+}
+
+TEST_CASE_METHOD(table_on_mock, "an exposure that cannot be made or ended says so", "[verbs]") {
+    register_error = ENOMEM;
+    CHECK(exposures.expose(cursor{on_heap}, remote_access::read, 7).error() == errc::memlock_exhausted);
+    const exposure stuck = expose(on_heap);
+    deregister_error = EBUSY;
+    CHECK(exposures.release(stuck.token) == errc::registration_failed);
+    CHECK(expose(on_heap).token != stuck.token);
+    CHECK(regions.size() == 2);
+}
+
+TEST_CASE_METHOD(table_on_mock, "a window lies on an MR that the peer cannot use", "[rfc8166-8.1.1]") {
+    kind.able.binds_windows = true;
+    const bool is_pinned = GENERATE(true, false);
+    const xdr::bytes part = (is_pinned ? in_arena : on_heap).slice(33, 100);
+    const exposure exposed = expose(part, remote_access::write);
+    const ibv_send_wr bind = describe(opcode::bind, exposed);
+    const ibv_mw_bind_info& window = bind.bind_mw.bind_info;
+    CHECK(bind.bind_mw.rkey == exposed.handle);
+    CHECK(window.addr == reinterpret_cast<std::uintptr_t>(part.data()));
+    CHECK(window.length == 100);
+    CHECK(window.mw_access_flags == IBV_ACCESS_REMOTE_WRITE);
+    CHECK((regions.at(window.mr).access & remote_rights) == 0);
+    CHECK(describe(opcode::invalidate, exposed).invalidate_rkey == exposed.handle);
+
+    CHECK_FALSE(exposures.release(exposed.token));
+    CHECK(regions.size() == (is_pinned ? 1 : 0));
+}
+
+TEST_CASE_METHOD(table_on_mock, "windows take turns so that an rkey comes round as late as it can", "[rfc8166-8.1.2]") {
+    kind.able.binds_windows = true;
+    for (const exposure& each : {expose(in_arena), expose(in_arena)}) { CHECK_FALSE(exposures.release(each.token)); }
+    std::set<std::uint32_t> rkeys;
+    for (int index = 0; index < 512; ++index) {
+        const exposure exposed = expose(in_arena);
+        exposures.on_bind_posted(exposed.token);
+        rkeys.insert(exposed.handle);
+        REQUIRE_FALSE(exposures.release(exposed.token));
+    }
+    CHECK(rkeys.size() == 512);
+    CHECK(windows == 2);
+}
+
+TEST_CASE_METHOD(table_on_mock, "a window on read-only pages shows a copy and is never for writing", "[verbs]") {
+    kind.able.binds_windows = true;
+    register_error = EFAULT;
+    const ibv_mr* base = describe(opcode::bind, expose(on_heap)).bind_mw.bind_info.mr;
+    CHECK(base->addr != on_heap.data());
+    CHECK(test::same({static_cast<const std::byte*>(base->addr), base->length}, on_heap.span()));
+    register_error = EFAULT;
+    CHECK(exposures.expose(cursor{on_heap}, remote_access::write, 7).has_error());
+}
+
+}  // namespace
+}  // namespace rpcrdma::detail::verbs
