@@ -2,7 +2,13 @@ rpcrdma_test(rpcping_parts_test SOURCES rpcping_parts_test.cpp LINK rpcping_part
 add_test(NAME rpcping_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/rpcping_test $<TARGET_FILE:rpcping>)
 add_test(NAME rpcping_demo COMMAND ${PROJECT_SOURCE_DIR}/tools/rpcping/demo $<TARGET_FILE:rpcping> 0.05)
 
-rpcrdma_test(nfsd_test THREADS SOURCES nfsd_access_test.cpp nfsd_files_test.cpp LINK nfsd_parts test_endpoints)
+rpcrdma_test(nfsd_test THREADS LINK nfsd_parts test_endpoints SOURCES
+    nfsd_access_test.cpp nfsd_acls_test.cpp nfsd_disk.cpp nfsd_durability_test.cpp nfsd_files_test.cpp
+    nfsd_handles_test.cpp nfsd_mounts_test.cpp)
+foreach(kind mounts ext4)
+    add_test(NAME nfsd_${kind}_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/nfsd_mounts_test ${kind} $<TARGET_FILE:nfsd_test>)
+    set_tests_properties(nfsd_${kind}_test PROPERTIES SKIP_RETURN_CODE 77)
+endforeach()
 
 add_library(scripted_peer STATIC scripted_peer.cpp)
 target_link_libraries(scripted_peer PUBLIC rpcrdma_inside)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tests/support/endpoints.hpp"
+#include "tools/nfsd/acl_program.hpp"
 #include "tools/nfsd/mount_program.hpp"
 
 namespace rpcrdma::test {
@@ -47,6 +48,12 @@ public:
         INFO("procedure " << called.number << ": " << error.message());
         REQUIRE_FALSE(error);
         return std::move(*call->got);
+    }
+    template <class Arguments, class Results>
+    Results ask_acls(const procedure<Arguments, Results>& called, const std::type_identity_t<Arguments>& arguments) {
+        return *rpc.call(
+            called, arguments,
+            {.program = nfsd::nfsacl::program, .version = nfsd::nfsacl::version, .credential = &credential});
     }
     template <class Arguments, class Results>
     Results ask_mount(const procedure<Arguments, Results>& called,

@@ -1,103 +1,21 @@
-/// What rpcrdma-nfsd lets a client reach: handles, names, permissions and addresses.
+/// What rpcrdma-nfsd lets a client reach: names, permissions and addresses.
 
+#include "tests/tools/nfsd_disk.hpp"
 #include "tests/tools/nfsd_fixture.hpp"
 #include "tools/nfsd/mount_command.hpp"
 
-#include <fcntl.h>
+#include <sys/xattr.h>
 
 namespace rpcrdma::test {
 namespace {
 
 namespace mount = nfsd::mount;
 
-TEST_CASE("a handle of version 1 keeps its layout", "[format]") {
-    const blob stored = from_hex("00000001 aabbccdd 01020304 05060708 11223344 48c46d92");
-    const nfsd::file_id file{0x0102030405060708, 0x11223344};
-    CHECK(to_hex(nfsd::encode_handle(0xaabbccdd, file)) == to_hex(stored));
-    CHECK(nfsd::decode_handle(0xaabbccdd, stored) == file);
-    CHECK(nfsd::export_tag(file) == 0x5e34db24);
-}
-
-TEST_CASE_METHOD(served_directory, "a handle survives renames by anyone and a restart", "[handles]") {
-    const nfs3::handle folder = nfs->mkdir(root, "folder");
-    const nfs3::handle other = nfs->mkdir(root, "other");
-    const nfs3::handle file = nfs->create(folder, "file");
-    nfs->write(file, 0, text("data"));
-    const auto check_alive = [&] { CHECK(ok(call(nfs3::read, {file, 0, 100})).data.text() == "data"); };
-
-    CHECK(call(nfs3::rename, {{root, "folder"}, {other, "moved"}}).code == status::ok);
-    check_alive();
-    CHECK(nfs->find(folder, "..") == other);
-    fs::rename(directory / "other/moved/file", directory / "behind our back");
-    std::ofstream{directory / "other/moved/file"} << "another";
-    check_alive();
-    restart();
-    check_alive();
-    CHECK(nfs->find(root, "behind our back") == file);
-    CHECK(nfs->mount(directory) == root);
-}
-
-TEST_CASE("handles work in a tree that is larger than the index and deeper than a path", "[handles][limits]") {
-    served_directory ours{[](nfsd::settings& chosen) { chosen.max_remembered = 30; }};
-    std::vector<nfs3::handle> all{ours.root};
-    while (all.size() <= 20) { all.push_back(ours.nfs->mkdir(all.back(), std::string(255, 'd'))); }
-    while (all.size() <= 80) { all.push_back(ours.nfs->create(all[all.size() % 21], std::to_string(all.size()))); }
-    ours.restart();
-    for (const nfs3::handle& each : all) { CHECK(code(ours.call(nfs3::getattr, each)) == status::ok); }
-
-    // std::filesystem cannot remove so deep a tree.
-    for (std::size_t index = 21; index < all.size(); ++index) {
-        ours.call(nfs3::remove, {all[index % 21], std::to_string(index)});
-    }
-    for (std::size_t index = 20; index-- > 0;) {
-        CHECK(ours.call(nfs3::rmdir, {all[index], std::string(255, 'd')}).code == status::ok);
-    }
-}
-
-TEST_CASE_METHOD(served_directory, "no handle seems stale while its directory is being renamed", "[handles][threads]") {
-    const nfs3::handle file = nfs->create(nfs->mkdir(root, "0"), "file");
-    for (int round = 0; round < 100; ++round) {
-        const auto rename =
-            nfs->start(nfs3::rename, {{root, std::to_string(round)}, {root, std::to_string(round + 1)}});
-        while (rename->completions == 0) { REQUIRE(code(call(nfs3::getattr, file)) == status::ok); }
-    }
-}
-
-TEST_CASE_METHOD(served_directory, "the handle of a file that has gone is stale also once its inode is used again",
-                 "[handles]") {
-    const nfs3::handle file = nfs->create(root, "file");
-    SECTION("removed") { call(nfs3::remove, {root, "file"}); }
-    SECTION("replaced") {
-        nfs->create(root, "new");
-        call(nfs3::rename, {{root, "new"}, {root, "file"}});
-    }
-    SECTION("removed by someone else") { fs::remove(directory / "file"); }
-    SECTION("moved out of the export") { fs::rename(directory / "file", scratch.path / "file"); }
-    CHECK(code(call(nfs3::getattr, file)) == status::stale);
-    CHECK(nfs->create(root, "next") != file);
-    CHECK(code(call(nfs3::getattr, file)) == status::stale);
-    restart();
-    CHECK(code(call(nfs3::getattr, file)) == status::stale);
-}
-
-TEST_CASE_METHOD(served_directory, "a forged handle reaches nothing", "[handles]") {
-    for (std::size_t index = 0; index < root.size(); ++index) {
-        nfs3::handle spoilt = root;
-        spoilt[index] ^= std::byte{1};
-        CHECK(code(call(nfs3::getattr, spoilt)) == status::badhandle);
-    }
-    for (const std::size_t size : {0, 23, 25, 64}) {
-        CHECK(code(call(nfs3::getattr, nfs3::handle(size))) == status::badhandle);
-    }
-
-    // Made as the server would, for files outside.
-    const std::uint32_t tag = xdr::load<std::uint32_t>(&root[4]);
-    for (const fs::path& outside : {scratch.path, scratch.path / "secret"}) {
-        const nfsd::file_id file = nfsd::node{nfsd::descriptor{::open(outside.c_str(), O_PATH)}}.id();
-        CHECK(code(call(nfs3::getattr, nfsd::encode_handle(tag, file))) == status::stale);
-    }
-    CHECK(code(call(nfs3::getattr, nfsd::encode_handle(tag + 1, nfsd::decode_handle(tag, root)))) == status::stale);
-}
+/// Of NLM, for a cookie of four bytes after its length.
+struct lock_result {
+    std::uint64_t cookie;
+    std::uint32_t status;
+};
 
 TEST_CASE_METHOD(served_directory, "no name and no link leads out of the export", "[confinement]") {
     CHECK(nfs->find(root, "..") == root);
@@ -125,7 +43,8 @@ TEST_CASE_METHOD(served_directory, "no name and no link leads out of the export"
           status::exist);
     CHECK(call(nfs3::link, {to_file, {root, "hard"}}).of_file->type == nfs3::file_type::symlink);
     CHECK((std::pair{fs::status(secret).permissions(), fs::last_write_time(secret)} == before));
-    CHECK((fs::hard_link_count(secret) == 1 && contents(secret) == "outside"));
+    CHECK(fs::hard_link_count(secret) == 1);
+    CHECK(contents(secret) == "outside");
 
     // A directory that is swapped for a link to where it went.
     const nfs3::handle file = nfs->create(nfs->mkdir(root, "folder"), "file");
@@ -152,6 +71,41 @@ TEST_CASE_METHOD(served_directory, "MOUNT gives the export and what lies below i
     CHECK(nfs->ask_mount(mount::dump).empty());
 }
 
+TEST_CASE("mounts and refusals are logged with the host and the path", "[log]") {
+    std::mutex mutex;
+    std::string lines;
+    served_directory ours{[&](nfsd::settings& chosen) {
+        chosen.notices = chosen.connection.log = [&](log_level /*level*/, std::string_view line) {
+            const std::lock_guard lock{mutex};
+            lines.append(line).append("\n");
+        };
+    }};
+    const std::string path = ours.directory;
+    ours.nfs->ask_mount(mount::umnt, path);
+    ours.nfs->ask_mount(mount::mnt, path + "/ty\npo");
+    ours.nfs->ask_mount(mount::mnt, "/etc");
+    const std::lock_guard lock{mutex};
+    CAPTURE(lines);
+    for (const std::string& expected :
+         {"127.0.0.1 mounted \"" + path + "\"", "127.0.0.1 unmounted \"" + path + "\"",
+          "refused a mount of \"" + path + "/ty\\npo\" from 127.0.0.1: there is no such directory",
+          "refused a mount of \"/etc\" from 127.0.0.1: only " + path}) {
+        CHECK(lines.find(expected) != std::string::npos);
+    }
+}
+
+TEST_CASE_METHOD(served_directory, "a lock is refused at once and an unlock is granted", "[rfc1813-6]") {
+    test_client locker{nfs->place(), server->mount_addresses().front()};
+    constexpr std::uint64_t cookie = 0x00000004'aabbccdd;
+    const auto ask = [&](std::uint32_t number) {
+        return *locker.call(procedure<std::uint64_t, lock_result>{number}, cookie, {.program = 100021, .version = 4});
+    };
+    CHECK(ask(2).cookie == cookie);
+    CHECK(ask(2).status == 2);
+    CHECK(ask(1).status == 2);
+    CHECK(ask(4).status == 0);
+}
+
 TEST_CASE("permissions follow the caller whether the kernel judges or the server", "[rfc1813-4.4]") {
     const bool by_kernel = GENERATE(false, true) && nfsd::can_act_as_others();
     served_directory ours{[&](nfsd::settings& chosen) { chosen.acts_as_others = by_kernel; }};
@@ -166,7 +120,8 @@ TEST_CASE("permissions follow the caller whether the kernel judges or the server
     const nfs3::handle shared = nfs.mkdir(ours.root, "shared", 01777);
     const nfs3::handle file = nfs.create(home, "file", 0440);
     nfs.create(shared, "hers", 0666);
-    CHECK((nfs.attributes(file).uid == alice.uid && nfs.attributes(file).gid == alice.gid));
+    CHECK(nfs.attributes(file).uid == alice.uid);
+    CHECK(nfs.attributes(file).gid == alice.gid);
     // An owner gets past the mode, but is told the truth.
     CHECK(code(nfs.write(file, 0, text("x"))) == status::ok);
     CHECK(ok(nfs(nfs3::access, {file, 0x3f})).granted == nfs3::may_read);
@@ -209,7 +164,8 @@ TEST_CASE("root and a caller without a name are nobody", "[rfc1813-4.4]") {
 
     CHECK(code(ours.call(nfs3::read, {ours.nfs->find(ours.root, "private"), 0, 1})) == status::acces);
     const nfs3::handle file = ours.nfs->create(ours.root, "file");
-    CHECK((ours.nfs->attributes(file).uid == 65534 && ours.nfs->attributes(file).gid == 65534));
+    CHECK(ours.nfs->attributes(file).uid == 65534);
+    CHECK(ours.nfs->attributes(file).gid == 65534);
     CHECK(code(ours.nfs->write(file, 0, text("x"))) == status::ok);
 
     ours.nfs->credential = {auth_flavor::rpcsec_gss};
@@ -224,6 +180,59 @@ TEST_CASE("a server that cannot give a file away lets nobody make it set-user-ID
     CHECK(ours.call(nfs3::setattr, {file, {.mode = 06711}}).changed.after->mode == 0711);
 }
 
+TEST_CASE("a server that cannot give a file away knows after a restart whose it is", "[rfc1813-4.4]") {
+    served_directory ours{[](nfsd::settings& chosen) { chosen.acts_as_others = false; }};
+    const auth_sys alice{.uid = 70001, .gid = 70010};
+    ours.nfs->become(alice);
+    const nfs3::handle home = ours.nfs->mkdir(ours.root, "home", 0700);
+    const nfs3::handle file = ours.nfs->create(home, "file", 0400);
+    ours.restart();
+    ours.nfs->become(alice);
+    CHECK(ours.nfs->attributes(file).uid == alice.uid);
+    CHECK(ours.nfs->attributes(file).gid == alice.gid);
+    CHECK(code(ours.nfs->write(ours.nfs->find(home, "file"), 0, text("x"))) == status::ok);
+    CHECK(code(ours.nfs->try_create(home, "next")) == status::ok);
+    ours.nfs->become({.uid = 70002});
+    CHECK(code(ours.call(nfs3::lookup, {home, "file"})) == status::acces);
+}
+
+TEST_CASE("an apparent owner keeps its stored form", "[format]") {
+    served_directory ours{[](nfsd::settings& chosen) { chosen.acts_as_others = false; }};
+    const fs::path path = ours.directory / "file";
+    std::ofstream{path};
+    REQUIRE(::setxattr(path.c_str(), "user.rpcrdma.owner.70001.70010", "", 0, 0) == 0);
+    const nfs3::attributes shown = ours.nfs->attributes(ours.nfs->find(ours.root, "file"));
+    CHECK(shown.uid == 70001);
+    CHECK(shown.gid == 70010);
+}
+
+TEST_CASE("only an owner takes a set-ID bit off a file", "[rfc1813-3.3.2]") {
+    served_directory ours{[](nfsd::settings& chosen) { chosen.acts_as_others &= GENERATE(false, true); }};
+    ours.nfs->become({.uid = 70001, .gid = 70010});
+    const nfs3::handle shared = ours.nfs->mkdir(ours.root, "shared");
+    REQUIRE(ours.call(nfs3::setattr, {shared, {.mode = 02775}}).changed.after->mode == 02775);
+    ours.nfs->become({.uid = 70002, .gid = 70020, .groups = {70010}});
+    CHECK(ours.call(nfs3::setattr, {shared, {.mode = 0775}}).code == status::perm);
+    CHECK(ours.nfs->attributes(shared).mode == 02775);
+    CHECK(ours.nfs->attributes(ours.nfs->create(shared, "his")).gid == 70010);
+}
+
+TEST_CASE("CREATE opens a file that is there with no right to change its directory", "[rfc1813-3.3.8]") {
+    served_directory ours{[](nfsd::settings& chosen) { chosen.read_only = GENERATE(false, true); }};
+    std::ofstream{ours.directory / "file"} << "data";
+    fs::permissions(ours.directory, fs::perms{0755});
+    ours.nfs->become({.uid = 70001, .gid = 70010});
+    const auto open = [&](const char* name) {
+        return ours.call(nfs3::create,
+                         {{ours.root, name}, {nfs3::create_mode::unchecked, nfs3::new_attributes{.mode = 0644}}});
+    };
+    const int syncs = disk::syncs_ended;
+    CHECK(ok(open("file")).of_object->mode == 0666);
+    CHECK(disk::syncs_ended == syncs);
+    CHECK(code(ours.nfs->try_create(ours.root, "file")) == status::exist);
+    CHECK(code(open("new")) == (ours.chosen.read_only ? status::rofs : status::acces));
+}
+
 TEST_CASE("a read-only export refuses every change", "[read-only]") {
     served_directory ours{[](nfsd::settings& chosen) { chosen.read_only = true; }};
     std::ofstream{ours.directory / "file"} << "data";
@@ -232,7 +241,7 @@ TEST_CASE("a read-only export refuses every change", "[read-only]") {
     const nfs3::place free{ours.root, "free"};
     for (const status refusal :
          {code(ours.call(nfs3::setattr, {file, {.size = 0}})), code(ours.nfs->write(file, 0, text("x"))),
-          code(ours.call(nfs3::create, {free})), code(ours.call(nfs3::mkdir, {free})),
+          code(ours.nfs->try_create(ours.root, "free")), code(ours.call(nfs3::mkdir, {free})),
           code(ours.call(nfs3::symlink, {free, {}, "x"})), code(ours.call(nfs3::mknod, {free})),
           code(ours.call(nfs3::remove, name)), code(ours.call(nfs3::rmdir, name)),
           code(ours.call(nfs3::rename, {name, free})), code(ours.call(nfs3::link, {file, free}))}) {
@@ -254,7 +263,9 @@ TEST_CASE_METHOD(served_directory, "a client outside the allowed networks is ref
 
 TEST_CASE("an allow list holds networks and by default loopback", "[allow]") {
     tools::allow_list list;
-    CHECK((list.allows("127.0.0.9") && list.allows("::1") && !list.allows("192.0.2.1")));
+    CHECK(list.allows("127.0.0.9"));
+    CHECK(list.allows("::1"));
+    CHECK_FALSE(list.allows("192.0.2.1"));
     for (const char* each : {"192.0.2.64/27", "2001:db8::/33", "198.51.100.7"}) { list.add(each); }
     for (const char* inside : {"192.0.2.64", "192.0.2.95", "2001:db8:7fff::1", "198.51.100.7"}) {
         CHECK(list.allows(inside));

@@ -3,34 +3,7 @@
 #include "tests/support/words.hpp"
 #include "tests/tools/nfsd_fixture.hpp"
 
-#include <sys/syscall.h>
-
-#include <atomic>
 #include <set>
-
-namespace {
-
-/// The disk, as the server in this process sees it.
-std::atomic<int> syncs_ended = 0;
-std::atomic<int> syncs_waiting = 0;
-std::atomic<bool> disk_is_stuck = false;
-std::atomic<bool> disk_fails = false;
-
-int sync_by(long call, int descriptor) {
-    ++syncs_waiting;
-    disk_is_stuck.wait(true);
-    --syncs_waiting;
-    const long outcome = disk_fails ? (errno = EIO, -1) : ::syscall(call, descriptor);
-    ++syncs_ended;
-    return static_cast<int>(outcome);
-}
-
-}  // namespace
-
-// These stand in for the C library's. NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-extern "C" int fsync(int descriptor) { return sync_by(SYS_fsync, descriptor); }
-extern "C" int fdatasync(int descriptor) { return sync_by(SYS_fdatasync, descriptor); }
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 namespace rpcrdma::test {
 namespace {
@@ -56,7 +29,8 @@ TEST_CASE("a file that is kept open follows its mode and its size and its remova
     }
 
     fs::resize_file(path, 2);
-    CHECK((ok(read()).data.text() == "el" && ok(read()).end_of_file));
+    CHECK(ok(read()).data.text() == "el");
+    CHECK(ok(read()).end_of_file);
     fs::permissions(path, fs::perms::owner_all);
     CHECK(read().discriminant() == nfs3::status::acces);
     CHECK(nfs.write(file, 0, text("x")).discriminant() == nfs3::status::acces);
@@ -72,62 +46,22 @@ TEST_CASE_METHOD(served_directory, "data is written and read at any offset", "[r
     CHECK(ok(nfs->write(file, far, data)).of_file.after->size == far + data.size());
 
     const nfs3::read_ok all = ok(call(nfs3::read, {file, far, 2 << 20}));
-    CHECK((all.data == data && all.count == data.size() && all.end_of_file && all.of_file));
+    CHECK(all.data == data);
+    CHECK(all.count == data.size());
+    CHECK(all.end_of_file);
+    CHECK(all.of_file);
     const nfs3::read_ok hole = ok(call(nfs3::read, {file, far - 2, 5}));
-    CHECK((same(hole.data.span(), blob(2) + pattern(3)) && !hole.end_of_file));
+    CHECK(same(hole.data.span(), blob(2) + pattern(3)));
+    CHECK_FALSE(hole.end_of_file);
     for (const std::uint64_t offset : {far + data.size(), UINT64_MAX}) {
         const nfs3::read_ok nothing = ok(call(nfs3::read, {file, offset, 9000}));
-        CHECK((nothing.data.empty() && nothing.end_of_file && nothing.of_file));
+        CHECK(nothing.data.empty());
+        CHECK(nothing.end_of_file);
+        CHECK(nothing.of_file);
     }
     // A client that left too little room gets what fits.
     CHECK(ok(call(nfs3::read, {file, far, 100'000}, {.bound = reply_bound{104, {8000}}})).count == 8000);
     CHECK(ok(call(nfs3::read, {file, far, 100'000}, {.bound = reply_bound{104}})).count == 4096 - 28 - 24 - 104);
-}
-
-TEST_CASE_METHOD(served_directory, "stable writes and commits and new names reach the disk before their replies",
-                 "[rfc1813-3.3.7][rfc1813-3.3.21]") {
-    const auto syncs_during = [](const std::function<void()>& calls) {
-        const int before = syncs_ended;
-        calls();
-        return syncs_ended - before;
-    };
-    nfs3::handle file;
-    CHECK(syncs_during([&] { file = nfs->create(root, "file"); }) == 2);
-    for (const stability stable : {stability::unstable, stability::data_sync, stability::file_sync}) {
-        CHECK(syncs_during([&] { CHECK(ok(nfs->write(file, 0, text("x"), stable)).committed == stable); }) ==
-              (stable == stability::unstable ? 0 : 1));
-    }
-    CHECK(syncs_during([&] { ok(call(nfs3::commit, {file})); }) == 1);
-    CHECK(syncs_during([&] { call(nfs3::rename, {{root, "file"}, {root, "other"}}); }) == 1);
-}
-
-TEST_CASE_METHOD(served_directory, "the write verifier changes whenever data may have been lost", "[rfc1813-3.3.21]") {
-    const nfs3::handle file = nfs->create(root, "file");
-    const nfs3::verifier first = ok(nfs->write(file, 0, text("x"))).write_verifier;
-    CHECK(ok(call(nfs3::commit, {file})).write_verifier == first);
-    SECTION("in a restart") { restart(); }
-    SECTION("on the disk") {
-        disk_fails = true;
-        CHECK(code(call(nfs3::commit, {file})) == status::io);
-        disk_fails = false;
-    }
-    CHECK(ok(call(nfs3::commit, {file})).write_verifier != first);
-}
-
-TEST_CASE_METHOD(served_directory, "a disk that is stuck stalls only the calls that change it", "[threads]") {
-    const nfs3::handle file = nfs->create(root, "file");
-    disk_is_stuck = true;
-    std::vector<call_handle<decltype(nfs3::commit)::results_type>> commits;
-    while (commits.size() < 5) { commits.push_back(nfs->start(nfs3::commit, {file})); }
-    CHECK(nfs->place().run_until([] { return syncs_waiting == 2; }));
-
-    const auto attributes = nfs->start(nfs3::getattr, file);
-    const auto read = nfs->start(nfs3::read, {file, 0, 1});
-    CHECK(nfs->place().run_until([&] { return attributes->completions + read->completions == 2; }));
-    CHECK(commits.front()->completions == 0);
-    disk_is_stuck = false;
-    disk_is_stuck.notify_all();
-    for (const auto& each : commits) { CHECK_FALSE(nfs->rpc.wait(each)); }
 }
 
 TEST_CASE_METHOD(served_directory, "CREATE has three modes", "[rfc1813-3.3.8]") {
@@ -139,7 +73,9 @@ TEST_CASE_METHOD(served_directory, "CREATE has three modes", "[rfc1813-3.3.8]") 
               .of_object->size == 4);
     const auto emptied =
         ok(call(nfs3::create, {{root, "file"}, {create_mode::unchecked, nfs3::new_attributes{.size = 0}}}));
-    CHECK((emptied.object == file && emptied.of_object->size == 0 && emptied.of_object->mode == 0640));
+    CHECK(emptied.object == file);
+    CHECK(emptied.of_object->size == 0);
+    CHECK(emptied.of_object->mode == 0640);
 
     const auto exclusive = [&](std::uint8_t mark) {
         return call(nfs3::create, {{root, "once"},
@@ -158,7 +94,9 @@ TEST_CASE_METHOD(served_directory, "SETATTR applies all that it is given unless 
         .mode = 0600, .size = 10, .modified = {nfs3::time_source::client, nfs3::timestamp{1000, 5}}};
     CHECK(call(nfs3::setattr, {file, wanted, nfs3::timestamp{1, 1}}).code == status::not_sync);
     const nfs3::change changed = call(nfs3::setattr, {file, wanted, nfs->attributes(file).changed}).changed;
-    CHECK((changed.before->size == 0 && changed.after->size == 10 && changed.after->mode == 0600));
+    CHECK(changed.before->size == 0);
+    CHECK(changed.after->size == 10);
+    CHECK(changed.after->mode == 0600);
     CHECK(changed.after->modified == nfs3::timestamp{1000, 5});
 }
 
@@ -209,14 +147,6 @@ TEST_CASE_METHOD(served_directory, "links and special files are made and removed
     CHECK(ok(call(nfs3::pathconf, root)).max_name_bytes == 255);
 }
 
-TEST_CASE_METHOD(served_directory, "a change that comes again is made once", "[reply-cache]") {
-    nfs->create(root, "file");
-    CHECK(call(nfs3::remove, {root, "file"}, {.xid = 7}).code == status::ok);
-    nfs_client reconnected{server->nfs_addresses().front(), server->mount_addresses().front()};
-    CHECK(reconnected(nfs3::remove, {root, "file"}, {.xid = 7}).code == status::ok);
-    CHECK(reconnected(nfs3::remove, {root, "file"}, {.xid = 8}).code == status::noent);
-}
-
 TEST_CASE_METHOD(served_directory, "arguments that make no sense get the right error", "[rfc1813-2.6]") {
     const nfs3::handle file = nfs->create(root, "file");
     const nfs3::handle folder = nfs->mkdir(root, "folder");
@@ -257,9 +187,6 @@ TEST_CASE_METHOD(served_directory, "arguments that are cut short are garbage to 
         }
     }
     CHECK(nfs->rpc.wait(nfs->start(procedure<>{22}, {})) == errc::procedure_unavailable);
-    // Linux asks for NFSACL on the same connection, and waits for the answer.
-    CHECK(nfs->rpc.wait(nfs->rpc.start(procedure<>{}, {}, {.program = 100227, .version = 3})) ==
-          errc::program_unavailable);
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 #include "tools/nfsd/caller.hpp"
 #include "tools/nfsd/nfs_server.hpp"
 
+#include <linux/capability.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -13,15 +15,26 @@ namespace rpcrdma::test {
 
 namespace fs = std::filesystem;
 
+/// Gives this thread CAP_DAC_READ_SEARCH if it may have that, or takes it away.
+inline void set_read_search(bool is_wanted) {
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+    std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+    REQUIRE(::syscall(SYS_capget, &header, sets.data()) == 0);
+    constexpr std::uint32_t bit = CAP_TO_MASK(CAP_DAC_READ_SEARCH);
+    sets[0].effective = (sets[0].effective & ~bit) | (is_wanted ? sets[0].permitted & bit : 0);
+    REQUIRE(::syscall(SYS_capset, &header, sets.data()) == 0);
+}
+
 /// A server in this process, on loopback, for a new directory that has a secret beside it. The client is root.
 class served_directory {
 public:
-    explicit served_directory(const std::function<void(nfsd::settings&)>& adjust = [](nfsd::settings&) {}) {
+    explicit served_directory(const std::function<void(nfsd::settings&)>& adjust = {}, bool may_open_by_handle = true)
+        : may_open_by_handle_{may_open_by_handle} {
         ::umask(0);
         fs::create_directory(directory);
         fs::permissions(directory, fs::perms::all);
         std::ofstream{scratch.path / "secret"} << "outside";
-        adjust(chosen);
+        if (adjust) { adjust(chosen); }
         restart();
         root = nfs->mount(chosen.directory);
     }
@@ -29,7 +42,9 @@ public:
     void restart() {
         nfs.reset();
         server.reset();
+        set_read_search(may_open_by_handle_);  // The server's threads inherit it.
         server.emplace(chosen);
+        set_read_search(true);
         nfs.emplace(server->nfs_addresses().front(), server->mount_addresses().front());
     }
     template <class Arguments, class Results>
@@ -38,7 +53,7 @@ public:
         return (*nfs)(called, arguments, options);
     }
     [[nodiscard]] std::string contents(const fs::path& name) const {
-        std::ifstream file{directory / name};
+        std::ifstream file{fs::path{chosen.directory} / name};
         return {std::istreambuf_iterator{file}, {}};
     }
 
@@ -69,6 +84,9 @@ public:
     std::optional<nfsd::nfs_server> server;
     std::optional<nfs_client> nfs;
     nfs3::handle root;
+
+private:
+    bool may_open_by_handle_;
 };
 
 inline xdr::bytes text(std::string_view characters) { return xdr::bytes::copy_of(characters); }

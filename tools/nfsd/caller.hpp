@@ -4,7 +4,7 @@
 
 #include <rpcrdma/auth.hpp>
 
-#include <vector>
+#include <boost/container/static_vector.hpp>
 
 namespace nfsd {
 
@@ -15,43 +15,51 @@ bool can_act_as_others();
 
 /// Who is calling, and what they may do.
 ///
-/// A server that can act as others lets the kernel judge, ACLs and quotas included. Any other judges by the mode, and
-/// can do no more than its own user.
+/// A server that can act as others lets the kernel judge, quotas included. Any other judges by the mode and the ACL,
+/// and can do no more than its own user.
 class caller {
 public:
     /// Without an identity it is nobody.
     caller(const std::optional<rpcrdma::auth_sys>& claimed, bool squashes_root, bool server_acts_as_others);
 
-    /// While it lives, this thread's system calls have the caller's rights, if the server can act as others.
-    /// Never on a network thread: the kernel refuses RDMA commands from a thread whose credentials have changed.
-    class in_person {
-    public:
-        explicit in_person(const caller& who);
-        in_person(const in_person&) = delete;
-        in_person& operator=(const in_person&) = delete;
-        ~in_person();
-
-    private:
-        bool switched_ = false;
-    };
-
     bool operator==(const caller&) const = default;
     [[nodiscard]] bool is_root() const noexcept { return self_.uid == 0; }
-    /// Root counts as every file's owner.
-    [[nodiscard]] bool owns(const node& file) const noexcept { return is_root() || file.attributes().uid == self_.uid; }
+    /// Root counts as every file's owner, but for a stand-in.
+    [[nodiscard]] bool owns(const node& file) const noexcept {
+        return !file.is_stand_in() && (is_root() || file.attributes().uid == self_.uid);
+    }
     [[nodiscard]] bool is_in(std::uint32_t group) const noexcept;
-    /// `rights` are R_OK, W_OK and X_OK.
-    [[nodiscard]] bool may(const node& file, int rights) const;
-    void require_rights(const node& file, int rights) const { require(may(file, rights), status::acces); }
+    /// `rights` are R_OK, W_OK and X_OK. Whether the file system is mounted read-only or noexec does not count.
+    [[nodiscard]] bool may(const node& file, int rights) const { return judge(file, rights) == status::ok; }
+    void require_rights(const node& file, int rights) const;
     /// Set if what this caller creates belongs to the server's user instead.
-    [[nodiscard]] std::optional<owner> as_borrower() const noexcept;
+    [[nodiscard]] std::optional<owner> as_apparent_owner() const noexcept;
 
 private:
-    [[nodiscard]] bool mode_allows(const node& file, int rights) const noexcept;
+    friend class impersonation;
+
+    /// As many as AUTH_SYS carries (RFC 5531, appendix A).
+    static constexpr std::size_t max_groups = 16;
+
+    [[nodiscard]] status judge(const node& file, int rights) const;
+    [[nodiscard]] bool acl_allows(const node& file, int rights) const;
 
     owner self_{nobody, nobody};
-    std::vector<std::uint32_t> groups_;
+    boost::container::static_vector<std::uint32_t, max_groups> groups_;
     bool kernel_judges_;
+};
+
+/// While it lives, this thread's system calls have the caller's rights, if the server can act as others. Never on a
+/// network thread: the kernel refuses RDMA commands from a thread whose credentials have changed.
+class impersonation {
+public:
+    explicit impersonation(const caller& who);
+    impersonation(const impersonation&) = delete;
+    impersonation& operator=(const impersonation&) = delete;
+    ~impersonation();
+
+private:
+    bool switched_ = false;
 };
 
 }  // namespace nfsd

@@ -12,7 +12,10 @@ public:
     change_of(const job& task, node& first, node& second);
 
     /// Puts it on the disk, as every change but an unstable WRITE must be before its reply (RFC 1813, section 4.7).
+    /// Only the disk can make this fail.
     [[nodiscard]] std::array<nfs3::change, 2> commit();
+    /// In place of that, if there was nothing to change.
+    [[nodiscard]] std::array<nfs3::change, 2> end() noexcept;
 
 private:
     const job& task_;
@@ -24,7 +27,10 @@ private:
 /// Fails unless the caller may write to the data of `file`.
 descriptor open_for_writing(const job& task, const node& file);
 
-/// Checks all of `wanted` against the caller's rights, and then applies it. Leaves the node's attributes as they were.
-void apply(const job& task, const node& file, const nfs3::new_attributes& wanted);
+/// The directory of a name that is to be changed, in which the caller must have those rights.
+node open_parent(const job& task, const nfs3::place& where, int rights, status if_dot_name);
+
+/// Checks all of `wanted` against the caller's rights, and then applies it. The node needs a refresh afterwards.
+void apply(const job& task, node& file, const nfs3::new_attributes& wanted);
 
 }  // namespace nfsd

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "node.hpp"
+#include "descriptor.hpp"
+#include "failure.hpp"
 
 #include <dirent.h>
 #include <unistd.h>
@@ -12,7 +13,8 @@ namespace nfsd {
 /// The entries of a directory, from any position that an earlier reading gave, also to an earlier process.
 class directory_reader {
 public:
-    explicit directory_reader(descriptor open, std::uint64_t position = 0) : open_{std::move(open)} {
+    /// `open` must outlive it.
+    explicit directory_reader(const descriptor& open, std::uint64_t position = 0) : open_{open} {
         require(position == 0 || ::lseek(open_.get(), static_cast<off_t>(position), SEEK_SET) >= 0, status::bad_cookie);
     }
 
@@ -34,7 +36,7 @@ private:
         return size < 0 && errno == ENOENT ? 0 : checked(size);  // It has been removed, and so is empty.
     }
 
-    descriptor open_;
+    const descriptor& open_;
     alignas(dirent64) std::array<char, 16 * 1024> buffer_;
     std::size_t filled_ = 0;
     std::size_t passed_ = 0;

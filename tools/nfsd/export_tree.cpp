@@ -1,11 +1,8 @@
 #include "export_tree.hpp"
 
 #include "counted.hpp"
-#include "directory_reader.hpp"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 
 #include <climits>
 #include <filesystem>
@@ -13,15 +10,15 @@
 namespace nfsd {
 namespace {
 
-/// More would leave too few threads for the calls that need no search.
-constexpr std::size_t max_searchers = 4;
+namespace fs = std::filesystem;
+using nfs3::file_type;
 
-descriptor open_beneath(int directory, const std::string& path, int flags) noexcept {
-    open_how how{.flags = static_cast<unsigned>(flags | O_NOFOLLOW | O_CLOEXEC),
-                 .mode = 0,
-                 .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV};
-    return descriptor{static_cast<int>(::syscall(SYS_openat2, directory, path.c_str(), &how, sizeof how))};
-}
+/// More would leave too few threads for the calls that need no search, so further ones wait only a moment.
+constexpr std::size_t max_searchers = 4;
+constexpr std::chrono::milliseconds extra_searchers_wait{250};
+/// How often a search goes after a file while the tree keeps changing.
+constexpr int max_search_rounds = 64;
+constexpr std::size_t max_fates = 65536;
 
 descriptor open_root(const std::string& path) {
     const descriptor named{::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
@@ -33,16 +30,28 @@ descriptor open_root(const std::string& path) {
     return held;
 }
 
+descriptor open_again(const node& root, const std::string& path) {
+    descriptor opened{::open(root.path().c_str(), O_RDONLY | O_CLOEXEC)};
+    if (!opened) {
+        throw std::system_error{errno, std::system_category(),
+                                errno == ENOENT ? "this needs /proc to be mounted" : path};
+    }
+    return opened;
+}
+
 std::string real_path(const std::string& directory) {
     std::error_code error;
-    std::string path = std::filesystem::canonical(directory, error);
+    std::string path = fs::canonical(directory, error);
     if (error) { throw std::system_error{error, directory}; }
     return path;
 }
 
-/// Whether the path just tried leads nowhere, as against failing for now.
-bool is_dead_end(int error_number) noexcept {
-    return error_number == ENOENT || error_number == ENOTDIR || error_number == ELOOP || error_number == EXDEV;
+bool has_one_name(const node& file) noexcept { return file.is(file_type::directory) || file.attributes().links <= 1; }
+
+/// Where the kernel last saw the file. Empty if that is too long to say.
+fs::path kernels_path_of(const node& file) {
+    std::error_code ignored;
+    return fs::read_symlink(file.path().c_str(), ignored);
 }
 
 }  // namespace
@@ -53,13 +62,15 @@ void check_name(std::string_view name) {
             status::acces);
 }
 
-export_tree::export_tree(const std::string& directory, std::size_t max_remembered)
+export_tree::export_tree(const std::string& directory, std::size_t max_remembered, bool has_apparent_owners)
     : path_{real_path(directory)},
       root_{open_root(path_)},
-      root_for_sync_{::open(root_.proc_path().c_str(), O_RDONLY | O_CLOEXEC)},
+      open_root_{open_again(root_, path_)},
+      system_{open_root_.get()},
       tag_{export_tag(root_.id())},
+      kernel_{handle_opener::make(open_root_.get(), root_.id(), system_)},
       index_{root_.id().inode, max_remembered} {
-    if (!root_for_sync_) { throw std::system_error{errno, std::system_category(), "this needs /proc to be mounted"}; }
+    if (has_apparent_owners) { owners_.emplace(max_remembered); }
 }
 
 nfs3::attributes export_tree::attributes_of(const node& file) const noexcept {
@@ -68,154 +79,244 @@ nfs3::attributes export_tree::attributes_of(const node& file) const noexcept {
     return shown;
 }
 
+node export_tree::root() { return adopt(descriptor{checked(::fcntl(root_.get(), F_DUPFD_CLOEXEC, 0))}); }
+
+node export_tree::open(std::span<const std::byte> handle) {
+    const file_id asked = decode_handle(tag_, handle, export_tag(root_.former_id()));
+    if (asked == root_.id() || asked == root_.former_id()) { return root(); }
+    if (!system_.is_overlay) { return locate(asked); }
+
+    const file_id latest = fate_of(asked).value_or(asked);
+    node found = locate(latest);
+    // Release 1's id holds only until the file is copied up.
+    if (found.id() != latest && !found.is_stand_in()) { note_fate(latest, found.id()); }
+    found.show_inode(asked.inode);
+    return found;
+}
+
 export_tree::found_node export_tree::look_up(const node& directory, const std::string& name) {
     check_name(name);
-    if (name == ".") { return open(directory.id()); }
-    if (name == "..") {
-        // By the path, because the directory may have been moved out of the tree since it was opened.
-        static_cast<void>(open(directory.id()));
-        const std::string path = index_.find(directory.id()).path;
-        const std::size_t slash = path.rfind('/');
-        descriptor parent = open_path(slash == std::string::npos ? "." : path.substr(0, slash), O_PATH);
-        if (path.empty() || !parent) { return status::jukebox; }
-        return adopt(std::move(parent));
-    }
-    descriptor held = open_beneath(directory.get(), name, O_PATH);
-    if (!held) { return errno == EXDEV ? status::acces : status_of(errno); }
-    node child = adopt(std::move(held));
+    if (name == ".") { return locate(directory.id()); }
+    if (name == "..") { return parent_of(directory); }
+    if (directory.is_stand_in()) { return status::noent; }
+
+    const inode_index::moment seen = index_.now();
+    descriptor held = open_beneath(directory.get(), name.c_str(), O_PATH);
+    if (!held && errno != EXDEV) { return status_of(errno); }
+    node child = held ? adopt(std::move(held)) : node::stand_in(directory, name.c_str());
     // A subvolume is no mount point, but numbers its inodes on its own.
-    if (child.is(nfs3::file_type::directory) && child.device() != root_.device()) { return status::acces; }
-    on_linked(child, directory, name);
+    if (!child.is_stand_in() && child.is(file_type::directory) && child.device() != root_.device()) {
+        child = node::stand_in(directory, name.c_str());
+    }
+    index_.remember(child.id().inode, {directory.id().inode, name}, has_one_name(child), seen);
     return child;
 }
 
-void export_tree::on_linked(const node& file, const node& directory, std::string_view name) {
-    index_.remember(file.id().inode, directory.id().inode, name);
+void export_tree::link(node& file, const node& directory, const std::string& name,
+                       const std::function<void()>& change) {
+    const inode_index::moment seen = index_.now();
+    change();
+    on_changed(file);
+    if (!attempt([&] { index_.remember(file.id().inode, {directory.id().inode, name}, false, seen); })) {
+        scanner_.distrust_index();
+    }
 }
 
-void export_tree::on_unlinked(node& file) {
-    file.refresh();
-    if (file.attributes().links == 0) { index_.remember_gone(file.id()); }
+void export_tree::unlink(node& file, const node& directory, const std::string& name,
+                         const std::function<void()>& change) {
+    const inode_index::link removed{directory.id().inode, name};
+    change();
+    on_unlinked(file, removed);
 }
 
-void export_tree::move(const node& file, const node& directory, std::string_view name,
-                       const std::function<void()>& rename) {
+void export_tree::move(node& file, const inode_index::link& from, const inode_index::link& to, node* replaced,
+                       const std::function<void()>& change) {
     const std::lock_guard lock{move_mutex_};
-    if (file.is(nfs3::file_type::directory)) { ++directory_moves_; }
-    rename();
-    on_linked(file, directory, name);
+    const inode_index::moment seen = index_.now();
+    change();
+    // Renaming one name of a file onto another does nothing.
+    if (replaced != nullptr && replaced->id() == file.id()) { return; }
+    if (replaced != nullptr) { on_unlinked(*replaced, to); }
+    if (!attempt([&] { index_.remember_rename(file.id().inode, to, has_one_name(file), seen); })) {
+        scanner_.distrust_index();
+    }
+    index_.forget(file.id().inode, from);
+    on_changed(file);
 }
 
-void export_tree::lend(node& file, const owner& borrower) {
-    has_lent_ = true;
-    index_.lend(file.id(), borrower);
-    file.lend_to(borrower);
+/// Overlayfs gives a file that it copies up another id, if it cannot keep the file's origin or has to part it from its
+/// other names. Clients hold the old one.
+void export_tree::on_changed(const node& file) noexcept {
+    if (!system_.is_overlay) { return; }
+    attempt([&] {
+        const inode_index::moment seen = index_.now();
+        const file_id now = file.present_id();
+        if (now == file.id()) { return; }
+        for (const auto& name : index_.links_of(file.id().inode)) { index_.remember(now.inode, name, false, seen); }
+        note_fate(file.id(), now);
+    });
 }
 
-void export_tree::sync(const node& file) const {
-    if (!file.is(nfs3::file_type::regular) && !file.is(nfs3::file_type::directory)) { return; }
-    const descriptor readable{::open(file.proc_path().c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
-    // The change has been made, so no status may invite the client to make it again.
-    const int synced = readable ? ::fsync(readable.get()) : ::syncfs(root_for_sync_.get());
-    require(synced == 0 || errno == EINVAL, status::io);
-}
+node export_tree::locate(const file_id& file) {
+    if (file == root_.id()) { return root(); }
+    const bool kernel_knows = kernel_ && !may_be_stand_in(file);
+    if (kernel_knows && kernel_->reaches_only_the_export()) { return ask_kernel(file); }
+    if (auto hinted = follow(file, index_.path_of(file.inode))) { return std::move(*hinted); }
 
-node export_tree::open(const file_id& file) {
-    if (auto hinted = follow_hint(file)) { return std::move(*hinted); }
+    require(fate_of(file).has_value(), status::stale);
+    if (kernel_knows) {
+        node found = ask_kernel(file);
+        if (auto inside = confirm(found)) { return std::move(*inside); }
+    }
+    {
+        const std::lock_guard no_rename{move_mutex_};
+        if (auto hinted = follow_every_name(file)) { return std::move(*hinted); }
+    }
     return search(file);
 }
 
-/// Empty if the index does not know where the file is.
-std::optional<node> export_tree::follow_hint(const file_id& file) {
-    const inode_index::hint hint = index_.find(file);
-    require(!hint.is_gone, status::stale);
-    if (hint.path.empty()) { return std::nullopt; }
-    descriptor held = open_path(hint.path, O_PATH);
-    if (!held) {
-        require(is_dead_end(errno), status_of(errno));
+/// Empty if the path does not lead to the file.
+std::optional<node> export_tree::follow(const file_id& file, const std::string& path) {
+    if (path.empty()) { return std::nullopt; }
+    descriptor held = open_path(root_, path, O_PATH);
+    const int error = held ? 0 : errno;
+    require(held || is_dead_end(error), status_of(error));
+    if (held) {
+        node found = adopt(std::move(held));
+        if (found.id() == file || found.former_id() == file) { return found; }
+        const bool is_in_subvolume = !system_.is_overlay && found.device() != root_.device();
+        require(found.id().inode != file.inode || is_in_subvolume, status::stale);
+    }
+    // The handle may be a stand-in's or, if the kernel cannot reach it, that of what has been mounted on since.
+    if (!may_be_stand_in(file) && (error != EXDEV || kernel_)) { return std::nullopt; }
+    const fs::path whole{path};
+    descriptor parent = open_path(root_, whole.has_parent_path() ? whole.parent_path().native() : ".", O_PATH);
+    if (!parent) { return std::nullopt; }
+    found_node last = look_up(adopt(std::move(parent)), whole.filename());
+    if (!last || !last->is_stand_in()) { return std::nullopt; }
+    last->show_inode(file.inode);
+    return std::move(*last);
+}
+
+std::optional<node> export_tree::follow_every_name(const file_id& file) {
+    const inode_index::moment seen = index_.now();
+    for (const inode_index::link& name : index_.links_of(file.inode)) {
+        if (auto found = follow(file, index_.path_of(name))) {
+            index_.remember(file.inode, name, has_one_name(*found), seen);
+            return found;
+        }
+    }
+    return std::nullopt;
+}
+
+/// The file may lie anywhere on the file system.
+node export_tree::ask_kernel(const file_id& file) {
+    node found = adopt(kernel_->open(file));
+    require(found.id() == file && found.attributes().links > 0, status::stale);
+    return found;
+}
+
+/// Walks the path that the kernel gives for `found`, which also puts each step into the index. The kernel may know no
+/// path for a file, or that of another of its names, but it always knows a directory's.
+std::optional<node> export_tree::confirm(node& found) {
+    const fs::path top = kernels_path_of(root_);
+    const fs::path whole = kernels_path_of(found);
+    if (top.empty() || whole.empty()) { return std::nullopt; }
+    const auto [unmatched, below] = std::mismatch(top.begin(), top.end(), whole.begin(), whole.end());
+    if (unmatched != top.end()) {
+        require(!found.is(file_type::directory), status::stale);
         return std::nullopt;
     }
-    node found = adopt(std::move(held));
-    if (found.id().inode != file.inode) { return std::nullopt; }
-    require(found.id() == file, status::stale);
-    return found;
+
+    node step = root();
+    for (auto name = below; name != whole.end(); ++name) {
+        found_node next = look_up(step, *name);
+        if (!next) { return std::nullopt; }
+        step = std::move(*next);
+        // What has been mounted on is still in the tree. But to a process that has changed its root, files outside
+        // that have paths which begin with "/" too.
+        if (step.is_stand_in() && top != "/" && !whole.native().ends_with(" (deleted)")) { return std::move(found); }
+    }
+    return step.id() == found.id() ? std::optional{std::move(step)} : std::nullopt;
 }
 
 node export_tree::search(const file_id& file) {
-    std::uint64_t moves_before = 0;
-    const auto follow_settled_hint = [&] {
-        const std::lock_guard no_rename{move_mutex_};
-        moves_before = directory_moves_;
-        return follow_hint(file);
-    };
-    if (auto hinted = follow_settled_hint()) { return std::move(*hinted); }
-
     const auto counted = count_in(searchers_);
-    require(searchers_ <= max_searchers, status::jukebox);
-    const std::lock_guard one_at_a_time{search_mutex_};
-    // The search that we waited for has seen the whole tree.
-    if (auto hinted = follow_settled_hint()) { return std::move(*hinted); }
-    const std::uint64_t moves_at_start = moves_before;
-
-    if (const auto path = scan_for(file.inode)) {
-        // Looking it up step by step puts every step in the index, however full that is.
-        found_node step = root();
-        for (const auto& name : std::filesystem::path{*path}) {
-            if (step) { step = look_up(*step, name); }
-        }
-        if (step && step->id() == file) { return std::move(*step); }
-        require(step && step->id().inode == file.inode, status::jukebox);
-        throw failure{status::stale};
+    std::unique_lock one_at_a_time{search_mutex_, std::defer_lock};
+    if (searchers_ <= max_searchers) {
+        one_at_a_time.lock();
+    } else {
+        require(one_at_a_time.try_lock_until(std::chrono::system_clock::now() + extra_searchers_wait), status::jukebox);
     }
-    if (auto hinted = follow_settled_hint()) { return std::move(*hinted); }
-    // A directory may have moved from ahead of the scan to behind it.
-    require(moves_before == moves_at_start, status::jukebox);
-    index_.remember_gone(file);
-    throw failure{status::stale};
+
+    bool has_scanned = false;
+    for (int round = 0; round < max_search_rounds; ++round) {
+        scanner_.catch_up();
+        {
+            const std::lock_guard no_rename{move_mutex_};
+            if (auto hinted = follow_every_name(file)) { return std::move(*hinted); }
+        }
+        if (scanner_.is_behind()) { continue; }
+        // A file that the scan has seen and that has moved since is alive, but another scan would fare no better.
+        if (has_scanned && scanner_.has_missed_a_move(file.inode)) { break; }
+        require(!has_scanned && scanner_.is_worth_scanning_for(file.inode), status::stale);
+        scanner_.scan(file.inode);
+        has_scanned = true;
+    }
+    throw failure{status::jukebox};
 }
 
-/// Reads every directory, and remembers what it sees: after a restart more handles will follow this one.
-std::optional<std::string> export_tree::scan_for(std::uint64_t inode) {
-    std::optional<std::string> found;
-    std::vector<std::pair<std::string, std::uint64_t>> pending{{".", root_.id().inode}};
-    while (!pending.empty()) {
-        const auto [path, parent] = std::move(pending.back());
-        pending.pop_back();
-        descriptor open = open_path(path, O_RDONLY | O_DIRECTORY);
-        struct stat seen{};
-        if (!open || ::fstat(open.get(), &seen) != 0 || seen.st_dev != root_.device()) {
-            require(open || is_dead_end(errno) || errno == EACCES, status::jukebox);
-            continue;
-        }
-        for (directory_reader entries{std::move(open)}; const dirent64* entry = entries.next();) {
-            if (is_dot_name(entry->d_name)) { continue; }
-            index_.remember_if_room(entry->d_ino, parent, entry->d_name);
-            if (entry->d_ino == inode) { found = path + '/' + entry->d_name; }
-            if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) {
-                pending.emplace_back(path + '/' + entry->d_name, entry->d_ino);
-            }
-        }
+export_tree::found_node export_tree::parent_of(const node& directory) {
+    if (directory.id() == root_.id()) { return root(); }
+    if (directory.is_stand_in()) {
+        const inode_index::links names = index_.links_of(directory.id().inode);
+        descriptor held = open_path(root_, names.empty() ? "" : index_.path_of(names.front().parent), O_PATH);
+        if (!held) { return status::jukebox; }
+        return adopt(std::move(held));
     }
-    return found;
-}
-
-/// Sets errno if there is no such file.
-descriptor export_tree::open_path(std::string_view path, int flags) const {
-    descriptor on_the_way;
-    while (path.size() >= PATH_MAX) {
-        const std::size_t slash = path.rfind('/', PATH_MAX - 1);
-        on_the_way = open_beneath(on_the_way ? on_the_way.get() : root_.get(), std::string{path.substr(0, slash)},
-                                  O_PATH | O_DIRECTORY);
-        if (!on_the_way) { return on_the_way; }
-        path.remove_prefix(slash + 1);
-    }
-    return open_beneath(on_the_way ? on_the_way.get() : root_.get(), std::string{path}, flags);
+    // The directory may have been moved out of the tree since it was opened, so its parent is taken only for an id.
+    descriptor held{::openat(directory.get(), "..", O_PATH | O_CLOEXEC)};
+    if (!held) { return status_of(errno); }
+    const node parent{std::move(held)};
+    if (parent.device() != root_.device()) { return status::acces; }
+    return locate(parent.id());
 }
 
 node export_tree::adopt(descriptor held) {
     node made{std::move(held)};
-    if (const auto borrower = has_lent_ ? index_.borrower_of(made.id()) : std::nullopt) { made.lend_to(*borrower); }
+    if (owners_) { owners_->show(made); }
     return made;
+}
+
+void export_tree::on_unlinked(node& file, const inode_index::link& name) noexcept {
+    index_.forget(file.id().inode, name);
+    attempt([&] {
+        // A file of an overlay's lower layer keeps its count of links.
+        const bool was_last = system_.is_overlay && has_one_name(file);
+        file.refresh();
+        if (!was_last && file.attributes().links > 0) { return; }
+        // Without a generation the next file could have the same id.
+        if (file.id().generation != 0) { note_fate(file.id(), std::nullopt); }
+        index_.forget_if_nameless(file.id().inode);
+    });
+}
+
+void export_tree::note_fate(const file_id& file, const std::optional<file_id>& successor) {
+    const std::lock_guard lock{fates_mutex_};
+    fates_.put(file, successor, max_fates);
+}
+
+/// The id that the file has now, as far as we know. Empty if we removed it.
+std::optional<file_id> export_tree::fate_of(file_id file) {
+    constexpr int max_steps = 3;  // From release 1's id to ours, then a copy, then its removal.
+    const std::lock_guard lock{fates_mutex_};
+    for (int step = 0; step < max_steps; ++step) {
+        const std::optional<file_id>* fate = fates_.use(file);
+        if (fate == nullptr) { break; }
+        if (!*fate) { return std::nullopt; }
+        file = **fate;
+    }
+    return file;
 }
 
 }  // namespace nfsd

@@ -1,5 +1,7 @@
 #include "failure.hpp"
 
+#include <new>
+
 namespace nfsd {
 
 status status_of(int error_number) noexcept {
@@ -7,6 +9,7 @@ status status_of(int error_number) noexcept {
     case EPERM: return status::perm;
     case ENOENT: return status::noent;
     case ENXIO: return status::nxio;
+    case EBUSY:
     case ETXTBSY:
     case EACCES: return status::acces;
     case EEXIST: return status::exist;
@@ -15,6 +18,7 @@ status status_of(int error_number) noexcept {
     case ENOTDIR: return status::notdir;
     case EISDIR: return status::isdir;
     case EINVAL: return status::inval;
+    case E2BIG:
     case EFBIG: return status::fbig;
     case ENOSPC: return status::nospc;
     case EROFS: return status::rofs;
@@ -26,11 +30,17 @@ status status_of(int error_number) noexcept {
     case EOPNOTSUPP: return status::notsupp;
     // These pass, and this status makes the client try again.
     case EAGAIN:
+    case ENOBUFS:
     case EMFILE:
     case ENFILE:
     case ENOMEM: return status::jukebox;
     default: return status::io;
     }
+}
+
+status status_of(const std::exception& thrown) noexcept {
+    if (const auto* ended = dynamic_cast<const failure*>(&thrown)) { return ended->code; }
+    return dynamic_cast<const std::bad_alloc*>(&thrown) != nullptr ? status::jukebox : status::serverfault;
 }
 
 }  // namespace nfsd

@@ -20,16 +20,32 @@ public:
 };
 
 status status_of(int error_number) noexcept;
+/// That of a `failure`, "try again" for a lack of memory, and SERVERFAULT for anything else.
+status status_of(const std::exception& thrown) noexcept;
 
 inline void require(bool condition, status otherwise) {
     if (!condition) { throw failure{otherwise}; }
 }
 
+/// Fails with the status for errno. `require(call() == 0, status_of(errno))` could read errno before the call.
+inline void require_or_errno(bool condition) {
+    if (!condition) { throw failure{status_of(errno)}; }
+}
+
 /// Passes on what a system call returned, unless it failed.
 template <class Integer>
 Integer checked(Integer returned) {
-    if (returned < 0) { throw failure{status_of(errno)}; }
+    require_or_errno(returned >= 0);
     return returned;
+}
+
+/// For the bookkeeping after a change, which has been made whether or not this works. Returns whether it did.
+template <class Step>
+bool attempt(const Step& step) noexcept {
+    try {
+        step();
+        return true;
+    } catch (const std::exception&) { return false; }
 }
 
 }  // namespace nfsd

@@ -38,11 +38,12 @@ nfs3::handle encode_handle(std::uint32_t tag, const file_id& file) {
     return made;
 }
 
-file_id decode_handle(std::uint32_t tag, std::span<const std::byte> handle) {
+file_id decode_handle(std::uint32_t tag, std::span<const std::byte> handle, std::optional<std::uint32_t> former_tag) {
     require(handle.size() == handle_bytes && load<std::uint32_t>(handle.data()) == format_version &&
                 load<std::uint32_t>(&handle[digest_at]) == digest(handle.first(digest_at)),
             status::badhandle);
-    require(load<std::uint32_t>(&handle[tag_at]) == tag, status::stale);
+    const auto named = load<std::uint32_t>(&handle[tag_at]);
+    require(named == tag || named == former_tag, status::stale);
     return {load<std::uint64_t>(&handle[inode_at]), load<std::uint32_t>(&handle[generation_at])};
 }
 

@@ -2,7 +2,7 @@
 
 #include "mount_program.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -40,10 +40,7 @@ void mount_service::operator()(rpcrdma::request call) {
     case mount::null.number: return call.reply();
     case mount::mnt.number:
         if (allowed) { return mount(call); }
-        if (const auto& log = settings_.connection.log) {
-            log(rpcrdma::log_level::warning,
-                fmt::format("refused a mount from {}; to serve it, add --allow {}", host, host));
-        }
+        warn(fmt::format("refused a mount from {}; to serve it, add --allow {}", host, host));
         return call.reply(decltype(mount::mnt)::results_type{status::acces});
     case mount::dump.number: {
         rpcrdma::xdr::list<mount::client_entry> all;
@@ -53,7 +50,7 @@ void mount_service::operator()(rpcrdma::request call) {
     case mount::umnt.number: {
         const auto path = call.decode<mount::path>();
         if (!path) { return call.fail(path.error()); }
-        mounts_.erase({host, *path});
+        if (mounts_.erase({host, *path}) > 0) { notice(fmt::format("{} unmounted {:?}", host, *path)); }
         return call.reply();
     }
     case mount::umntall.number:
@@ -73,14 +70,38 @@ void mount_service::mount(rpcrdma::request& call) {
     using results = decltype(mount::mnt)::results_type;
     const auto path = call.decode<mount::path>();
     if (!path) { return call.fail(path.error()); }
+    const std::string& host = call.connection().remote.host;
     try {
         const nfs3::handle root = tree_.handle_of(open(*path));
-        if (mounts_.size() < max_listed_mounts) { mounts_.emplace(call.connection().remote.host, *path); }
+        if (mounts_.size() < max_listed_mounts) { mounts_.emplace(host, *path); }
+        notice(fmt::format("{} mounted {:?}", host, *path));
         call.reply(results{status::ok, mount::mounted{root, {static_cast<std::uint32_t>(rpcrdma::auth_flavor::sys)}}});
     } catch (const failure& ended) {
+        warn(fmt::format("refused a mount of {:?} from {}: {}", *path, host, explain(ended.code)));
         constexpr std::array known{status::perm, status::noent, status::acces, status::notdir, status::nametoolong};
         call.reply(results{std::ranges::count(known, ended.code) > 0 ? ended.code : status::io});
     }
+}
+
+std::string mount_service::explain(status refusal) const {
+    switch (refusal) {
+    case status::acces:
+        return fmt::format("only {} and the directories in it are exported, and nothing that is mounted there",
+                           tree_.path());
+    case status::noent: return "there is no such directory";
+    case status::notdir: return "it is not a directory, or is reached by a symbolic link";
+    case status::nametoolong: return "a name in it is too long";
+    case status::jukebox: return "the server lacks memory or descriptors; see `ulimit -v` and `ulimit -n`";
+    default: return "it cannot be opened";
+    }
+}
+
+void mount_service::notice(const std::string& line) const {
+    if (settings_.notices) { settings_.notices(rpcrdma::log_level::info, line); }
+}
+
+void mount_service::warn(const std::string& line) const {
+    if (settings_.connection.log) { settings_.connection.log(rpcrdma::log_level::warning, line); }
 }
 
 node mount_service::open(const std::string& path) {
@@ -95,6 +116,7 @@ node mount_service::open(const std::string& path) {
             require(part != "..", status::acces);
             directory = tree_.look_up(directory, part).value();
             require(directory.is(nfs3::file_type::directory), status::notdir);
+            require(!directory.is_stand_in(), status::acces);
         }
         return directory;
     }

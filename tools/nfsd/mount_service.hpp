@@ -19,6 +19,9 @@ public:
 private:
     void mount(rpcrdma::request& call);
     [[nodiscard]] node open(const std::string& path);
+    [[nodiscard]] std::string explain(status refusal) const;
+    void notice(const std::string& line) const;
+    void warn(const std::string& line) const;
 
     export_tree& tree_;
     const settings& settings_;

@@ -1,5 +1,6 @@
 #include "nfs_server.hpp"
 
+#include "lock_service.hpp"
 #include "mount_program.hpp"
 #include "mount_service.hpp"
 #include "nfs_service.hpp"
@@ -32,6 +33,14 @@ rpcrdma::server_options mount_options(const settings& chosen) {
             .max_connections = 256};
 }
 
+std::error_code add_all(rpcrdma::rpcbind_registration& registration, std::uint32_t program, std::uint32_t version,
+                        const std::vector<address>& addresses) {
+    for (const address& each : addresses) {
+        if (const std::error_code error = registration.add(program, version, each)) { return error; }
+    }
+    return {};
+}
+
 }  // namespace
 
 /// They end in the opposite order: the servers close, their loops run dry, and only then do the services go.
@@ -39,7 +48,7 @@ struct nfs_server::parts {
     explicit parts(settings given) : chosen{std::move(given)} {}
 
     settings chosen;
-    file_store store{chosen.directory, chosen.max_remembered, chosen.read_only};
+    file_store store{chosen};
     nfs_service files{store, chosen};
     mount_service mounts{store.tree, chosen};
     tools::loop_threads nfs_loops{chosen.threads, chosen.connection.log};
@@ -47,13 +56,18 @@ struct nfs_server::parts {
     rpcrdma::server nfs{nfs_loops.executors(), nfs_options(chosen)};
     rpcrdma::server mount{mount_loop.executors(), mount_options(chosen)};
     rpcrdma::rpcbind_registration registration;
+    /// Apart from the rest, since this host's own lock manager may be there for its NFS client.
+    rpcrdma::rpcbind_registration lock_registration;
 };
 
 nfs_server::nfs_server(const settings& chosen) : parts_{std::make_unique<parts>(chosen)} {
     const auto& changing = nfs3::changing_procedures;
-    parts_->nfs.serve(nfs3::program, nfs3::version, std::ref(parts_->files),
+    parts_->nfs.serve(nfs3::program, nfs3::version, std::bind_front(&nfs_service::serve_nfs, &parts_->files),
                       {.cached_procedures = {changing.begin(), changing.end()}});
+    parts_->nfs.serve(nfsacl::program, nfsacl::version, std::bind_front(&nfs_service::serve_acls, &parts_->files),
+                      {.cached_procedures = {nfsacl::setacl.number}});
     parts_->mount.serve(mount::program, mount::version, std::ref(parts_->mounts));
+    parts_->mount.serve(nlm::program, nlm::version, std::bind_front(nlm::refuse_locks, chosen.connection.log));
 
     const std::vector<address> everywhere{{transport::rdma, "::"}, {transport::tcp, "::"}};
     for (const address& local : chosen.listen.empty() ? everywhere : chosen.listen) {
@@ -67,11 +81,22 @@ nfs_server::nfs_server(const settings& chosen) : parts_{std::make_unique<parts>(
 
 nfs_server::~nfs_server() = default;
 
-void nfs_server::drain() { tools::shut_down(parts_->nfs, parts_->chosen.limits, parts_->chosen.connection.log); }
+void nfs_server::drain() {
+    const tools::server_limits& limits = parts_->chosen.limits;
+    // The last quarter of the grace is for the calls that are running by then, and for the replies.
+    parts_->files.stop_at(std::chrono::steady_clock::now() + limits.grace() * 3 / 4);
+    parts_->mount.close();
+    tools::shut_down(parts_->nfs, limits, parts_->chosen.connection.log);
+    parts_->registration.withdraw();
+    parts_->lock_registration.withdraw();
+}
 
 rpcrdma::snapshot nfs_server::statistics() const { return tools::statistics_of(parts_->nfs); }
 
-std::vector<tools::own_counter> nfs_server::counters() const { return {}; }
+std::vector<tools::own_counter> nfs_server::counters() const {
+    return {{"nfsd_scans", "Times that the whole export was read to find the file of a handle",
+             parts_->store.tree.scans()}};
+}
 
 const std::string& nfs_server::path() const noexcept { return parts_->store.tree.path(); }
 
@@ -92,17 +117,19 @@ void nfs_server::listen_for_mounts() {
 }
 
 void nfs_server::register_all() {
-    std::error_code error;
-    const auto add = [&](std::uint32_t program, std::uint32_t version, const std::vector<address>& addresses) {
-        for (const address& each : addresses) {
-            error = error ? error : parts_->registration.add(program, version, each);
+    std::error_code error = add_all(parts_->registration, nfs3::program, nfs3::version, nfs_addresses_);
+    if (!error) { error = add_all(parts_->registration, mount::program, mount::version, mount_addresses_); }
+    if (!error) { error = add_all(parts_->registration, nfsacl::program, nfsacl::version, nfs_addresses_); }
+    if (error) {
+        parts_->registration.withdraw();
+        // The printed mount command names the ports, so rpcbind is not missed where it does not run.
+        if (const auto& log = parts_->chosen.connection.log; log && error == rpcrdma::errc::rpcbind_refused) {
+            log(rpcrdma::log_level::warning, "not registered: " + error.message());
         }
-    };
-    add(nfs3::program, nfs3::version, nfs_addresses_);
-    add(mount::program, mount::version, mount_addresses_);
-    // The printed mount command names the ports, so rpcbind is not missed where it does not run.
-    if (const auto& log = parts_->chosen.connection.log; log && error == rpcrdma::errc::rpcbind_refused) {
-        log(rpcrdma::log_level::warning, "not registered: " + error.message());
+        return;
+    }
+    if (add_all(parts_->lock_registration, nlm::program, nlm::version, mount_addresses_)) {
+        parts_->lock_registration.withdraw();
     }
 }
 

@@ -9,7 +9,7 @@
 
 namespace nfsd {
 
-/// NFS and MOUNT for one directory, on threads of its own, for as long as it lives.
+/// NFS, NFSACL and MOUNT for one directory, on threads of its own, for as long as it lives.
 class nfs_server {
 public:
     /// Throws a std::runtime_error that names what it could not open or bind.
@@ -18,7 +18,7 @@ public:
     nfs_server& operator=(const nfs_server&) = delete;
     ~nfs_server();
 
-    /// Takes no more calls, and waits a while for the replies to those that it has.
+    /// Takes no more calls, waits a while for the replies to those that it has, and leaves rpcbind.
     void drain();
     /// Of the clients' NFS connections. On any thread, but not during drain().
     [[nodiscard]] rpcrdma::snapshot statistics() const;

@@ -1,41 +1,35 @@
 #pragma once
 
 #include "procedures.hpp"
-#include "settings.hpp"
-
-#include <boost/asio/thread_pool.hpp>
+#include "work_queue.hpp"
 
 namespace nfsd {
 
-/// Takes NFS calls off the network's threads. Three sets of threads serve them, so that no slow kind of work stalls
-/// another: one answers questions about files, one reads their data, and one changes them.
+/// Takes NFS and NFSACL calls off the network's threads. Three sets of threads serve them, so that no slow kind of work
+/// stalls another: one answers questions about files, one reads their data, and one changes them.
+///
+/// No call is started once its connection has closed. Its client may have sent it again since, perhaps to the server
+/// that follows us, and then made newer changes.
 class nfs_service {
 public:
     nfs_service(file_store& store, const settings& chosen);
-    nfs_service(const nfs_service&) = delete;
-    nfs_service& operator=(const nfs_service&) = delete;
-    /// Finishes the calls that it has.
-    ~nfs_service();
 
-    void operator()(rpcrdma::request call);
+    void serve_nfs(rpcrdma::request call);
+    void serve_acls(rpcrdma::request call);
+    /// Calls that have not started by then are told to try again.
+    void stop_at(std::chrono::steady_clock::time_point deadline) noexcept { deadline_ = deadline; }
 
 private:
-    struct lane {
-        explicit lane(std::size_t threads) : workers{threads} {}
-
-        std::atomic<std::size_t> queued = 0;
-        boost::asio::thread_pool workers;
-    };
-
-    template <auto& Procedure>
-    void run(lane& on, rpcrdma::request call, implementation<Procedure>* body, shortcut<Procedure>* at_once = nullptr);
+    template <auto& Procedure, implementation<Procedure>* Body>
+    void run(work_queue& on, rpcrdma::request call, shortcut<Procedure>* at_once = nullptr);
 
     file_store& store_;
     bool squashes_root_;
     bool acts_as_others_;
-    lane questions_;
-    lane reads_;
-    lane changes_;
+    std::atomic<std::chrono::steady_clock::time_point> deadline_ = std::chrono::steady_clock::time_point::max();
+    work_queue questions_;
+    work_queue reads_;
+    work_queue changes_;
 };
 
 }  // namespace nfsd

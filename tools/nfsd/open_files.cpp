@@ -1,8 +1,5 @@
 #include "open_files.hpp"
 
-#include <linux/magic.h>
-#include <sys/vfs.h>
-
 namespace nfsd {
 namespace {
 
@@ -27,21 +24,18 @@ std::shared_ptr<open_files::entry> open_files::find(const nfs3::handle& handle, 
     return found != entries_.end() ? found->second : nullptr;
 }
 
-void open_files::keep(const nfs3::handle& handle, bool writing, const caller& who, node file, descriptor data) {
-    struct statfs system{};
-    if (::fstatfs(data.get(), &system) != 0) { return; }
-    const auto kind = static_cast<std::uint32_t>(system.f_type);
-    const bool in_memory = kind == TMPFS_MAGIC;
-    const bool reads_without_waiting = kind == EXT4_SUPER_MAGIC || kind == XFS_SUPER_MAGIC || kind == BTRFS_SUPER_MAGIC;
-    if (!in_memory && (writing || !reads_without_waiting)) { return; }
-
-    auto made = std::make_shared<entry>(who, std::move(file), std::move(data), in_memory);
-    const std::lock_guard lock{mutex_};
-    if (entries_.size() < max_entries) { entries_.try_emplace(key_of(handle, writing), std::move(made)); }
-    filled_.notify_one();
+void open_files::keep(const nfs3::handle& handle, bool writing, const caller& who, node file,
+                      descriptor data) noexcept {
+    if (!system_.is_in_memory && (writing || !system_.reads_without_waiting)) { return; }
+    attempt([&] {
+        auto made = std::make_shared<entry>(who, std::move(file), std::move(data));
+        const std::lock_guard lock{mutex_};
+        if (entries_.size() < max_entries) { entries_.try_emplace(key_of(handle, writing), std::move(made)); }
+        filled_.notify_one();
+    });
 }
 
-void open_files::forget(const node& file) {
+void open_files::forget(const node& file) noexcept {
     const std::lock_guard lock{mutex_};
     std::erase_if(entries_, [&](const auto& each) { return each.second->file.id() == file.id(); });
 }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "caller.hpp"
+#include "file_system.hpp"
+#include "tools/common/threads.hpp"
 
 #include <condition_variable>
 #include <map>
@@ -16,12 +18,8 @@ namespace nfsd {
 class open_files {
 public:
     struct entry {
-        entry(caller allowed, node held, descriptor opened, bool has_no_disk) noexcept
-            : who{std::move(allowed)},
-              then{held.attributes()},
-              file{std::move(held)},
-              data{std::move(opened)},
-              in_memory{has_no_disk} {}
+        entry(caller allowed, node held, descriptor opened) noexcept
+            : who{std::move(allowed)}, then{held.attributes()}, file{std::move(held)}, data{std::move(opened)} {}
 
         /// Refreshes the attributes. Returns whether what was allowed still is, as far as the mode and owners tell.
         [[nodiscard]] bool still_allows(const caller& asking);
@@ -31,14 +29,17 @@ public:
         std::mutex mutex;  // For `file`, whose attributes change.
         node file;
         descriptor data;
-        bool in_memory;
     };
+
+    /// `system` must outlive it.
+    explicit open_files(const file_system& system) : system_{system} {}
 
     /// Null if there is none.
     [[nodiscard]] std::shared_ptr<entry> find(const nfs3::handle& handle, bool writing);
-    void keep(const nfs3::handle& handle, bool writing, const caller& who, node file, descriptor data);
-    /// So that the space of a file that was removed is free at once.
-    void forget(const node& file);
+    /// If there is room.
+    void keep(const nfs3::handle& handle, bool writing, const caller& who, node file, descriptor data) noexcept;
+    /// So that a new ACL counts at once, and the space of a file that was removed is free at once.
+    void forget(const node& file) noexcept;
 
 private:
     using key = std::pair<std::string, bool>;
@@ -48,10 +49,11 @@ private:
     }
     void close_now_and_then(const std::stop_token& stop);
 
+    const file_system& system_;
     std::mutex mutex_;
     std::condition_variable_any filled_;
     std::map<key, std::shared_ptr<entry>> entries_;
-    std::jthread closer_{[this](const std::stop_token& stop) { close_now_and_then(stop); }};
+    std::jthread closer_ = tools::start_thread([this](const std::stop_token& stop) { close_now_and_then(stop); });
 };
 
 }  // namespace nfsd

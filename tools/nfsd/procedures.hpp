@@ -1,13 +1,16 @@
 #pragma once
-/// The procedures of NFS version 3 (RFC 1813, section 3.3). They block, and end early by throwing a `failure`.
+/// The procedures of NFS version 3 (RFC 1813, section 3.3) and of NFSACL. They block, and end early by throwing a
+/// `failure`.
 
+#include "acl_program.hpp"
 #include "caller.hpp"
 #include "export_tree.hpp"
 #include "open_files.hpp"
+#include "settings.hpp"
+#include "sorted_listings.hpp"
+#include "stable_storage.hpp"
 
 #include <rpcrdma/request.hpp>
-
-#include <random>
 
 namespace nfsd {
 
@@ -15,16 +18,16 @@ inline constexpr std::uint32_t max_transfer_bytes = 1 << 20;
 
 /// What all calls share.
 struct file_store {
-    file_store(const std::string& directory, std::size_t max_remembered, bool refuses_changes)
-        : tree{directory, max_remembered}, read_only{refuses_changes} {}
+    explicit file_store(const settings& chosen)
+        : tree{chosen.directory, chosen.max_remembered, !chosen.acts_as_others}, read_only{chosen.read_only} {}
 
     export_tree tree;
-    open_files recent;
+    stable_storage disk{tree.root_descriptor(), tree.system().is_in_memory};
+    open_files recent{tree.system()};
+    sorted_listings listings;
     bool read_only;
     /// READ fills these buffers, and the device sends from them.
     rpcrdma::xdr::pool read_buffers;
-    /// When it changes, clients send again all that they have not seen committed.
-    std::atomic<std::uint64_t> write_verifier = std::uint64_t{std::random_device{}()} << 32U | std::random_device{}();
     /// By inode number. One is held around a change, so that the attributes before and after it show no other of ours.
     std::array<std::mutex, 251> change_mutexes;
 };
@@ -33,12 +36,25 @@ struct job {
     file_store& store;
     const caller& who;
     const rpcrdma::request& call;
+    /// Set as soon as the call has changed anything. From then on the client must not be told to try again.
+    mutable bool has_changed = false;
 
     [[nodiscard]] node open(const nfs3::handle& handle) const { return store.tree.open(handle); }
     /// Fails unless it is a directory in which the caller has those rights.
     [[nodiscard]] node open_directory(const nfs3::handle& handle, int rights) const;
     [[nodiscard]] nfs3::attributes attributes_of(const node& file) const noexcept {
         return store.tree.attributes_of(file);
+    }
+    /// As they are now. A reply can do without them, so a shortage leaves them out.
+    [[nodiscard]] nfs3::post_attributes attributes_after(node& file) const noexcept {
+        return attempt([&] { file.refresh(); }) ? nfs3::post_attributes{attributes_of(file)} : std::nullopt;
+    }
+    /// Makes a system call that changes something, with the caller's rights.
+    template <class SystemCall>
+    void change(const SystemCall& make) const {
+        const impersonation as_caller{who};
+        checked(make());
+        has_changed = true;
     }
 };
 
@@ -71,17 +87,25 @@ implementation<nfs3::pathconf> report_limits;
 implementation<nfs3::readdir> list_names;
 implementation<nfs3::readdirplus> list_files;
 
-// writing.cpp
+// attributes.cpp
 implementation<nfs3::setattr> set_attributes;
+
+// acls.cpp
+implementation<nfsacl::getacl> get_acls;
+implementation<nfsacl::setacl> set_acls;
+
+// writing.cpp
 implementation<nfs3::write> write_file;
 shortcut<nfs3::write> write_at_once;
 implementation<nfs3::commit> commit_file;
 
-// naming.cpp
+// creating.cpp
 implementation<nfs3::create> create_file;
 implementation<nfs3::mkdir> create_directory;
 implementation<nfs3::symlink> create_symlink;
 implementation<nfs3::mknod> create_special;
+
+// naming.cpp
 implementation<nfs3::remove> remove_file;
 implementation<nfs3::rmdir> remove_directory;
 implementation<nfs3::rename> rename_file;

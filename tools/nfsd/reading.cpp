@@ -13,6 +13,16 @@ namespace {
 constexpr std::uint32_t page_bytes = 4096;
 constexpr std::uint32_t preferred_readdir_bytes = 64 * 1024;
 
+struct statvfs space_at(int held) {
+    struct statvfs space{};
+    checked(::fstatvfs(held, &space));
+    return space;
+}
+
+bool is_read_only(const file_store& store) {
+    return store.read_only || (space_at(store.tree.root_descriptor()).f_flag & ST_RDONLY) != 0;
+}
+
 /// A short READ is legal, and better than one that cannot be sent.
 std::size_t room_for_data(const rpcrdma::request& call) {
     if (const auto chunk = call.write_chunk_bytes(0)) { return *chunk; }
@@ -65,10 +75,12 @@ results_of<nfs3::access> check_access(const job& task, const nfs3::access_args& 
     };
     consider(nfs3::may_read, R_OK);
     consider(is_directory ? nfs3::may_look_up : nfs3::may_execute, X_OK);
+    const bool is_special = !is_directory && !file.is(nfs3::file_type::regular);
+    const std::uint32_t ways_to_shrink = nfs3::may_modify | (is_directory ? nfs3::may_delete : 0);
+    consider(nfs3::may_extend | (file.is_append_only() ? 0 : ways_to_shrink), is_directory ? W_OK | X_OK : W_OK);
     // Writing to a device or a pipe is the client's own affair, and changes nothing here.
-    if (!task.store.read_only || (!is_directory && !file.is(nfs3::file_type::regular))) {
-        consider(nfs3::may_modify | nfs3::may_extend | (is_directory ? nfs3::may_delete : 0),
-                 is_directory ? W_OK | X_OK : W_OK);
+    if ((granted & (nfs3::may_extend | ways_to_shrink)) != 0 && !is_special && is_read_only(task.store)) {
+        granted &= ~(nfs3::may_extend | ways_to_shrink);
     }
     return {status::ok, nfs3::access_ok{task.attributes_of(file), granted}};
 }
@@ -87,6 +99,7 @@ results_of<nfs3::read> read_file(const job& task, const nfs3::range_args& asked)
     // The server cannot tell reading from paging in a program (RFC 1813, section 4.4).
     require(task.who.owns(file) || task.who.may(file, R_OK) || task.who.may(file, X_OK), status::acces);
     rpcrdma::xdr::bytes data = buffer_for(task, file, asked);
+    if (file.is_stand_in()) { return results_for(task, file, asked, std::move(data), 0); }
     descriptor open = file.open(O_RDONLY);
     std::size_t done = 0;
     for (ssize_t got = 1; done < data.size() && got > 0; done += static_cast<std::size_t>(got)) {
@@ -109,15 +122,15 @@ std::optional<results_of<nfs3::read>> read_at_once(const job& task, const nfs3::
     const iovec whole{data.data(), data.size()};
     const ssize_t got =
         ::preadv2(known->data.get(), &whole, 1, static_cast<off_t>(std::min<std::uint64_t>(asked.offset, INT64_MAX)),
-                  known->in_memory ? 0 : RWF_NOWAIT);
+                  task.store.tree.system().is_in_memory ? 0 : RWF_NOWAIT);
     if (std::cmp_not_equal(got, whole.iov_len)) { return std::nullopt; }
     return results_for(task, known->file, asked, std::move(data), whole.iov_len);
 }
 
 results_of<nfs3::fsstat> report_space(const job& task, const nfs3::handle& object) {
     const node file = task.open(object);
-    struct statvfs space{};
-    checked(::fstatvfs(file.get(), &space));
+    // A directory under a project quota has a size of its own.
+    const struct statvfs space = space_at(file.is_stand_in() ? task.store.tree.root_descriptor() : file.get());
     return {status::ok, nfs3::fsstat_ok{.of_object = task.attributes_of(file),
                                         .total_bytes = space.f_blocks * space.f_frsize,
                                         .free_bytes = space.f_bfree * space.f_frsize,
@@ -133,7 +146,7 @@ results_of<nfs3::fsinfo> report_sizes(const job& task, const nfs3::handle& objec
                                         .read_bytes = sizes,
                                         .write_bytes = sizes,
                                         .preferred_readdir_bytes = preferred_readdir_bytes,
-                                        .max_file_bytes = INT64_MAX,
+                                        .max_file_bytes = task.store.tree.system().max_file_bytes,
                                         .time_step = {0, 1},
                                         .properties = nfs3::has_links | nfs3::has_symlinks | nfs3::is_homogeneous |
                                                       nfs3::can_set_time}};
@@ -142,7 +155,7 @@ results_of<nfs3::fsinfo> report_sizes(const job& task, const nfs3::handle& objec
 results_of<nfs3::pathconf> report_limits(const job& task, const nfs3::handle& object) {
     const node file = task.open(object);
     const auto limit = [&](int name, long most) {
-        const long value = ::fpathconf(file.get(), name);
+        const long value = ::fpathconf(task.store.tree.root_descriptor(), name);
         return static_cast<std::uint32_t>(value > 0 ? std::min(value, most) : most);
     };
     return {status::ok, nfs3::pathconf_ok{.of_object = task.attributes_of(file),

@@ -2,34 +2,19 @@
 
 #include <unistd.h>
 
-#include <bit>
-
 namespace nfsd {
 namespace {
 
-/// WRITE reads it before it writes and COMMIT after it syncs, so that the two differ if data was lost in between.
-nfs3::verifier verifier_of(const file_store& store) noexcept {
-    return std::bit_cast<nfs3::verifier>(store.write_verifier.load());
-}
+using nfs3::stability;
 
-void sync(file_store& store, const descriptor& open, nfs3::stability wanted) {
-    if ((wanted == nfs3::stability::data_sync ? ::fdatasync(open.get()) : ::fsync(open.get())) == 0) { return; }
-    // The kernel reports lost data only once, and it may be another client's.
-    ++store.write_verifier;
-    throw failure{status_of(errno)};
-}
-
-/// Other WRITEs run at the same time, so no attributes can be given as those just before this one.
-nfs3::change after_writing(const job& task, node& file) {
-    file.refresh();
-    return {.after = task.attributes_of(file)};
-}
-
-results_of<nfs3::write> write_to(const job& task, node& file, const descriptor& open, const nfs3::write_args& asked) {
-    require(asked.count == asked.data.size() && asked.stable <= nfs3::stability::file_sync, status::inval);
+void check_write(const nfs3::write_args& asked) {
+    require(asked.count == asked.data.size() && asked.stable <= stability::file_sync, status::inval);
     require(asked.offset <= std::uint64_t{INT64_MAX} - asked.count, status::fbig);
-    const nfs3::verifier verifier = verifier_of(task.store);
+}
 
+results_of<nfs3::write> write_to(const job& task, node& file, const descriptor& open, const nfs3::write_args& asked,
+                                 stability stable) {
+    const nfs3::verifier verifier = task.store.disk.verifier();
     std::uint32_t done = 0;
     while (done < asked.count) {
         const ssize_t put =
@@ -37,28 +22,28 @@ results_of<nfs3::write> write_to(const job& task, node& file, const descriptor& 
         if (put <= 0 && done > 0) { break; }  // The client learns why when it sends the rest.
         require(put != 0, status::io);
         done += static_cast<std::uint32_t>(checked(put));
+        task.has_changed = true;
     }
-    if (asked.stable != nfs3::stability::unstable) { sync(task.store, open, asked.stable); }
-    return {status::ok, nfs3::write_ok{after_writing(task, file), done, asked.stable, verifier}};
+    if (stable != stability::unstable) { task.store.disk.sync(open, stable); }
+    // Other WRITEs run at the same time, so no attributes can be given as those just before this one.
+    return {status::ok, nfs3::write_ok{{.after = task.attributes_after(file)}, done, stable, verifier}};
 }
 
 }  // namespace
 
-results_of<nfs3::setattr> set_attributes(const job& task, const nfs3::setattr_args& asked) {
-    node file = task.open(asked.object);
-    change_of change{task, file};
-    require(!asked.if_changed_at || *asked.if_changed_at == file.attributes().changed, status::not_sync);
-    apply(task, file, asked.wanted);
-    return {status::ok, change.commit()[0]};
-}
-
 results_of<nfs3::write> write_file(const job& task, const nfs3::write_args& asked) {
     node file = task.open(asked.file);
     descriptor open = open_for_writing(task, file);
-    auto results = [&] {
-        const caller::in_person present{task.who};
-        return write_to(task, file, open, asked);
-    }();
+    check_write(asked);
+    const auto write_as_caller = [&](stability stable) {
+        const impersonation as_caller{task.who};
+        return write_to(task, file, open, asked, stable);
+    };
+    const auto write_unstable = [&] {
+        const auto writing = task.store.disk.begin_unstable_write(file.id(), open);
+        return write_as_caller(writing ? stability::unstable : stability::file_sync);
+    };
+    auto results = asked.stable == stability::unstable ? write_unstable() : write_as_caller(asked.stable);
     if (asked.count <= max_shortcut_bytes) {
         task.store.recent.keep(asked.file, true, task.who, std::move(file), std::move(open));
     }
@@ -75,13 +60,14 @@ std::optional<results_of<nfs3::write>> write_at_once(const job& task, const nfs3
     const bool takes_no_space =
         now.used >= now.size && asked.offset <= now.size && asked.count <= now.size - asked.offset;
     if ((now.mode & (S_ISUID | S_ISGID)) != 0 || (!task.who.is_root() && !takes_no_space)) { return std::nullopt; }
-    return write_to(task, known->file, known->data, asked);
+    check_write(asked);
+    return write_to(task, known->file, known->data, asked, asked.stable);
 }
 
 results_of<nfs3::commit> commit_file(const job& task, const nfs3::range_args& asked) {
     node file = task.open(asked.file);
-    sync(task.store, open_for_writing(task, file), nfs3::stability::file_sync);
-    return {status::ok, nfs3::commit_ok{after_writing(task, file), verifier_of(task.store)}};
+    task.store.disk.commit(file.id(), open_for_writing(task, file));
+    return {status::ok, nfs3::commit_ok{{.after = task.attributes_after(file)}, task.store.disk.verifier()}};
 }
 
 }  // namespace nfsd

@@ -1,0 +1,44 @@
+#include "work_queue.hpp"
+
+#include "tools/common/threads.hpp"
+
+namespace nfsd {
+namespace {
+
+/// Credits limit each connection, but not the calls of connections that have gone.
+constexpr std::size_t max_waiting = 65536;
+
+}  // namespace
+
+work_queue::work_queue(std::size_t threads) {
+    while (threads_.size() < threads) {
+        threads_.push_back(tools::start_thread([this](const std::stop_token& stop) { serve(stop); }));
+    }
+}
+
+work_queue::~work_queue() {
+    for (std::jthread& each : threads_) { each.request_stop(); }
+}
+
+bool work_queue::try_add(work& added) noexcept {
+    {
+        const std::lock_guard lock{mutex_};
+        if (waiting_.size() == max_waiting || !attempt([&] { waiting_.push_back(std::move(added)); })) { return false; }
+    }
+    filled_.notify_one();
+    return true;
+}
+
+void work_queue::serve(const std::stop_token& stop) {
+    for (;;) {
+        std::unique_lock lock{mutex_};
+        filled_.wait(lock, stop, [this] { return !waiting_.empty(); });
+        if (stop.stop_requested()) { return; }
+        work next = std::move(waiting_.front());
+        waiting_.pop_front();
+        lock.unlock();
+        next.run(next);
+    }
+}
+
+}  // namespace nfsd

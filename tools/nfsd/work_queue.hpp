@@ -1,0 +1,43 @@
+#pragma once
+
+#include "caller.hpp"
+
+#include <rpcrdma/request.hpp>
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+namespace nfsd {
+
+/// Calls that wait for some threads of their own, first come, first served. Safe to use from any thread.
+class work_queue {
+public:
+    struct work {
+        rpcrdma::request call;
+        caller who;
+        /// Answers the call, and does not throw.
+        std::function<void(work&)> run;
+    };
+
+    /// Throws a std::runtime_error that names the shortage if it cannot start them all.
+    explicit work_queue(std::size_t threads);
+    work_queue(const work_queue&) = delete;
+    work_queue& operator=(const work_queue&) = delete;
+    /// Waits for the calls that are running, and starts no other.
+    ~work_queue();
+
+    /// Moves from `added`, unless the queue is full or there is no memory.
+    [[nodiscard]] bool try_add(work& added) noexcept;
+
+private:
+    void serve(const std::stop_token& stop);
+
+    std::mutex mutex_;
+    std::condition_variable_any filled_;
+    std::deque<work> waiting_;
+    std::vector<std::jthread> threads_;
+};
+
+}  // namespace nfsd
