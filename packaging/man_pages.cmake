@@ -7,17 +7,18 @@ if(NOT RPCRDMA_LOWDOWN)
 endif()
 
 function(rpcrdma_man_page name section source summary)
+    list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/docs/)
     set(page ${made}/${name}.${section}.gz)
     add_custom_command(OUTPUT ${page} VERBATIM
         COMMAND ${here}/man-page ${RPCRDMA_LOWDOWN} ${PROJECT_SOURCE_DIR}/docs/${source} ${page} ${summary}
-            "rpcrdma ${PROJECT_VERSION}"
-        DEPENDS ${here}/man-page ${PROJECT_SOURCE_DIR}/docs/${source})
+            "rpcrdma ${PROJECT_VERSION}" ${ARGN}
+        DEPENDS ${here}/man-page ${PROJECT_SOURCE_DIR}/docs/${source} ${ARGN})
     add_custom_target(${name}_man_page ALL DEPENDS ${page})
     add_dependencies(tools ${name}_man_page)
     install(FILES ${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section} COMPONENT tools)
 endfunction()
 
-rpcrdma_man_page(rpcping 1 rpcping.md "time RPC calls over RDMA")
+rpcrdma_man_page(rpcping 1 rpcping.md "time RPC calls over RDMA" servers.md)
 rpcrdma_man_page(rpcrdma-conform 1 conformance.md "check an RPC-over-RDMA server against the RFCs")
-rpcrdma_man_page(rpcrdma-nfsd 8 nfsd.md "serve a directory by NFS 3 over RDMA")
-rpcrdma_man_page(rpcrdma-gateway 8 gateway.md "put RDMA in front of an NFS server")
+rpcrdma_man_page(rpcrdma-nfsd 8 nfsd.md "serve a directory by NFSv3 over RDMA" servers.md)
+rpcrdma_man_page(rpcrdma-gateway 8 gateway.md "put RDMA in front of an NFS server" servers.md)

@@ -39,6 +39,14 @@ endforeach()
 # The longest start first.
 set_tests_properties(lab_gateway_siw lab_gateway_rxe lab_ganesha_siw lab_ganesha_rxe PROPERTIES COST 1000)
 lab_test(mount_demo mount-demo $<TARGET_FILE:rpcrdma-nfsd>)
+lab_test(nfsd_edges nfsd_edges_test siw $<TARGET_FILE:rpcrdma-nfsd>)
+
+add_executable(differential differential/main.cpp differential/operations.cpp differential/snapshot.cpp)
+target_link_libraries(differential PRIVATE fmt::fmt)
+target_compile_options(differential PRIVATE -O1)  # It runs in the emulator.
+set_target_properties(differential PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+lab_test(differential differential_test rxe 1 1000 $<TARGET_FILE:rpcrdma-nfsd> $<TARGET_FILE:differential>)
+lab_test(differential_long differential_test siw 5 10000 $<TARGET_FILE:rpcrdma-nfsd> $<TARGET_FILE:differential>)
 
 add_executable(process_change process_change.c)
 target_link_libraries(process_change PRIVATE rpcrdma::shared)
@@ -57,4 +65,5 @@ endforeach()
 
 lab_label(quick whole_calls_siw verbs_rxe)
 lab_label(extra
-    whole_calls_rxe whole_calls_rxe_windows verbs_siw mount_siw gateway_rxe ganesha_siw conform_siw nfs_client_rxe)
+    whole_calls_rxe whole_calls_rxe_windows verbs_siw mount_siw gateway_rxe ganesha_siw conform_siw nfs_client_rxe
+    differential_long)

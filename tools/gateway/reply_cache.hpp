@@ -51,7 +51,7 @@ public:
 
     explicit reply_cache(const limits& chosen) noexcept : limits_{chosen} {}
 
-    /// Gives the callback, unless it is to wait for its first copy. Then one that has waited longest may come back
+    /// Returns the call, unless it is to wait for its first copy. Then one that has waited longest may come back
     /// instead, with an error. Throws std::bad_alloc, and has then changed nothing.
     [[nodiscard]] finding start(const call_key& key, rpcrdma::request&& call, time_point now);
     /// Keeps the outcome if the server ran the call, or SYSTEM_ERR if there is no memory for a copy. Returns the
