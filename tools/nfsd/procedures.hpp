@@ -19,7 +19,9 @@ inline constexpr std::uint32_t max_transfer_bytes = 1 << 20;
 /// What all calls share.
 struct file_store {
     explicit file_store(const settings& chosen)
-        : tree{chosen.directory, chosen.max_remembered, !chosen.acts_as_others}, read_only{chosen.read_only} {}
+        : tree{chosen.directory, chosen.max_remembered, !chosen.acts_as_others},
+          read_only{chosen.read_only},
+          read_buffers{{.max_bytes = chosen.connection.max_pool_bytes}} {}
 
     export_tree tree;
     stable_storage disk{tree.root_descriptor(), tree.system().is_in_memory};
