@@ -222,7 +222,7 @@ bool compound(input bytes) {
         insist(xdr::load<std::uint32_t>(stream.data() + position - xdr::word_bytes) == length,
                "an item is not after its length");
     }
-    gateway::nfs4::fit_session(stream, {1 << 20, 996, 996, 1});
+    gateway::nfs4::fit_session({.stream = stream}, {1 << 20, 996, 996});
     if (offset > stream.size()) { return marked.has_value(); }
     const xdr::placed_item chunk{xdr::bytes::copy_of("chunk"), xdr::placed_item::route::read_chunk,
                                  static_cast<std::uint32_t>(offset)};

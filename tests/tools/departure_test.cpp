@@ -16,6 +16,9 @@ constexpr std::array departures{departure::close, departure::reset, departure::h
 
 words string(std::string_view text) { return opaque(std::as_bytes(std::span{text})); }
 
+/// A call inside REQUIRE would have the exception that ends its exchange taken for a failure.
+void expect(const words& reply, const words& wanted) { REQUIRE(reply == wanted); }
+
 /// The handle that follows the status in the reply to MNT or LOOKUP.
 words handle_in(const words& reply) {
     REQUIRE(part(reply, 0, 2) == words{0, 0});
@@ -25,9 +28,9 @@ words handle_in(const words& reply) {
 /// A Read chunk, a Write chunk and a callback.
 void ping_exchange(scripted_peer& client) {
     client.handshake();
-    REQUIRE(client.call({ping_program, 1, 3}, {0}, {7, 7}) == words{0, 8, 0});
-    REQUIRE(client.call({ping_program, 1, 2}, {0, 4}, {}, 4) == words{0, 4, 0x00010203});
-    REQUIRE(client.call({ping_program, 1, 7}, {1}) == words{0, 1});
+    expect(client.call({ping_program, 1, 3}, {0}, {7, 7}), words{0, 8, 0});
+    expect(client.call({ping_program, 1, 2}, {0, 4}, {}, 4), words{0, 4, 0x00010203});
+    expect(client.call({ping_program, 1, 7}, {1}), words{0, 1});
 }
 
 /// Cuts the exchange after 0 bytes, 1 byte and so on, until a run gets to its end.
@@ -45,15 +48,19 @@ void cut_everywhere(const address& server, const script& exchange) {
     }
 }
 
-/// The same from an address outside --allow, until the server is the first to end the connection.
+void call_from_outside(const address& server, cut plan) {
+    scripted_peer client{server, plan, "127.0.0.2"};
+    client.handshake();
+    client.call({100003, 3, 0});
+}
+
+/// Does the same from an address outside --allow, until the server is the first to end the connection.
 void cut_until_refused(const address& server) {
     for (const departure how : departures) {
         for (std::size_t bytes = 0;; ++bytes) {
             CAPTURE(to_string(server), how, bytes);
             try {
-                scripted_peer client{server, {bytes, how}, "127.0.0.2"};
-                client.handshake();
-                client.call({100003, 3, 0});
+                call_from_outside(server, {bytes, how});
                 FAIL("a client outside --allow was served");
             } catch (const scripted_peer::gone&) {  // NOLINT(bugprone-empty-catch): as above.
             } catch (const scripted_peer::ended&) { break; }
@@ -82,10 +89,12 @@ void expect_survival(running_program& server, const address& listener, const scr
         exchange(client);
     };
     expect_survival(server, whole, [&] {
+        // This comes first, because the log takes only so many lines in a second.
+        CHECK_THROWS_AS(call_from_outside(listener, {}), scripted_peer::ended);
+        CHECK(eventually([&] { return has(server.errors(), "refused a connection from 127.0.0.2"); }));
         cut_until_refused(listener);
         cut_everywhere(listener, exchange);
     });
-    CHECK(has(server.errors(), "refused a connection from 127.0.0.2"));
 }
 
 TEST_CASE("rpcping serve outlives a client that goes at any byte", "[programs]") {
@@ -120,7 +129,7 @@ TEST_CASE("the gateway outlives a server that goes at any byte", "[programs]") {
         client.send_message({xid, 0, 2, 100003, 3, 12, 0, 0, 0, 0});
         scripted_peer server = listener.accept(plan);
         try {
-            REQUIRE(server.receive_message().at(0) == xid);
+            expect(part(server.receive_message(), 0, 1), words{xid});
             server.send_message(callback);
             server.send_message(reply);
         } catch (const scripted_peer::gone&) {
@@ -157,8 +166,8 @@ TEST_CASE("nfsd outlives a client that goes at any byte", "[programs]") {
         handle_in(scripted_peer{server.listener(transport::tcp)}.call({100003, 3, 3}, root + string("file")));
     expect_survival(server, server.listener(scheme), [&](scripted_peer& client) {
         client.handshake();
-        REQUIRE(part(client.call({100003, 3, 7}, file + words{0, 0, 8, 0}, {7, 9}), 0, 2) == words{0, 0});
-        REQUIRE(client.call({100003, 3, 6}, file + words{0, 4, 4}, {}, 4).back() == 9);
+        expect(part(client.call({100003, 3, 7}, file + words{0, 0, 8, 0}, {7, 9}), 0, 2), words{0, 0});
+        expect({client.call({100003, 3, 6}, file + words{0, 4, 4}, {}, 4).back()}, words{9});
     });
 }
 

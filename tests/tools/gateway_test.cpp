@@ -76,7 +76,7 @@ struct before_any_program {
 
     std::unique_ptr<world> place = make_real_world({transport::tcp, "127.0.0.1", 0});
     std::deque<request> calls;
-    detail::server_core server{{place->home()}, place->server_providers({}), {}};
+    detail::server_core server{{place->home()}, place->devices(sim::role::server, {}), {}};
     std::optional<gateway::front> front;
     std::optional<test_client> client;
 };
@@ -101,6 +101,7 @@ TEST_CASE_METHOD(before_any_program, "a change that is sent again after a reconn
     }
 
     reconnect();
+    expect_no_call();  // Its reply brings more credits than the first.
     const auto again = start(target, arguments);
     expect_no_call();
     if (running) { reply(std::move(running), {0, 1234}); }

@@ -38,7 +38,7 @@ int open_socket() {
     return made;
 }
 
-int at(decltype(&::bind) operation, int socket, const char* host, std::uint16_t port) {
+int at(decltype(&::connect) operation, int socket, const char* host, std::uint16_t port) {
     const sockaddr_in where{AF_INET, htons(port), {::inet_addr(host)}, {}};
     return operation(socket, reinterpret_cast<const sockaddr*>(&where), sizeof where);
 }

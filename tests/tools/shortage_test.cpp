@@ -48,7 +48,7 @@ bool try_clients(running_program& server, ulimit limit, const std::vector<comman
     for (const running_program& each : clients) { said += each.output() + each.errors(); }
     INFO(said);
     CHECK(is_settled);
-    CHECK(server.status().has_value() || server.comes_to_rest());
+    if (!server.status()) { CHECK(server.comes_to_rest()); }
     return all_served();
 }
 
@@ -156,8 +156,9 @@ TEST_CASE("the gateway serves or names its shortage", "[programs]") {
 TEST_CASE("nfsd serves or names its shortage", "[programs]") {
     const scratch_export exported;
     lower_limits([&](ulimit limit) {
-        return try_server(exported.nfsd(), limit,
-                          [&](const running_program& nfsd) { return std::vector{file_checks(nfsd, exported)}; });
+        return try_server(exported.nfsd(), limit, [&](const running_program& nfsd) {
+            return std::vector<command>{file_checks(nfsd, exported)};
+        });
     });
 }
 

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -21,8 +22,9 @@ namespace tools {
 namespace {
 
 // Signal handlers and the terminate handler take no arguments.
-const char* program_name = "";
-int failure_status = 1;
+const char* program_name = nullptr;
+/// Before main() it is that of the dynamic loader, since the program has not begun.
+int failure_status = 127;
 std::terminate_handler default_terminate = nullptr;
 itimerval time_to_end{};
 std::atomic_flag ending;
@@ -42,17 +44,28 @@ void report(const std::exception& failure, std::error_code code = {}) noexcept {
     } catch (const std::bad_alloc&) { complain(program_name, failure.what(), cure_for(code)); }
 }
 
-/// The terminate handler. Any cause but a lack of memory is a bug, and is worth a core dump.
-[[noreturn]] void exit_if_out_of_memory() {
+bool is_out_of_memory() noexcept {
     try {
         if (const auto cause = std::current_exception()) { std::rethrow_exception(cause); }
     } catch (const std::bad_alloc&) {
-        complain(program_name, no_memory);
+        return true;  // Something threw it where nothing may be thrown.
+    } catch (...) { return false; }
+    return errno == ENOMEM;  // There was no memory even for the exception.
+}
+
+/// The terminate handler. Any cause but a lack of memory is a bug, and is worth a core dump.
+[[noreturn]] void exit_if_out_of_memory() {
+    if (is_out_of_memory()) {
+        complain(program_name != nullptr ? program_name : program_invocation_short_name, no_memory);
         std::_Exit(failure_status);
-    } catch (...) {  // NOLINT(bugprone-empty-catch): the default handler names it.
     }
     default_terminate();
     std::abort();
+}
+
+/// Runs before the constructors of static objects, some of which allocate.
+[[gnu::constructor(101)]] void set_terminate_handler() {
+    default_terminate = std::set_terminate(exit_if_out_of_memory);
 }
 
 /// Reopens closed streams, or else the first socket would take the number of one, and get what is printed.
@@ -94,7 +107,6 @@ std::string_view version() noexcept { return RPCRDMA_PROJECT_VERSION; }
 int run_program(const char* name, int on_failure, const std::function<int()>& body) noexcept {
     program_name = name;
     failure_status = on_failure;
-    default_terminate = std::set_terminate(exit_if_out_of_memory);
     open_standard_streams();
     try {
         return body();

@@ -3,6 +3,7 @@
 #include "counted.hpp"
 
 #include <fcntl.h>
+#include <mntent.h>
 
 #include <climits>
 #include <filesystem>
@@ -52,6 +53,17 @@ bool has_one_name(const node& file) noexcept { return file.is(file_type::directo
 fs::path kernels_path_of(const node& file) {
     std::error_code ignored;
     return fs::read_symlink(file.path().c_str(), ignored);
+}
+
+std::vector<fs::path> mount_points() {
+    const std::unique_ptr<FILE, int (*)(FILE*)> table{::setmntent("/proc/thread-self/mounts", "re"), ::endmntent};
+    require_or_errno(table != nullptr);
+    std::vector<fs::path> points;
+    std::vector<char> line(4 * PATH_MAX);
+    for (mntent entry{}; ::getmntent_r(table.get(), &entry, line.data(), static_cast<int>(line.size())) != nullptr;) {
+        points.emplace_back(entry.mnt_dir);
+    }
+    return points;
 }
 
 }  // namespace
@@ -168,11 +180,23 @@ node export_tree::locate(const file_id& file) {
         node found = ask_kernel(file);
         if (auto inside = confirm(found)) { return std::move(*inside); }
     }
+    if (may_be_stand_in(file)) { look_up_mount_points(); }
     {
         const std::lock_guard no_rename{move_mutex_};
         if (auto hinted = follow_every_name(file)) { return std::move(*hinted); }
     }
     return search(file);
+}
+
+/// Puts the stand-ins into the index. A scan would not tell a file that is mounted on from any other.
+void export_tree::look_up_mount_points() {
+    const fs::path top = kernels_path_of(root_);
+    for (const fs::path& point : mount_points()) {
+        const auto [unmatched, below] = std::mismatch(top.begin(), top.end(), point.begin(), point.end());
+        if (unmatched != top.end()) { continue; }
+        found_node step = root();
+        for (auto name = below; name != point.end() && step; ++name) { step = look_up(*step, *name); }
+    }
 }
 
 /// Empty if the path does not lead to the file.

@@ -51,6 +51,7 @@ private:
     [[nodiscard]] node locate(const file_id& file);
     [[nodiscard]] std::optional<node> follow(const file_id& file, const std::string& path);
     [[nodiscard]] std::optional<node> follow_every_name(const file_id& file);
+    void look_up_mount_points();
     [[nodiscard]] node ask_kernel(const file_id& file);
     [[nodiscard]] std::optional<node> confirm(node& found);
     [[nodiscard]] node search(const file_id& file);

@@ -31,7 +31,8 @@ std::uint64_t find_max_file_bytes(int root) noexcept {
             fits = asked.fm_start;
         }
     }
-    return too_far;
+    // Some file systems still take the limit itself as an offset. A limit is odd, or else a whole number of blocks.
+    return fits % 512 == 0 ? fits : too_far;
 }
 
 }  // namespace
