@@ -11,6 +11,7 @@
 #include <grp.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <span>
 #include <utility>
 
@@ -37,11 +38,30 @@ void wait_for_a_tick() {
     }
 }
 
+/// The one listed difference that these operations meet: where a user changes a file's size, Linux's server keeps its
+/// set-ID bits. This drops them as truncate() would locally, and returns whether there were any.
+bool drop_set_id_bits(const fs::path& top, const snapshot& before, const snapshot& after, const user& who) {
+    bool has_dropped = false;
+    for (const auto& [path, state] : after) {
+        const struct stat& now = state.status;
+        if (who.uid == 0 || !S_ISREG(now.st_mode) || !before.contains(path)) { continue; }
+        const struct stat& then = before.at(path).status;
+        const bool is_member = now.st_gid == who.gid || std::ranges::count(who.groups, now.st_gid) > 0;
+        const mode_t lost = now.st_mode & (S_ISUID | ((now.st_mode & S_IXGRP) != 0 || !is_member ? S_ISGID : 0));
+        if (then.st_ino != now.st_ino || then.st_size == now.st_size || lost == 0) { continue; }
+        fs::permissions(top / path, static_cast<fs::perms>(lost), fs::perm_options::remove);
+        has_dropped = true;
+    }
+    return has_dropped;
+}
+
+enum class server : std::uint8_t { ours, linuxs };
+
 /// One server's directory for one seed.
 class side {
 public:
-    side(const fs::path& mount, const fs::path& exported, unsigned seed)
-        : mount_{mount / std::to_string(seed)}, export_{exported / std::to_string(seed)} {
+    side(server kind, const fs::path& mount, const fs::path& exported, unsigned seed)
+        : kind_{kind}, mount_{mount / std::to_string(seed)}, export_{exported / std::to_string(seed)} {
         fs::create_directory(mount_);
         fs::permissions(mount_, fs::perms::all);
         tree_ = take_snapshot(export_);
@@ -60,6 +80,9 @@ public:
         become({0, 0, {}});
 
         previous_ = std::exchange(tree_, take_snapshot(export_));
+        if (kind_ == server::linuxs && drop_set_id_bits(export_, previous_, tree_, next.who)) {
+            tree_ = take_snapshot(export_);
+        }
         auto lines = describe(previous_, tree_);
         lines["the result"] = result;
         return lines;
@@ -72,6 +95,7 @@ public:
     unsigned successes = 0;
 
 private:
+    server kind_;
     fs::path mount_;
     fs::path export_;
     snapshot previous_;
@@ -107,8 +131,8 @@ int run(std::span<char*> arguments) {
     unsigned differing = 0;
     unsigned successes = 0;
     for (unsigned seed = first; seed < first + seeds; ++seed) {
-        side ours{arguments[2], arguments[3], seed};
-        side linuxs{arguments[4], arguments[5], seed};
+        side ours{server::ours, arguments[2], arguments[3], seed};
+        side linuxs{server::linuxs, arguments[4], arguments[5], seed};
         differing += compare(ours, linuxs, seed) ? 0 : 1;
         successes += linuxs.successes;
         static_cast<void>(std::fflush(stdout));
