@@ -22,7 +22,7 @@ configure_package_config_file(${here}/rpcrdma-config.cmake.in ${made}/rpcrdma-co
     INSTALL_DESTINATION ${cmake_folder})
 write_basic_package_version_file(${made}/rpcrdma-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(EXPORT rpcrdma NAMESPACE rpcrdma:: FILE libraries.cmake DESTINATION ${cmake_folder} COMPONENT development)
-install(FILES ${made}/rpcrdma-config.cmake ${made}/rpcrdma-config-version.cmake ${here}/faces.cmake
+install(FILES ${made}/rpcrdma-config.cmake ${made}/rpcrdma-config-version.cmake ${here}/apis.cmake
     DESTINATION ${cmake_folder} COMPONENT development)
 
 # pkg-config. Its paths start from the file's own, so that they hold under any prefix.

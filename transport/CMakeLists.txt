@@ -1,21 +1,26 @@
 rpcrdma_layer(rpcrdma_layer_transport
     SOURCES
-        c/call.cpp c/common.cpp c/errors.cpp c/message.cpp c/options.cpp c/request.cpp iwarp/connection.cpp
-        iwarp/fault.cpp iwarp/frame.cpp iwarp/handshake.cpp iwarp/placement.cpp iwarp/provider.cpp
-        iwarp/receiver.cpp iwarp/rejection.cpp iwarp/stag_table.cpp iwarp/stream.cpp iwarp/transmitter.cpp src/address.cpp
-        src/asio_loop.cpp src/basic_loop.cpp src/chunk_fetcher.cpp src/epoll_loop.cpp src/guard.cpp src/helper_thread.cpp
-        src/mailbox.cpp src/option_checks.cpp src/peer.cpp src/providers.cpp src/queue_plan.cpp
-        src/rdma_calls.cpp src/rdma_channel.cpp src/rdma_link.cpp src/rdma_replies.cpp src/receive_queue.cpp
-        src/request.cpp src/requester.cpp src/responder.cpp src/port_holder.cpp
-        src/rpcbind.cpp src/send_ring.cpp src/sender.cpp
-        src/socket_address.cpp src/statistics.cpp src/tcp_listener.cpp src/tcp_socket.cpp tcp/record_reader.cpp
-        tcp/record_writer.cpp tcp/tcp_channel.cpp tcp/tcp_link.cpp
+        c_api/call.cpp c_api/common.cpp c_api/errors.cpp c_api/message.cpp c_api/options.cpp c_api/request.cpp
+        rpcbind/port_holder.cpp rpcbind/rpcbind.cpp
+        rdma/chunk_fetcher.cpp rdma/queue_plan.cpp rdma/rdma_channel.cpp rdma/rdma_link.cpp rdma/rdma_requester.cpp
+        rdma/rdma_responder.cpp rdma/receive_queue.cpp rdma/reply_drain.cpp rdma/send_ring.cpp rdma/sender.cpp
+        tcp/record_reader.cpp tcp/record_writer.cpp tcp/tcp_channel.cpp tcp/tcp_link.cpp
+        rpc/mailbox.cpp rpc/peer.cpp rpc/request.cpp rpc/requester.cpp rpc/responder.cpp rpc/service_table.cpp
+        provider/providers.cpp
+        provider/iwarp/connection.cpp provider/iwarp/fault.cpp provider/iwarp/frame.cpp provider/iwarp/handshake.cpp
+        provider/iwarp/placement.cpp provider/iwarp/provider.cpp provider/iwarp/receiver.cpp
+        provider/iwarp/rejection.cpp provider/iwarp/stag_table.cpp provider/iwarp/stream.cpp
+        provider/iwarp/transmitter.cpp
+        net/address.cpp net/socket_address.cpp net/tcp_listener.cpp net/tcp_socket.cpp
+        loop/asio_loop.cpp loop/basic_loop.cpp loop/epoll_loop.cpp loop/helper_thread.cpp
+        support/guard.cpp support/option_checks.cpp support/statistics.cpp
     ON rpcrdma_layer_rpcrdma)
 
 if(RPCRDMA_VERBS)
     target_sources(rpcrdma_layer_transport PRIVATE
-        verbs/connection.cpp verbs/device_class.cpp verbs/device_lease.cpp verbs/devices.cpp verbs/domain.cpp
-        verbs/exposure_table.cpp verbs/handles.cpp verbs/provider.cpp verbs/queues.cpp)
+        provider/verbs/connection.cpp provider/verbs/device_class.cpp provider/verbs/device_lease.cpp
+        provider/verbs/devices.cpp provider/verbs/domain.cpp provider/verbs/handles.cpp provider/verbs/provider.cpp
+        provider/verbs/queues.cpp provider/verbs/rkey_table.cpp)
 else()
-    target_sources(rpcrdma_layer_transport PRIVATE verbs/device_class.cpp verbs/left_out.cpp)
+    target_sources(rpcrdma_layer_transport PRIVATE provider/verbs/device_class.cpp provider/verbs/left_out.cpp)
 endif()

@@ -28,7 +28,8 @@ rpcrdma::client_options client_options_of(const rpcrdma_options& given) {
 rpcrdma_client::rpcrdma_client(const rpcrdma_loop& loop, const char* url, std::uint32_t program, std::uint32_t version,
                                const rpcrdma_options* options) {
     const auto chosen = options != nullptr ? client_options_of(*options) : rpcrdma::client_options{};
-    core = std::make_shared<rpcrdma::detail::client_core>(loop.home, rpcrdma::detail::make_providers(chosen.connection),
+    core = std::make_shared<rpcrdma::detail::client_core>(loop.event_loop,
+                                                          rpcrdma::detail::make_providers(chosen.connection),
                                                           std::vector{address_of(url)}, program, version, chosen);
 }
 

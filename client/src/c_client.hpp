@@ -1,8 +1,8 @@
 #pragma once
 
 #include "client/src/client_core.hpp"
-#include "transport/c/handles.hpp"
-#include "transport/c/options.hpp"
+#include "transport/c_api/handles.hpp"
+#include "transport/c_api/options.hpp"
 
 struct rpcrdma_client {
     /// Throws std::system_error.

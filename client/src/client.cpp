@@ -1,5 +1,5 @@
 #include "client/src/client_core.hpp"
-#include "transport/src/asio_loop.hpp"
+#include "transport/loop/asio_loop.hpp"
 
 #include <rpcrdma/client.hpp>
 

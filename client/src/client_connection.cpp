@@ -1,8 +1,8 @@
 #include "client/src/client_connection.hpp"
 
-#include "transport/src/log.hpp"
-#include "transport/src/rdma_channel.hpp"
-#include "transport/src/trace.hpp"
+#include "transport/rdma/rdma_channel.hpp"
+#include "transport/support/log.hpp"
+#include "transport/support/trace.hpp"
 #include "transport/tcp/tcp_channel.hpp"
 
 #include <algorithm>
@@ -10,11 +10,13 @@
 namespace rpcrdma::detail {
 
 client_connection::client_connection(const common& shared, address server)
-    : shared_{shared}, server_{std::move(server)}, timer_{shared.context.home.make_timer([this] { on_timer(); })} {}
+    : shared_{shared},
+      server_{std::move(server)},
+      timer_{shared.context.event_loop.make_timer([this] { on_timer(); })} {}
 
 void client_connection::demand() noexcept {
     if (stage_ != stage::idle) { return; }
-    if (shared_.context.home.now() >= rested_at_) { return start_connecting(); }
+    if (shared_.context.event_loop.now() >= rested_at_) { return start_connecting(); }
     timer_->set(rested_at_);
     stage_ = stage::resting;
 }
@@ -69,7 +71,7 @@ void client_connection::look_up() {
         return on_addresses(std::vector{*numeric});
     }
     auto found = std::make_shared<result<std::vector<socket_address>>>(errc::out_of_memory);
-    shared_.context.home.run_blocking(
+    shared_.context.event_loop.run_blocking(
         [found, server = server_] { *found = socket_address::resolve(server.host, server.port); },
         [found, weak = std::weak_ptr{attempt_}] {
             if (const auto self = weak.lock()) { (*self)->on_addresses(std::move(*found)); }
@@ -88,7 +90,8 @@ void client_connection::try_route() noexcept {
         const transport kind = routes_->provider();
         channel_ = kind == transport::tcp
                        ? connect_tcp(shared_.context, *this, routes_->server(), shared_.options.reserved_port)
-                       : connect_rdma(shared_.context, *this, kind, shared_.devices.of(kind), routes_->server());
+                       : connect_rdma(shared_.context, *this, kind, shared_.devices.of(kind), routes_->server(),
+                                      {shared_.options.write_pad, shared_.options.all_chunk_forms});
     } catch (...) { go_down(caught_error(), false, false); }
 }
 
@@ -103,7 +106,7 @@ void client_connection::go_down(std::error_code cause, bool was_open, bool was_a
     timer_->cancel();
     rest_ = was_answered ? duration::zero()
                          : std::clamp<duration>(2 * rest_, options.min_reconnect_delay, options.max_reconnect_delay);
-    rested_at_ = shared_.context.home.now() + with_jitter(rest_);
+    rested_at_ = shared_.context.event_loop.now() + with_jitter(rest_);
     log(options.connection.log, log_level::warning, "{} {}: {}",
         was_open ? "lost the connection to" : "cannot connect to", server_, cause);
     shared_.last_failure = cause;
@@ -116,14 +119,14 @@ duration client_connection::with_jitter(duration rest) const noexcept {
     const duration longest = std::min<duration>(rest + rest / 2, shared_.options.max_reconnect_delay);
     const duration shortest = std::max<duration>(longest - longest / 3, shared_.options.min_reconnect_delay);
     constexpr std::uint32_t steps = 1024;
-    return shortest + (longest - shortest) / steps * (shared_.context.home.random() % steps);
+    return shortest + (longest - shortest) / steps * (shared_.context.event_loop.random() % steps);
 }
 
 void client_connection::on_open() {
     channel_context& context = shared_.context;
     responder_.emplace(context, *channel_, shared_.services, link_role::client, ++shared_.connections_made);
     ++times_opened_;
-    if (shared_.options.keep_alive.count() > 0) { timer_->set(context.home.now() + shared_.options.keep_alive); }
+    if (shared_.options.keep_alive.count() > 0) { timer_->set(context.event_loop.now() + shared_.options.keep_alive); }
     replies_at_last_look_ = 0;
     log(context.options.log, log_level::info, "connected to {} on {}", channel_->info().remote,
         channel_->info().device);
@@ -163,7 +166,7 @@ void client_connection::keep_alive() {
             }
         });
     }
-    timer_->set(shared_.context.home.now() + interval);
+    timer_->set(shared_.context.event_loop.now() + interval);
 }
 
 }  // namespace rpcrdma::detail

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "client/src/route_list.hpp"
-#include "transport/src/channel_context.hpp"
-#include "transport/src/providers.hpp"
-#include "transport/src/responder.hpp"
+#include "transport/provider/providers.hpp"
+#include "transport/rpc/channel_context.hpp"
+#include "transport/rpc/responder.hpp"
 
 #include <rpcrdma/client_options.hpp>
 

@@ -1,7 +1,7 @@
 #include "client/src/client_core.hpp"
 
-#include "transport/src/log.hpp"
-#include "transport/src/option_checks.hpp"
+#include "transport/support/log.hpp"
+#include "transport/support/option_checks.hpp"
 
 #include <algorithm>
 
@@ -28,17 +28,15 @@ client_options checked(const client_options& options, std::size_t servers) {
 
 }  // namespace
 
-client_core::client_core(std::shared_ptr<loop> home, providers devices, const std::vector<address>& servers,
+client_core::client_core(std::shared_ptr<loop> event_loop, providers devices, const std::vector<address>& servers,
                          std::uint32_t program, std::uint32_t version, const client_options& options)
-    : home_{std::move(home)},
+    : loop_{std::move(event_loop)},
       devices_{std::move(devices)},
       options_{checked(options, servers.size())},
-      context_{.home = *home_,
+      context_{.event_loop = *loop_,
                .options = options.connection,
-               .memory = xdr::pool{{.max_bytes = options.connection.max_pool_bytes}},
-               .write_pad = options.write_pad,
-               .all_chunk_forms = options.all_chunk_forms},
-      calls_{*home_,
+               .memory = xdr::pool{{.max_bytes = options.connection.max_pool_bytes}}},
+      calls_{*loop_,
              context_.memory,
              {.program = program,
               .version = version,
@@ -134,7 +132,7 @@ void client_core::demand() noexcept {
 void client_core::tell(std::list<waiter>& waiters, std::error_code outcome) noexcept {
     for (waiter& each : waiters) { each.outcome = outcome; }
     told_.splice(told_.end(), waiters);
-    home_->yield_to(tell_);
+    loop_->yield_to(tell_);
 }
 
 /// By this turn closed channels have ended their calls, and no function of ours is on the stack.

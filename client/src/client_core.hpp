@@ -11,7 +11,7 @@ namespace rpcrdma::detail {
 class client_core final : public std::enable_shared_from_this<client_core>, client_connection::owner {
 public:
     /// Throws std::system_error for an option that is out of range.
-    client_core(std::shared_ptr<loop> home, providers devices, const std::vector<address>& servers,
+    client_core(std::shared_ptr<loop> event_loop, providers devices, const std::vector<address>& servers,
                 std::uint32_t program, std::uint32_t version, const client_options& options);
 
     [[nodiscard]] requester& calls() noexcept { return calls_; }
@@ -43,7 +43,7 @@ private:
     void tell(std::list<waiter>& waiters, std::error_code outcome) noexcept;
     void run_told();
 
-    std::shared_ptr<loop> home_;
+    std::shared_ptr<loop> loop_;
     providers devices_;
     client_options options_;
     channel_context context_;

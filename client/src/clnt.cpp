@@ -2,7 +2,7 @@
 
 #include "client/src/c_client.hpp"
 #include "rpcrdma/src/rpc_message.hpp"
-#include "transport/c/tirpc.hpp"
+#include "transport/c_api/tirpc.hpp"
 #include "xdr/src/tirpc_stream.hpp"
 
 #include <rpcrdma/clnt.h>
@@ -94,7 +94,7 @@ public:
 
         const auto outcome = std::make_shared<std::optional<std::error_code>>();
         client_.core->connect([outcome](std::error_code error) { *outcome = error; });
-        while (!*outcome) { loop_.home->run(-1); }
+        while (!*outcome) { loop_.event_loop->run(-1); }
         const channel* open = client_.core->connection();
         if (open == nullptr) { throw std::system_error{**outcome ? **outcome : client_.core->last_failure(), url}; }
         server_ = socket_address_of(open->info().remote);
@@ -180,16 +180,16 @@ private:
 
     std::pair<std::error_code, reply<xdr::message>> exchange(std::uint32_t procedure, const xdr::buffer& arguments,
                                                              const call_options& options) {
-        loop_.home->run(0);  // Or a connection that has closed since the last call would lose this one.
+        loop_.event_loop->run(0);  // Or a connection that has closed since the last call would lose this one.
         std::optional<std::pair<std::error_code, reply<xdr::message>>> ended;
-        loop_.home->run_inside([&] {
+        loop_.event_loop->run_inside([&] {
             start_call(
                 client_.core->calls(), raw_procedure{procedure}, arguments, options,
                 [&ended](std::error_code error, reply<xdr::message> got) { ended.emplace(error, std::move(got)); });
         });
         // The call has the caller's memory, so nothing may end this early. Its deadline does.
         while (!ended) {
-            guarded([this] { loop_.home->run(-1); });
+            guarded([this] { loop_.event_loop->run(-1); });
         }
         return std::move(*ended);
     }

@@ -1,6 +1,6 @@
 #include "client/src/route_list.hpp"
 
-#include "transport/src/providers.hpp"
+#include "transport/provider/providers.hpp"
 
 #include <rpcrdma/error.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/src/socket_address.hpp"
+#include "transport/net/socket_address.hpp"
 
 #include <vector>
 

@@ -17,7 +17,7 @@ constexpr std::size_t max_gap_segments = 16;
 
 using item_list = boost::container::small_vector<xdr::buffer::item, 4>;
 
-/// The most that the reply's stream can hold when its first `placed` eligible results go in Write chunks.
+/// Returns the most that the reply's stream can hold when its first `placed` eligible results go in Write chunks.
 std::size_t stream_bound(const reply_bound& bound, std::size_t placed) noexcept {
     std::size_t total = bound.other_bytes;
     for (const std::uint32_t size : std::span{bound.eligible_bytes}.subspan(placed)) { total += xdr::padded(size); }
@@ -39,7 +39,7 @@ item_list choose_items(std::span<const xdr::buffer::item> items, bool all) {
 
 }  // namespace
 
-void offered_call::clear() noexcept {
+void call_chunks::clear() noexcept {
     assert(registrations.empty());
     type = message_type::msg;
     payload = {};
@@ -50,102 +50,101 @@ void offered_call::clear() noexcept {
     reduced.clear();
 }
 
-std::error_code chunk_encoder::encode(const call_shape& call, offered_call& offer) const {
+std::error_code chunk_encoder::encode(const xdr::buffer& message, const call_shape& call, call_chunks& chunks) const {
     // The reply comes first, because its chunks take room in the call's header.
     if (min_header_bytes + stream_bound(call.reply, 0) > settings_.reply_threshold) {
-        if (const auto error = provide_for_reply(call, offer)) { return error; }
+        if (const auto error = provide_for_reply(call, chunks)) { return error; }
     }
-    const xdr::buffer& message = *call.message;
-    const std::size_t room = settings_.call_threshold - offer.lists.header_bytes();
+    const std::size_t room = settings_.call_threshold - chunks.lists.header_bytes();
     if (message.size() <= room) {
-        offer.payload = all_of(message);
+        chunks.payload = all_of(message);
         return {};
     }
 
-    if (!call.placement || message.items().empty() || !stage_read_chunks(message, room, offer)) {
-        offer.sources.clear();
-        offer.type = message_type::nomsg;
-        if (stage_source(0, all_of(message), offer) * read_segment_bytes > room) { return errc::too_many_segments; }
+    if (!call.placement || message.items().empty() || !stage_read_chunks(message, room, chunks)) {
+        chunks.sources.clear();
+        chunks.type = message_type::nomsg;
+        if (stage_source(0, all_of(message), chunks) * read_segment_bytes > room) { return errc::too_many_segments; }
     }
-    return expose_sources(call.xid, offer);
+    return register_sources(call.xid, chunks);
 }
 
-std::error_code chunk_encoder::provide_for_reply(const call_shape& call, offered_call& offer) const {
+std::error_code chunk_encoder::provide_for_reply(const call_shape& call, call_chunks& chunks) const {
     std::size_t placed = call.placement ? count_eligible(call.reply) : 0;
     if (!settings_.all_forms) { placed = std::min<std::size_t>(placed, 1); }
 
-    const std::size_t header_bytes = stage_write_buffers(call, placed, offer);
+    const std::size_t header_bytes = stage_write_buffers(call, placed, chunks);
     const bool rest_fits = header_bytes + stream_bound(call.reply, placed) <= settings_.reply_threshold;
     if (!rest_fits && !settings_.all_forms) {
-        offer.write_buffers.clear();
+        chunks.write_buffers.clear();
         placed = 0;
     }
-    if (const auto error = expose_write_buffers(call.xid, offer)) { return error; }
+    if (const auto error = register_write_buffers(call.xid, chunks)) { return error; }
 
     if (!rest_fits) {
-        offer.reply_buffer = memory_.take(stream_bound(call.reply, placed));
-        offer.lists.has_reply = true;
+        chunks.reply_buffer = memory_.take(stream_bound(call.reply, placed));
+        chunks.lists.has_reply = true;
         const auto error =
-            offer.registrations.expose(device_, cursor{offer.reply_buffer}, remote_access::write, call.xid,
-                                       [&](const segment& made) { offer.lists.reply.push_back(made); });
+            engine_.register_range(chunks.registrations, cursor{chunks.reply_buffer}, remote_access::write, call.xid,
+                                   [&](const segment& made) { chunks.lists.reply.push_back(made); });
         if (error) { return error; }
     }
     // These lists travel in both directions.
-    const bool fits = offer.lists.header_bytes() <= std::min(settings_.call_threshold, settings_.reply_threshold);
+    const bool fits = chunks.lists.header_bytes() <= std::min(settings_.call_threshold, settings_.reply_threshold);
     return fits ? std::error_code{} : errc::too_many_segments;
 }
 
 /// Returns the size of a header with those Write chunks.
-std::size_t chunk_encoder::stage_write_buffers(const call_shape& call, std::size_t count, offered_call& offer) const {
+std::size_t chunk_encoder::stage_write_buffers(const call_shape& call, std::size_t count, call_chunks& chunks) const {
     std::size_t header_bytes = min_header_bytes;
     for (std::size_t index = 0; index < count; ++index) {
         const std::size_t size = call.reply.eligible_bytes[index];
         const bool lent = index < call.into.size() && !call.into[index].empty() && size > 0;
         // Linux refuses an empty chunk, so even a result that must be empty gets a word.
-        const xdr::bytes& buffer = offer.write_buffers.emplace_back(
+        const xdr::bytes& buffer = chunks.write_buffers.emplace_back(
             lent ? call.into[index].first(size) : memory_.take(size > 0 ? size : xdr::word_bytes));
-        const std::size_t segments = cursor{buffer}.count_runs(device_.limits()) + (needs_pad(buffer) ? 1 : 0);
+        const std::size_t segments = cursor{buffer}.count_runs(engine_.limits()) + (needs_pad(buffer) ? 1 : 0);
         header_bytes += write_chunk_bytes + segments * segment_bytes;
     }
     return header_bytes;
 }
 
-std::error_code chunk_encoder::expose_write_buffers(std::uint32_t xid, offered_call& offer) const {
-    std::vector<segment>& segments = offer.lists.write_segments;
-    for (const xdr::bytes& buffer : offer.write_buffers) {
-        const auto error = offer.registrations.expose(device_, cursor{buffer}, remote_access::write, xid,
-                                                      [&](const segment& made) { segments.push_back(made); });
+std::error_code chunk_encoder::register_write_buffers(std::uint32_t xid, call_chunks& chunks) const {
+    std::vector<segment>& segments = chunks.lists.write_segments;
+    for (const xdr::bytes& buffer : chunks.write_buffers) {
+        const auto error = engine_.register_range(chunks.registrations, cursor{buffer}, remote_access::write, xid,
+                                                  [&](const segment& made) { segments.push_back(made); });
         if (error) { return error; }
         if (needs_pad(buffer)) { segments.push_back(*settings_.write_pad); }
-        offer.lists.end_write_chunk();
+        chunks.lists.end_write_chunk();
     }
     return {};
 }
 
 /// Returns whether the call can go with eligible items in Read chunks, given `room` in the Send.
-bool chunk_encoder::stage_read_chunks(const xdr::buffer& message, std::size_t room, offered_call& offer) const {
+bool chunk_encoder::stage_read_chunks(const xdr::buffer& message, std::size_t room, call_chunks& chunks) const {
     const item_list moved = choose_items(message.items(), settings_.all_forms);
-    reduce(message, {moved.data(), moved.size()}, offer.reduced);
+    reduce(message, {moved.data(), moved.size()}, chunks.reduced);
     std::size_t list_bytes = 0;
     for (const auto& item : moved) {
-        list_bytes += stage_source(item.position, data_of(message, item), offer) * read_segment_bytes;
+        list_bytes += stage_source(item.position, data_of(message, item), chunks) * read_segment_bytes;
     }
-    if (list_bytes + offer.reduced.size() <= room) {
-        offer.payload = all_of(offer.reduced);
+    if (list_bytes + chunks.reduced.size() <= room) {
+        chunks.payload = all_of(chunks.reduced);
         return true;
     }
     if (!settings_.all_forms) { return false; }
 
-    offer.type = message_type::nomsg;
-    list_bytes += stage_source(0, all_of(offer.reduced), offer) * read_segment_bytes;
-    std::ranges::rotate(offer.sources, std::prev(offer.sources.end()));  // Position zero goes first.
+    chunks.type = message_type::nomsg;
+    list_bytes += stage_source(0, all_of(chunks.reduced), chunks) * read_segment_bytes;
+    std::ranges::rotate(chunks.sources, std::prev(chunks.sources.end()));  // Position zero goes first.
     return list_bytes <= room;
 }
 
 /// Returns the number of segments that it will take.
-std::size_t chunk_encoder::stage_source(std::size_t position, cursor range, offered_call& offer) const {
-    auto& source = offer.sources.emplace_back(offered_call::source{static_cast<std::uint32_t>(position), range, {}});
-    const run_limits limits = device_.limits();
+std::size_t chunk_encoder::stage_source(std::size_t position, cursor range, call_chunks& chunks) const {
+    auto& source = chunks.sources.emplace_back(call_chunks::source{static_cast<std::uint32_t>(position), range, {}});
+    const run_limits limits = engine_.limits();
     const std::size_t segments = range.count_runs(limits);
     const std::size_t for_depth = range.remaining() / (std::uint64_t{limits.max_pages} * limits.page_bytes);
     if (segments <= for_depth + max_gap_segments) { return segments; }
@@ -155,12 +154,11 @@ std::size_t chunk_encoder::stage_source(std::size_t position, cursor range, offe
     return source.range().count_runs(limits);
 }
 
-std::error_code chunk_encoder::expose_sources(std::uint32_t xid, offered_call& offer) const {
-    for (const offered_call::source& source : offer.sources) {
+std::error_code chunk_encoder::register_sources(std::uint32_t xid, call_chunks& chunks) const {
+    for (const call_chunks::source& source : chunks.sources) {
         const auto error =
-            offer.registrations.expose(device_, source.range(), remote_access::read, xid, [&](const segment& made) {
-                offer.lists.reads.push_back({source.position, made});
-            });
+            engine_.register_range(chunks.registrations, source.range(), remote_access::read, xid,
+                                   [&](const segment& made) { chunks.lists.reads.push_back({source.position, made}); });
         if (error) { return error; }
     }
     return {};

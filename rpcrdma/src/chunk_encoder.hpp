@@ -1,10 +1,19 @@
 #pragma once
-/// The requester's choice of form for a call and for its reply (RFC 8166, section 3.5).
+/// The chunk encoder: the requester's choice of form for a call and for its reply (RFC 8166, section 3.5), and the
+/// Read list, Write list and Reply chunk that follow from it. Linux's counterpart is rpcrdma_marshal_req().
+///
+///              fits the inline threshold   fits without a DDP-eligible item   otherwise
+///     call     inline                      that item in a Read chunk          all in a position-zero Read chunk
+///     reply    inline                      that item in a Write chunk         all in a Reply chunk
+///
+/// Owns: one connection's thresholds. All that belongs to a call is in its call_chunks.
+/// Invariant: the header and the payload fit the call's threshold, and any reply within the bound fits what is offered.
+/// Ends: the registration engine deregisters a call's chunks, and only then are they cleared for the next call.
 
+#include "rpcrdma/src/call_shape.hpp"
 #include "rpcrdma/src/header.hpp"
-#include "rpcrdma/src/registration.hpp"
+#include "rpcrdma/src/registration_engine.hpp"
 
-#include <rpcrdma/procedure.hpp>
 #include <rpcrdma/xdr/buffer.hpp>
 #include <rpcrdma/xdr/pool.hpp>
 
@@ -14,22 +23,10 @@
 
 namespace rpcrdma::detail {
 
-/// A call as RPC sees it.
-struct call_shape {
-    std::uint32_t xid = 0;
-    const xdr::buffer* message = nullptr;
-    /// `other_bytes` counts the RPC header too.
-    reply_bound reply;
-    /// The caller's buffers for its eligible results. Each that is not empty holds that result's bound.
-    std::span<const xdr::bytes> into;
-    /// Whether eligible items may leave the stream.
-    bool placement = true;
-};
-
 /// A call as it goes on one connection, with all that must live until its chunks are fenced.
 /// One object serves call after call, so that nothing is allocated.
-struct offered_call {
-    /// One Read chunk, before it is registered.
+struct call_chunks {
+    /// The memory of one Read chunk, before it is registered.
     struct source {
         std::uint32_t position = 0;
         cursor scattered;
@@ -40,7 +37,7 @@ struct offered_call {
 
     message_type type = message_type::msg;
     chunk_lists lists;
-    /// What follows the header in the Send.
+    /// The part of the RPC message that follows the header in the Send.
     cursor payload;
     registration_set registrations;
 
@@ -49,17 +46,20 @@ struct offered_call {
     std::vector<source> sources;
     xdr::buffer reduced;
 
-    /// Only after the registrations have been released.
+    /// Whether nothing has been encoded into it. A call always has a payload or a Read chunk.
+    [[nodiscard]] bool is_clear() const noexcept { return payload.done() && type == message_type::msg; }
+    /// The registrations must have been deregistered.
     void clear() noexcept;
 };
 
 struct encoder_settings {
     std::uint32_t call_threshold = 1024;
     std::uint32_t reply_threshold = 1024;
-    /// Otherwise only what the Linux server handles: one Read chunk or a position-zero chunk, and one Write chunk
-    /// or a Reply chunk.
+    /// Without this, a call has only what Linux's server handles: one Read chunk or a position-zero chunk, and one
+    /// Write chunk or a Reply chunk.
     bool all_forms = false;
-    /// Ends each Write chunk of odd length, for responders that write the pad although section 3.4.6.2 forbids it.
+    /// This segment ends each Write chunk of odd length, for responders that write the pad although section 3.4.6.2
+    /// forbids it.
     std::optional<segment> write_pad = {};
 };
 
@@ -67,24 +67,24 @@ class chunk_encoder {
 public:
     /// Buffers for replies come from `memory`, which must serve this connection alone: a responder can report bytes
     /// that it never wrote.
-    chunk_encoder(registrar& device, xdr::pool memory, const encoder_settings& settings) noexcept
-        : device_{device}, memory_{std::move(memory)}, settings_{settings} {}
+    chunk_encoder(const registration_engine& engine, xdr::pool memory, const encoder_settings& settings) noexcept
+        : engine_{engine}, memory_{std::move(memory)}, settings_{settings} {}
 
-    /// Fills `offer`, which is clear. After an error or std::bad_alloc the caller releases its registrations.
-    [[nodiscard]] std::error_code encode(const call_shape& call, offered_call& offer) const;
+    /// Fills `chunks`, which is clear. After an error or std::bad_alloc the caller deregisters what it holds.
+    [[nodiscard]] std::error_code encode(const xdr::buffer& message, const call_shape& call, call_chunks& chunks) const;
 
 private:
-    [[nodiscard]] std::error_code provide_for_reply(const call_shape& call, offered_call& offer) const;
-    [[nodiscard]] std::size_t stage_write_buffers(const call_shape& call, std::size_t count, offered_call& offer) const;
-    [[nodiscard]] std::error_code expose_write_buffers(std::uint32_t xid, offered_call& offer) const;
+    [[nodiscard]] std::error_code provide_for_reply(const call_shape& call, call_chunks& chunks) const;
+    [[nodiscard]] std::size_t stage_write_buffers(const call_shape& call, std::size_t count, call_chunks& chunks) const;
+    [[nodiscard]] std::error_code register_write_buffers(std::uint32_t xid, call_chunks& chunks) const;
 
-    [[nodiscard]] bool stage_read_chunks(const xdr::buffer& message, std::size_t room, offered_call& offer) const;
-    [[nodiscard]] std::size_t stage_source(std::size_t position, cursor range, offered_call& offer) const;
-    [[nodiscard]] std::error_code expose_sources(std::uint32_t xid, offered_call& offer) const;
+    [[nodiscard]] bool stage_read_chunks(const xdr::buffer& message, std::size_t room, call_chunks& chunks) const;
+    [[nodiscard]] std::size_t stage_source(std::size_t position, cursor range, call_chunks& chunks) const;
+    [[nodiscard]] std::error_code register_sources(std::uint32_t xid, call_chunks& chunks) const;
 
     [[nodiscard]] bool needs_pad(const xdr::bytes& buffer) const noexcept;
 
-    registrar& device_;
+    const registration_engine& engine_;
     xdr::pool memory_;
     encoder_settings settings_;
 };

@@ -1,5 +1,12 @@
 #pragma once
-/// The transport header of RPC-over-RDMA version 1 (RFC 8166, section 4).
+/// The transport header of RPC-over-RDMA version 1 (RFC 8166, section 4), in words of 4 bytes:
+///
+///     | XID | version | credits | type | Read list | Write list | Reply chunk | RPC message, if RDMA_MSG
+///
+///     Read list     for each segment  | 1 | position | segment |               then | 0 |
+///     Write list    for each chunk    | 1 | count | segment | segment | ...    then | 0 |
+///     Reply chunk   if there is one   | 1 | count | segment | segment | ...    else | 0 |
+///     segment                         | handle (an rkey) | length | offset, high | offset, low |
 
 #include "rpcrdma/src/words.hpp"
 
@@ -7,6 +14,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,13 +22,13 @@ namespace rpcrdma::detail {
 
 inline constexpr std::uint32_t transport_version = 1;
 
-/// A header with no chunks.
+/// The size of a header with no chunks.
 inline constexpr std::size_t min_header_bytes = 28;
 inline constexpr std::size_t segment_bytes = 16;
 inline constexpr std::size_t read_segment_bytes = 24;
 /// What a Write chunk adds to a header before its segments.
 inline constexpr std::size_t write_chunk_bytes = 8;
-/// Segments and Write chunks together. Linux needs 260 for 1 MiB in single pages.
+/// The limit on segments and Write chunks together. Linux needs 260 for 1 MiB in single pages.
 inline constexpr std::size_t max_header_entries = 1024;
 
 enum class message_type : std::uint32_t { msg = 0, nomsg = 1, msgp = 2, done = 3, error = 4 };
@@ -66,7 +74,7 @@ struct chunk_lists {
     [[nodiscard]] std::size_t entries() const noexcept {
         return reads.size() + write_segments.size() + write_ends.size() + reply.size();
     }
-    /// Of a whole header with these lists.
+    /// The size of a whole header with these lists.
     [[nodiscard]] std::size_t header_bytes() const noexcept {
         return min_header_bytes + reads.size() * read_segment_bytes + write_ends.size() * write_chunk_bytes +
                (write_segments.size() + reply.size()) * segment_bytes + (has_reply ? xdr_count_bytes : 0);
@@ -99,7 +107,7 @@ enum class header_fault : std::uint8_t {
     none,
     too_short,      ///< Not even the XID can be trusted (section 4.5).
     wrong_version,  ///< Only the fixed part is known.
-    malformed,      ///< Likewise. This includes RDMA_MSGP, RDMA_DONE, and lists beyond our limit.
+    malformed,      ///< Only the fixed part is known. This includes RDMA_MSGP, RDMA_DONE, and lists beyond our limit.
 };
 
 struct parsed_header {
@@ -107,7 +115,7 @@ struct parsed_header {
     header_fault fault = header_fault::none;
     /// Where the RPC message starts.
     std::size_t size = 0;
-    /// Of RDMA_ERROR.
+    /// These two are the body of an RDMA_ERROR.
     error_type error = error_type::chunk;
     version_range versions;
 };
@@ -115,15 +123,19 @@ struct parsed_header {
 /// Reads a header that may be hostile. The lists grow only by entries that are really there.
 parsed_header parse_header(std::span<const std::byte> message, chunk_lists& lists);
 
-/// Whether a message starts with the commonest header: RDMA_MSG with no chunks.
-inline bool has_short_header(std::span<const std::byte> message) noexcept {
+/// Returns the fixed part if the message starts with the commonest header, which is RDMA_MSG with no chunks.
+inline std::optional<fixed_header> peek_chunkless_header(std::span<const std::byte> message) noexcept {
     // The type and the three empty lists are 16 bytes of zeros.
-    return message.size() >= min_header_bytes && word_at(message.data(), 1) == transport_version &&
-           (xdr::load<std::uint64_t>(&message[12]) | xdr::load<std::uint64_t>(&message[20])) == 0;
+    const std::byte* const row = message.data();
+    if (message.size() < min_header_bytes || word_at(row, 1) != transport_version ||
+        (xdr::load<std::uint64_t>(row + 12) | xdr::load<std::uint64_t>(row + 20)) != 0) {
+        return std::nullopt;
+    }
+    return fixed_header{.xid = word_at(row, 0), .credits = word_at(row, 2)};
 }
 
-/// Writes that header, and returns the address after it.
-inline std::byte* write_short_header(std::byte* to, std::uint32_t xid, std::uint32_t credits) noexcept {
+/// Writes RDMA_MSG with no chunks, and returns the address after it.
+inline std::byte* write_chunkless_header(std::byte* to, std::uint32_t xid, std::uint32_t credits) noexcept {
     return put_words(to, xid, transport_version, credits, message_type::msg, false, false, false);
 }
 

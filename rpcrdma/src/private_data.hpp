@@ -1,5 +1,12 @@
 #pragma once
-/// What the two sides tell each other while they connect (RFC 8797).
+/// Private-data negotiation: the 8 bytes that each side sends while it connects (RFC 8797, section 4), and the inline
+/// thresholds and remote invalidation that follow from the two.
+///
+///     | f6 ab 0e 18 | version 1 | flags: R in bit 0 | send size | receive size |      a size is its KiB less 1
+///
+/// Owns: nothing. rdma_link sends ours, and keeps the agreement in its connection_info.
+/// Invariant: a threshold is at most the sender's send size and the receiver's receive size, and at least 1 KiB.
+/// Ends: with its connection. The next one starts from the options again, never from the last agreement.
 
 #include <array>
 #include <cstddef>

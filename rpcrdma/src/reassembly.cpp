@@ -78,16 +78,16 @@ bool plan_reads(message_type type, std::vector<read_segment>& reads, std::size_t
     return stream_bytes + moved_bytes <= max_message_bytes;
 }
 
-bool assemble_reply(const offered_call& offer, std::span<const xdr::bytes> into, message_type type,
+bool assemble_reply(const call_chunks& chunks, std::span<const xdr::bytes> into, message_type type,
                     const chunk_lists& echo, xdr::bytes payload, xdr::message& reply) {
     using route = xdr::placed_item::route;
-    const chunk_lists& offered = offer.lists;
+    const chunk_lists& offered = chunks.lists;
     if (!echo.reads.empty() || echo.write_chunks() > offered.write_chunks()) { return false; }
 
     for (std::size_t index = 0; index < offered.write_chunks(); ++index) {
         const auto echoed = index < echo.write_chunks() ? echo.write_chunk(index) : std::span<const segment>{};
         const auto written = written_to(offered.write_chunk(index), echoed);
-        const xdr::bytes& buffer = offer.write_buffers[index];
+        const xdr::bytes& buffer = chunks.write_buffers[index];
         if (!written || *written > xdr::padded(buffer.size())) { return false; }
         reply.items.push_back({buffer.first(std::min(*written, buffer.size())), route::write_chunk});
     }
@@ -97,7 +97,7 @@ bool assemble_reply(const offered_call& offer, std::span<const xdr::bytes> into,
 
     const auto written = written_to(offered.reply, echo.reply);
     if (!written || (*written > 0) != (type == message_type::nomsg)) { return false; }
-    reply.stream = *written > 0 ? offer.reply_buffer.first(*written) : std::move(payload);
+    reply.stream = *written > 0 ? chunks.reply_buffer.first(*written) : std::move(payload);
     return true;
 }
 

@@ -15,7 +15,7 @@ namespace rpcrdma::detail {
 struct read_chunk {
     std::uint32_t position = 0;
     std::uint32_t length = 0;
-    /// Where it belongs in the reduced stream.
+    /// Where the chunk belongs in the reduced stream.
     std::uint32_t offset = 0;
     std::span<const read_segment> segments;
 };
@@ -27,7 +27,7 @@ struct read_chunk {
 
 /// For the requester: makes `reply` from the inline `payload` and the offered buffers. None of their bytes may be
 /// read before the fence. False if `echo` is not a true echo of the offer (RFC 8166, sections 3.4.6 and 4.3.3).
-[[nodiscard]] bool assemble_reply(const offered_call& offer, std::span<const xdr::bytes> into, message_type type,
+[[nodiscard]] bool assemble_reply(const call_chunks& chunks, std::span<const xdr::bytes> into, message_type type,
                                   const chunk_lists& echo, xdr::bytes payload, xdr::message& reply);
 
 }  // namespace rpcrdma::detail

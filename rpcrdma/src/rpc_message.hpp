@@ -1,6 +1,5 @@
 #pragma once
 /// The headers of RPC calls and replies (RFC 5531, section 9).
-/// Each inline function is a shortcut for the commonest case, and leaves the rest to its namesake with `any`.
 
 #include "rpcrdma/src/words.hpp"
 
@@ -33,7 +32,7 @@ enum class accept_status : std::uint32_t {
 /// The two words that every RPC message starts with.
 struct message_start {
     std::uint32_t xid;
-    direction way;  ///< Perhaps neither.
+    direction way;  ///< A peer may send a value that is neither.
 };
 
 inline std::optional<message_start> peek_start(std::span<const std::byte> message) noexcept {
@@ -57,40 +56,15 @@ struct call_header {
 
 enum class call_fault : std::uint8_t { none, wrong_rpc_version, bad_credential, bad_verifier, garbage };
 
-/// With an empty credential and verifier.
-inline constexpr std::uint32_t plain_call_header_bytes = 40;
+/// The size of an accepted reply's header with an empty verifier.
 inline constexpr std::uint32_t plain_reply_header_bytes = 24;
 
-std::byte* encode_any_call_header(xdr::encoder& out, const call_target& target, const opaque_auth& credential,
-                                  const opaque_auth& verifier);
 /// Returns the place of the XID, which is chosen when the call is sent.
-inline std::byte* encode_call_header(xdr::encoder& out, const call_target& target, const opaque_auth& credential,
-                                     const opaque_auth& verifier) {
-    if (!credential.body.empty() || !verifier.body.empty()) {
-        return encode_any_call_header(out, target, credential, verifier);
-    }
-    std::byte* const start = out.reserve(plain_call_header_bytes).data();
-    put_words(start, 0, direction::call, rpc_version, target.program, target.version, target.procedure,
-              credential.flavor, 0, verifier.flavor, 0);
-    return start;
-}
-call_fault take_any_call_header(xdr::message& call, call_header& header) noexcept;
-/// Takes the header off the front of a call, which leaves its arguments. The XID is set whatever the fault.
-/// The header comes with an empty credential and verifier.
-inline call_fault take_call_header(xdr::message& call, call_header& header) noexcept {
-    const std::byte* const row = call.stream.data();
-    if (call.stream.size() < plain_call_header_bytes || !call.items.empty() ||
-        xdr::load<std::uint64_t>(row + xdr::word_bytes) != rpc_version || word_at(row, 7) != 0 ||
-        word_at(row, 9) != 0) {
-        return take_any_call_header(call, header);
-    }
-    header.xid = word_at(row, 0);
-    header.target = {word_at(row, 3), word_at(row, 4), word_at(row, 5)};
-    header.credential.flavor = auth_flavor{word_at(row, 6)};
-    header.verifier.flavor = auth_flavor{word_at(row, 8)};
-    call.stream.remove_prefix(plain_call_header_bytes);
-    return call_fault::none;
-}
+std::byte* encode_call_header(xdr::encoder& out, const call_target& target, const opaque_auth& credential,
+                              const opaque_auth& verifier);
+/// Takes the header off the front of a call, which leaves its arguments. `header` comes with an empty credential and
+/// verifier, and gets the XID whatever the fault.
+call_fault take_call_header(xdr::message& call, call_header& header) noexcept;
 
 /// The most that a reply to such a call can hold before its results.
 inline std::uint32_t max_reply_header_bytes(auth_flavor credential) noexcept {
@@ -100,12 +74,7 @@ inline std::uint32_t max_reply_header_bytes(auth_flavor credential) noexcept {
 /// What follows the header of an error in place of results.
 inline constexpr std::uint32_t max_error_detail_bytes = 8;
 
-void encode_any_accepted(xdr::encoder& out, std::uint32_t xid, const opaque_auth& verifier, accept_status status);
-inline void encode_accepted(xdr::encoder& out, std::uint32_t xid, const opaque_auth& verifier, accept_status status) {
-    if (!verifier.body.empty()) { return encode_any_accepted(out, xid, verifier, status); }
-    put_words(out.reserve(plain_reply_header_bytes).data(), xid, direction::reply, reply_status::accepted,
-              verifier.flavor, 0, status);
-}
+void encode_accepted(xdr::encoder& out, std::uint32_t xid, const opaque_auth& verifier, accept_status status);
 void encode_program_mismatch(xdr::encoder& out, std::uint32_t xid, const opaque_auth& verifier, version_range served);
 void encode_rpc_mismatch(xdr::encoder& out, std::uint32_t xid);
 void encode_auth_error(xdr::encoder& out, std::uint32_t xid, auth_status reason);
@@ -113,17 +82,14 @@ void encode_auth_error(xdr::encoder& out, std::uint32_t xid, auth_status reason)
 /// Takes the header off the front of the reply to `header.xid`, which leaves its results.
 /// Returns the error that it reports, or errc::bad_reply.
 std::error_code take_reply_header(xdr::message& reply, reply_header& header) noexcept;
-/// The same for a reply that reports success and has no verifier. Returns false, and leaves it alone, for any other.
-inline bool take_plain_reply_header(xdr::message& reply, std::uint32_t xid) noexcept {
-    const std::byte* const row = reply.stream.data();
+
+/// Whether the reply to `xid` reports success and has no verifier, and so has a header of plain_reply_header_bytes.
+inline bool is_plain_success(const xdr::bytes& reply, std::uint32_t xid) noexcept {
     // Accepted, AUTH_NONE, its length and success are 16 bytes of zeros.
-    if (reply.stream.size() < plain_reply_header_bytes || word_at(row, 0) != xid ||
-        direction{word_at(row, 1)} != direction::reply ||
-        (xdr::load<std::uint64_t>(row + 8) | xdr::load<std::uint64_t>(row + 16)) != 0) {
-        return false;
-    }
-    reply.stream.remove_prefix(plain_reply_header_bytes);
-    return true;
+    const std::byte* const row = reply.data();
+    return reply.size() >= plain_reply_header_bytes && word_at(row, 0) == xid &&
+           direction{word_at(row, 1)} == direction::reply &&
+           (xdr::load<std::uint64_t>(row + 8) | xdr::load<std::uint64_t>(row + 16)) == 0;
 }
 
 }  // namespace rpcrdma::detail

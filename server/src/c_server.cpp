@@ -21,10 +21,10 @@ rpcrdma::server_options server_options_of(const rpcrdma_options& given) {
 }  // namespace
 
 rpcrdma_server::rpcrdma_server(std::span<rpcrdma_loop* const> loops, const rpcrdma_options* options) {
-    std::vector<std::shared_ptr<rpcrdma::detail::loop>> homes;
-    for (const rpcrdma_loop* each : loops) { homes.push_back(each->home); }
+    std::vector<std::shared_ptr<rpcrdma::detail::loop>> event_loops;
+    for (const rpcrdma_loop* each : loops) { event_loops.push_back(each->event_loop); }
     const auto chosen = options != nullptr ? server_options_of(*options) : rpcrdma::server_options{};
-    core.emplace(homes, rpcrdma::detail::make_providers(chosen.connection), chosen);
+    core.emplace(event_loops, rpcrdma::detail::make_providers(chosen.connection), chosen);
 }
 
 rpcrdma::address rpcrdma_server::listen(const char* url) {

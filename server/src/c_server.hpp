@@ -1,8 +1,8 @@
 #pragma once
 
 #include "server/src/server_core.hpp"
-#include "transport/c/handles.hpp"
-#include "transport/c/options.hpp"
+#include "transport/c_api/handles.hpp"
+#include "transport/c_api/options.hpp"
 
 /// Its functions throw std::system_error.
 struct rpcrdma_server {

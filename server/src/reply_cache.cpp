@@ -1,7 +1,7 @@
 #include "server/src/reply_cache.hpp"
 
-#include "transport/src/guard.hpp"
-#include "transport/src/mailbox.hpp"
+#include "transport/rpc/mailbox.hpp"
+#include "transport/support/guard.hpp"
 
 #include <boost/container_hash/hash.hpp>
 
@@ -81,14 +81,14 @@ void replay(request call, const xdr::buffer* reply) noexcept {
             answered->encode_system_error(answered->header.xid);
         }
     } catch (...) { answered->dropped = caught_error(); }
-    mailbox::send_home(std::move(answered));
+    mailbox::send_reply(std::move(answered));
 }
 
 /// Closing the connection makes the client call again.
 void turn_away(request call) noexcept {
     std::unique_ptr<incoming_call> unanswered = request_access::take(std::move(call));
     unanswered->dropped = errc::request_dropped;
-    mailbox::send_home(std::move(unanswered));
+    mailbox::send_reply(std::move(unanswered));
 }
 
 }  // namespace
@@ -137,7 +137,7 @@ std::size_t reply_cache::key_hash::operator()(const key& of) const noexcept {
 
 void reply_cache::serve(request call, const request_handler& handler) {
     incoming_call& arrived = request_access::peek(call);
-    const time_point now = arrived.home->now();
+    const time_point now = mailbox::of(arrived).now();
     key id = key_of(call);
     auto observer = std::make_unique<recorder>(shared_from_this());  // First, so that nothing fails once it is in.
 
@@ -181,8 +181,8 @@ reply_cache::key reply_cache::key_of(const request& call) {
 
 bool reply_cache::is_awaited(const entry& running) noexcept {
     const std::lock_guard lock{mutex_};
-    return std::ranges::any_of(running.duplicates,
-                               [](const request& each) { return !request_access::peek(each).home->is_closed(); });
+    return std::ranges::any_of(
+        running.duplicates, [](const request& each) { return !mailbox::of(request_access::peek(each)).is_closed(); });
 }
 
 std::vector<request> reply_cache::finish(entry& running, const stored_reply& reply, bool has_run) noexcept {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "transport/src/channel.hpp"
-#include "transport/src/loop.hpp"
+#include "transport/loop/loop.hpp"
+#include "transport/rpc/channel.hpp"
 
 #include <rpcrdma/server_options.hpp>
 

@@ -1,5 +1,5 @@
 #include "server/src/server_core.hpp"
-#include "transport/src/asio_loop.hpp"
+#include "transport/loop/asio_loop.hpp"
 
 #include <rpcrdma/server.hpp>
 

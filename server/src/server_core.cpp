@@ -1,7 +1,7 @@
 #include "server/src/server_core.hpp"
 
-#include "transport/src/guard.hpp"
-#include "transport/src/option_checks.hpp"
+#include "transport/support/guard.hpp"
+#include "transport/support/option_checks.hpp"
 
 #include <algorithm>
 #include <stdexcept>
@@ -21,7 +21,7 @@ server_core::server_core(const std::vector<std::shared_ptr<loop>>& loops, provid
                 "reply_cache.lifetime");
     cache_ = std::make_shared<reply_cache>(options.reply_cache);
     state_ = std::make_shared<server_state>(options);
-    for (const auto& home : loops) { shards_.push_back(std::make_shared<shard>(home, state_)); }
+    for (const auto& event_loop : loops) { shards_.push_back(std::make_shared<shard>(event_loop, state_)); }
 }
 
 void server_core::serve(std::uint32_t program, std::uint32_t version, request_handler handler,
@@ -121,17 +121,17 @@ result<std::vector<address>> server_core::listen_at(transport scheme, const sock
 }
 
 result<address> server_core::bind(transport kind, const socket_address& local) {
-    auto made = open_entrance(kind, devices_, local);
+    auto made = open_acceptor(kind, devices_, local, state_->fetching);
     if (!made) { return made.error(); }
     address bound = (*made)->bound().as(kind);
     listening_ = true;
-    if (const auto error = shards_.front()->listen(std::move(*made), make_dealer())) { return error; }
+    if (const auto error = shards_.front()->listen(std::move(*made), make_dispatcher())) { return error; }
     return bound;
 }
 
-entrance::dealer server_core::make_dealer() const {
-    return [state = state_,
-            shards = std::vector<std::weak_ptr<shard>>(shards_.begin(), shards_.end())](entrance::visitor client) {
+acceptor::dispatcher server_core::make_dispatcher() const {
+    return [state = state_, shards = std::vector<std::weak_ptr<shard>>(shards_.begin(), shards_.end())](
+               acceptor::channel_factory client) {
         if (state->services.withdrawn()) { return; }
         if (const auto chosen = shards[state->clients_dealt++ % shards.size()].lock()) {
             chosen->adopt(std::move(client));

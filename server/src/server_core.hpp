@@ -1,9 +1,9 @@
 #pragma once
 
-#include "server/src/entrance.hpp"
+#include "server/src/acceptor.hpp"
 #include "server/src/reply_cache.hpp"
 #include "server/src/shard.hpp"
-#include "transport/src/providers.hpp"
+#include "transport/provider/providers.hpp"
 
 namespace rpcrdma::detail {
 
@@ -32,7 +32,7 @@ public:
 private:
     [[nodiscard]] result<std::vector<address>> listen_at(transport scheme, const socket_address& local);
     [[nodiscard]] result<address> bind(transport kind, const socket_address& local);
-    [[nodiscard]] entrance::dealer make_dealer() const;
+    [[nodiscard]] acceptor::dispatcher make_dispatcher() const;
 
     providers devices_;
     std::shared_ptr<server_state> state_;

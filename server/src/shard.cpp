@@ -1,7 +1,7 @@
 #include "server/src/shard.hpp"
 
-#include "transport/src/log.hpp"
-#include "transport/src/trace.hpp"
+#include "transport/support/log.hpp"
+#include "transport/support/trace.hpp"
 
 namespace rpcrdma::detail {
 namespace {
@@ -14,11 +14,11 @@ constexpr std::chrono::milliseconds linger_limit{500};
 
 /// A client on its way to its loop.
 struct arrival {
-    arrival(std::shared_ptr<server_state> server, entrance::visitor knocking) noexcept
-        : place{std::move(server)}, client{std::move(knocking)} {}
+    arrival(std::shared_ptr<server_state> server, acceptor::channel_factory make_channel) noexcept
+        : place{std::move(server)}, client{std::move(make_channel)} {}
 
     connection_place place;
-    entrance::visitor client;
+    acceptor::channel_factory client;
 };
 
 }  // namespace
@@ -95,16 +95,11 @@ private:
     std::optional<time_point> closes_at_;
 };
 
-shard::shard(std::shared_ptr<loop> home, std::shared_ptr<server_state> server)
-    : home_{std::move(home)},
+shard::shard(std::shared_ptr<loop> event_loop, std::shared_ptr<server_state> server)
+    : loop_{std::move(event_loop)},
       server_{std::move(server)},
-      context_{.home = *home_,
-               .options = server_->options.connection,
-               .memory = server_->memory,
-               .max_fetch_bytes = server_->options.max_fetch_bytes,
-               .fetched = &server_->fetched,
-               .place_chunk = server_->options.place_chunk},
-      drain_timer_{home_->make_timer([this] { close_drained(); })},
+      context_{.event_loop = *loop_, .options = server_->options.connection, .memory = server_->memory},
+      drain_timer_{loop_->make_timer([this] { close_drained(); })},
       release_{[this] {
           std::unique_lock lock{closing_mutex_};
           const auto last = std::move(self_);
@@ -113,32 +108,32 @@ shard::shard(std::shared_ptr<loop> home, std::shared_ptr<server_state> server)
 
 shard::~shard() = default;
 
-std::error_code shard::listen(std::unique_ptr<entrance> bound, entrance::dealer deal) {
+std::error_code shard::listen(std::unique_ptr<acceptor> bound, acceptor::dispatcher dispatch) {
     try {
-        home_->prepare_doorbells();  // On the loop it would be too late to tell the caller.
+        loop_->prepare_wakeups();  // On the loop it would be too late to tell the caller.
     } catch (...) { return caught_error(); }
-    home_->post([self = shared_from_this(), taken = std::shared_ptr{std::move(bound)}, deal = std::move(deal)] {
+    loop_->post([self = shared_from_this(), taken = std::shared_ptr{std::move(bound)}, dispatch = std::move(dispatch)] {
         const auto report = [&sink = self->context_.options.log](std::error_code error) {
             log(sink, log_level::error, "cannot take connections: {}", error);
         };
         try {
             self->wake_up();
             if (self->server_->services.withdrawn()) { return; }
-            taken->start(*self->home_, deal, report);
+            taken->start(*self->loop_, dispatch, report);
             self->listeners_.push_back(taken);
         } catch (...) { report(caught_error()); }
     });
     return {};
 }
 
-void shard::adopt(entrance::visitor client) {
+void shard::adopt(acceptor::channel_factory client) {
     auto arrived = std::make_shared<arrival>(server_, std::move(client));
     if (!arrived->place.granted()) {
         return log(context_.options.log, log_level::warning,
                    "rejected a client: there are {} connections, which is max_connections",
                    server_->options.max_connections);
     }
-    home_->post([self = shared_from_this(), arrived = std::move(arrived)] {
+    loop_->post([self = shared_from_this(), arrived = std::move(arrived)] {
         try {
             self->wake_up();
             if (self->server_->services.withdrawn()) { return; }
@@ -151,16 +146,16 @@ void shard::adopt(entrance::visitor client) {
 }
 
 void shard::drain(duration grace, std::function<void(bool)> on_done) {
-    home_->post([self = shared_from_this(), grace, on_done = std::move(on_done)]() mutable {
+    loop_->post([self = shared_from_this(), grace, on_done = std::move(on_done)]() mutable {
         self->listeners_.clear();
-        self->drain_ends_ = self->home_->now() + grace;
+        self->drain_ends_ = self->loop_->now() + grace;
         self->on_drained_ = std::move(on_done);
         self->close_drained();
     });
 }
 
 void shard::visit(std::function<void(const shard&)> work) {
-    home_->post([self = shared_from_this(), work = std::move(work)] {
+    loop_->post([self = shared_from_this(), work = std::move(work)] {
         run_callback(self->context_.options.log, "a completion", [&] { work(*self); });
     });
 }
@@ -172,12 +167,12 @@ void shard::add_to(snapshot& seen) const {
 
 void shard::close() noexcept {
     try {
-        home_->post([self = shared_from_this()] { self->close_all(); });
+        loop_->post([self = shared_from_this()] { self->close_all(); });
     } catch (const std::exception&) {
         const std::lock_guard lock{closing_mutex_};
         if (!closer_) { return; }
         self_ = weak_from_this().lock();
-        closer_->ring();
+        closer_->signal();
     }
 }
 
@@ -185,13 +180,13 @@ void shard::close() noexcept {
 void shard::wake_up() {
     const std::lock_guard lock{closing_mutex_};
     if (closer_ || server_->services.withdrawn()) { return; }
-    closer_ = home_->make_doorbell([this] { close_all(); });
+    closer_ = loop_->make_wakeup([this] { close_all(); });
 }
 
 void shard::close_drained() {
-    if (connections_.empty() || home_->now() >= drain_ends_) { return close_all(); }
-    for (connection& each : connections_) { each.close_if_drained(home_->now()); }
-    drain_timer_->set(std::min(drain_ends_, home_->now() + drain_interval));
+    if (connections_.empty() || loop_->now() >= drain_ends_) { return close_all(); }
+    for (connection& each : connections_) { each.close_if_drained(loop_->now()); }
+    drain_timer_->set(std::min(drain_ends_, loop_->now() + drain_interval));
 }
 
 void shard::close_all() noexcept {
@@ -203,7 +198,7 @@ void shard::close_all() noexcept {
         run_callback(context_.options.log, "a completion", [&] { std::exchange(on_drained_, nullptr)(all_left); });
     }
 
-    home_->defer(release_);  // After the connections, which finish at the end of this turn.
+    loop_->defer(release_);  // After the connections, which finish at the end of this turn.
     const std::lock_guard lock{closing_mutex_};
     self_ = weak_from_this().lock();
     closer_.reset();

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "server/src/entrance.hpp"
-#include "transport/src/fetch_budget.hpp"
-#include "transport/src/responder.hpp"
+#include "server/src/acceptor.hpp"
+#include "transport/rdma/fetch_budget.hpp"
+#include "transport/rpc/responder.hpp"
 
 #include <rpcrdma/server_options.hpp>
 
@@ -16,11 +16,13 @@ struct server_state {
     explicit server_state(const server_options& chosen)
         : options{chosen},
           memory{{.max_bytes = chosen.connection.max_pool_bytes}},
-          fetched{std::min(chosen.max_fetched_bytes, chosen.connection.max_pool_bytes / 2)} {}
+          fetched{std::min(chosen.max_fetched_bytes, chosen.connection.max_pool_bytes / 2)},
+          fetching{chosen.max_fetch_bytes, fetched, chosen.place_chunk} {}
 
     server_options options;
     xdr::pool memory;
     fetch_budget fetched;
+    fetch_options fetching;
     service_table services;
     std::atomic<std::size_t> connections = 0;
     std::atomic<std::uint64_t> connections_made = 0;
@@ -47,13 +49,13 @@ private:
 /// from any thread, and do their work on the loop.
 class shard : public std::enable_shared_from_this<shard> {
 public:
-    shard(std::shared_ptr<loop> home, std::shared_ptr<server_state> server);
+    shard(std::shared_ptr<loop> event_loop, std::shared_ptr<server_state> server);
     shard(const shard&) = delete;
     shard& operator=(const shard&) = delete;
     ~shard();
 
-    [[nodiscard]] std::error_code listen(std::unique_ptr<entrance> bound, entrance::dealer deal);
-    void adopt(entrance::visitor client);
+    [[nodiscard]] std::error_code listen(std::unique_ptr<acceptor> bound, acceptor::dispatcher dispatch);
+    void adopt(acceptor::channel_factory client);
     /// Stops listening, and closes each connection once its replies have arrived or `grace` has passed. Then it tells
     /// whether all had arrived. The server's services have been withdrawn.
     void drain(duration grace, std::function<void(bool)> on_done);
@@ -71,10 +73,10 @@ private:
     void close_drained();
     void close_all() noexcept;
 
-    std::shared_ptr<loop> home_;
+    std::shared_ptr<loop> loop_;
     std::shared_ptr<server_state> server_;
     channel_context context_;
-    std::vector<std::shared_ptr<entrance>> listeners_;
+    std::vector<std::shared_ptr<acceptor>> listeners_;
     std::list<connection> connections_;
 
     time_point drain_ends_;
@@ -85,7 +87,7 @@ private:
 
     std::mutex closing_mutex_;
     /// The way to close when there is no memory for a post. Null while the shard has nothing on its loop.
-    std::unique_ptr<doorbell> closer_;
+    std::unique_ptr<wakeup> closer_;
     /// Keeps it until its connections have ended.
     std::shared_ptr<shard> self_;
     task release_;

@@ -2,7 +2,7 @@
 /// and libtirpc then takes them one by one.
 
 #include "server/src/c_server.hpp"
-#include "transport/c/tirpc.hpp"
+#include "transport/c_api/tirpc.hpp"
 #include "xdr/src/tirpc_stream.hpp"
 
 #include <rpcrdma/svc.h>
@@ -43,7 +43,7 @@ public:
         server_.core->serve_others([this](request call) { waiting_.push_back(std::move(call)); });
         const address bound = server_.listen(url);
         local_ = socket_address_of(bound);
-        handle_.xp_fd = loop_.home->descriptor();
+        handle_.xp_fd = loop_.event_loop->descriptor();
         handle_.xp_port = bound.port;
         handle_.xp_ops = &operations;
         handle_.xp_ops2 = &more_operations;
@@ -70,7 +70,7 @@ private:
     static tirpc_server& of(SVCXPRT* handle) noexcept { return *static_cast<tirpc_server*>(handle->xp_p1); }
 
     bool receive(rpc_msg* message) {
-        if (waiting_.empty() || in_a_row_ == 0) { loop_.home->run(0); }
+        if (waiting_.empty() || in_a_row_ == 0) { loop_.event_loop->run(0); }
         if (waiting_.empty()) { return false; }
         call_ = std::move(waiting_.front());
         waiting_.pop_front();
@@ -103,11 +103,11 @@ private:
     /// libtirpc asks after each call.
     xprt_stat status() noexcept {
         if (call_) {
-            guarded([this] { loop_.home->run_inside([this] { call_ = {}; }); });
+            guarded([this] { loop_.event_loop->run_inside([this] { call_ = {}; }); });
         }
         if (!waiting_.empty() && ++in_a_row_ < max_calls_in_a_row) { return XPRT_MOREREQS; }
         in_a_row_ = 0;
-        if (!waiting_.empty()) { loop_.home->yield_to(come_back_); }
+        if (!waiting_.empty()) { loop_.event_loop->yield_to(come_back_); }
         return XPRT_IDLE;
     }
 
@@ -158,7 +158,7 @@ private:
     }
 
     bool send(const auto& answer_it) {
-        loop_.home->run_inside(answer_it);
+        loop_.event_loop->run_inside(answer_it);
         return true;
     }
 

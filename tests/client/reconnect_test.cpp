@@ -22,7 +22,7 @@ TEST_CASE("a call whose reply was lost is sent again only if its caller allows i
                            client.start(idempotent, {}, {.program = manual_program, .resend = false}),
                            client.start(idempotent, {}, manual),
                            client.start(ping::null, {}, {.program = manual_program, .resend = true})};
-    place.settle();
+    place.flush();
     const std::deque<request> lost = std::exchange(server.requests, {});
     place.net.cut();
 
@@ -31,7 +31,7 @@ TEST_CASE("a call whose reply was lost is sent again only if its caller allows i
     std::set<std::uint32_t> resent;
     for (int round = 0; round < 2; ++round) {
         request again = server.next_request();
-        place.settle();
+        place.flush();
         CHECK(server.requests.empty());  // One credit until the first reply.
         resent.insert(again.xid());
         again.reply();
@@ -69,8 +69,8 @@ TEST_CASE("a call is encoded afresh for a server that comes back with smaller th
     again.reply(again.decode<ping::blob>().value());
     REQUIRE_FALSE(client.wait(call));
     CHECK(call->got->data == sent.data);
-    CHECK(client.tally().read_chunk_calls == 1);
-    CHECK(client.tally().write_chunk_replies == 1);
+    CHECK(client.counts().read_chunk_calls == 1);
+    CHECK(client.counts().write_chunk_replies == 1);
 }
 
 TEST_CASE("attempts back off with jitter up to a cap and end when no call waits", "[reconnect]") {
@@ -84,7 +84,7 @@ TEST_CASE("attempts back off with jitter up to a cap and end when no call waits"
         place, server.bound, {.connection = {.log = note}, .min_reconnect_delay = 100ms, .max_reconnect_delay = 400ms}};
     client.call(ping::null);
     const auto seen = client.start(idempotent, {}, {.timeout = 2s, .program = manual_program});
-    place.settle();
+    place.flush();
     place.net.set_connects(sim::connects::refused);
     place.net.cut();
     place.loop->run_until_idle();
@@ -120,7 +120,7 @@ TEST_CASE("a call that breaks every connection is given up and the others go thr
     for (int round = 0; round < 3; ++round) { server.next_request().drop(); }
     CHECK(client.wait(poison) == errc::connection_lost);
     CHECK_FALSE(client.wait(other));
-    place.settle();
+    place.flush();
     CHECK(server.requests.empty());
 }
 
@@ -131,11 +131,11 @@ TEST_CASE("calls take the least loaded connection and one that is stuck starves 
     const auto stuck = client.start(ping::null, {}, manual);
     const request held = server.next_request();
     for (int round = 0; round < 20; ++round) { client.call(ping::null); }
-    CHECK(client.tally().connections == 3);
+    CHECK(client.counts().connections == 3);
 
     std::map<std::uint64_t, int> load;
     for (int round = 0; round < 5; ++round) { client.start(ping::null, {}, manual); }
-    place.settle();
+    place.flush();
     for (const request& each : server.requests) { ++load[each.peer().id()]; }
     CHECK(load.size() == 2);
     CHECK_FALSE(load.contains(held.peer().id()));
@@ -163,7 +163,7 @@ TEST_CASE("a peer that stalls loses its connection and an idle one does not", "[
     test_client client{place, server.bound};
     client.call(ping::echo, {1, on_heap(9000), 2});
     place.loop->advance(1min);
-    CHECK(place.net.tally(sim::role::server).open_queue_pairs == 1);
+    CHECK(place.net.counts(sim::role::server).open_queue_pairs == 1);
 
     const xdr::bytes data = in_pool(xdr::pool{}, 9000);
     client.start(ping::read, {0, 9000}, manual);
@@ -171,7 +171,7 @@ TEST_CASE("a peer that stalls loses its connection and an idle one does not", "[
     place.net.freeze();
     held.reply(xdr::eligible<>{data});
     place.loop->advance(10s);
-    CHECK(place.net.tally(sim::role::server).open_queue_pairs == 0);
+    CHECK(place.net.counts(sim::role::server).open_queue_pairs == 0);
     CHECK(data.unique());
     place.net.thaw();
 }

@@ -7,7 +7,7 @@
 #include "tests/fuzz/whole_server.hpp"
 #include "tools/gateway/binding.hpp"
 #include "tools/gateway/nfs4.hpp"
-#include "transport/iwarp/stream.hpp"
+#include "transport/provider/iwarp/stream.hpp"
 #include "transport/tcp/record_reader.hpp"
 
 #include <rpcrdma/nfs3.hpp>
@@ -63,13 +63,13 @@ bool transport_header(input bytes) {
 
 bool mpa_greeting(input bytes) {
     const auto needed =
-        iwarp::greeting_needs(bytes.first(std::min<std::size_t>(bytes.size(), 20)), iwarp::side::initiator);
+        iwarp::startup_frame_needs(bytes.first(std::min<std::size_t>(bytes.size(), 20)), iwarp::side::initiator);
     if (!needed || bytes.size() < 20 + *needed) { return false; }
-    const iwarp::greeting request = iwarp::parse_greeting(bytes.first(20 + *needed));
-    const iwarp::greeting reply = iwarp::make_reply(request, false);
+    const iwarp::startup_frame request = iwarp::parse_startup_frame(bytes.first(20 + *needed));
+    const iwarp::startup_frame reply = iwarp::make_reply(request, false);
     insist(
-        iwarp::greeting_needs(iwarp::encode_greeting(reply, iwarp::side::responder), iwarp::side::responder).value() ==
-            0,
+        iwarp::startup_frame_needs(iwarp::encode_startup_frame(reply, iwarp::side::responder), iwarp::side::responder)
+                .value() == 0,
         "our Reply is not one");
     insist(iwarp::agree(request, reply, iwarp::side::responder).read_depth <= iwarp::max_read_depth,
            "the Read depth is too large");
@@ -108,7 +108,7 @@ bool ddp_stream(input bytes) {
     const std::uint32_t writable = stags.add(cursor{memory[0]}, remote_access::write, 0)->handle;
     const std::uint32_t readable = stags.add(cursor{memory[1]}, remote_access::read, 0)->handle;
     stream.post(
-        {.operation = opcode::read, .signaled = true, .piece_count = 1, .pieces = {{{memory[2].data(), sink_bytes}}}});
+        {.operation = opcode::read, .signaled = true, .sge_count = 1, .pieces = {{{memory[2].data(), sink_bytes}}}});
     stream.post_receive({0, {memory[3].data(), 64}});
 
     iwarp::fault cause = iwarp::fault::none;
@@ -130,7 +130,7 @@ bool ddp_stream(input bytes) {
         }
         if (stream.wants_to_write()) { stream.out().on_written(stream.out().batch().front().iov_len); }
     }
-    if (cause != iwarp::fault::none) { insist(stream.farewell(cause).size() >= 28, "there is no Terminate"); }
+    if (cause != iwarp::fault::none) { insist(stream.terminate_bytes(cause).size() >= 28, "there is no Terminate"); }
     insist(memory[1].text() == readable_text, "memory that may only be read has changed");
     return cause == iwarp::fault::none && stream.in().has_seen_frame();
 }

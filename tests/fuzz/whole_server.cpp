@@ -3,8 +3,8 @@
 #include "server/src/server_core.hpp"
 #include "tools/conform/words.hpp"
 #include "tools/rpcping/ping_service.hpp"
-#include "transport/src/epoll_loop.hpp"
-#include "transport/src/tcp_socket.hpp"
+#include "transport/loop/epoll_loop.hpp"
+#include "transport/net/tcp_socket.hpp"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -32,7 +32,7 @@ std::ptrdiff_t open_descriptors() {
 /// The server lasts from one input to the next, as does a bystander's connection to it.
 class stage {
 public:
-    stage() : server_{{home_}, make_providers({}), options()} {
+    stage() : server_{{loop_}, make_providers({}), options()} {
         server_.serve(ping::program, ping::version,
                       [this](request call) {
                           ++calls_run_;
@@ -50,7 +50,7 @@ public:
     stage& operator=(const stage&) = delete;
     ~stage() {
         server_.close();
-        home_->finish();
+        loop_->finish();
     }
 
     bool play(transport kind, input bytes) {
@@ -135,25 +135,25 @@ private:
             "the bystander got no answer");
 
         constexpr int max_turns = 100;
-        pollfd work{.fd = home_->descriptor(), .events = POLLIN, .revents = 0};
-        for (int turn = 0; turn < max_turns && ::poll(&work, 1, 0) != 0; ++turn) { home_->run(0); }
+        pollfd work{.fd = loop_->descriptor(), .events = POLLIN, .revents = 0};
+        for (int turn = 0; turn < max_turns && ::poll(&work, 1, 0) != 0; ++turn) { loop_->run(0); }
         if (peer_.is_open() && !has(is_deaf)) { drain_peer(); }
     }
 
     void run_until(const std::function<bool()>& done, const char* otherwise) {
-        for (const time_point limit = home_->now() + patience; !done(); home_->run(1)) {
-            insist(home_->now() < limit, otherwise);
+        for (const time_point limit = loop_->now() + patience; !done(); loop_->run(1)) {
+            insist(loop_->now() < limit, otherwise);
         }
     }
 
     std::size_t habits_ = 0;
     std::size_t calls_run_ = 0;
     bool from_loopback_ = true;
-    std::shared_ptr<epoll_loop> home_ = std::make_shared<epoll_loop>();
+    std::shared_ptr<epoll_loop> loop_ = std::make_shared<epoll_loop>();
     /// The loop opens a descriptor for its first wakeup, which must not count as a peer's.
-    std::unique_ptr<doorbell> wakeup_ = home_->make_doorbell([] {});
+    std::unique_ptr<wakeup> wakeup_ = loop_->make_wakeup([] {});
     rpcping::ping_service service_{
-        [this](std::chrono::milliseconds /*wait*/, std::function<void()> then) { home_->post(std::move(then)); }};
+        [this](std::chrono::milliseconds /*wait*/, std::function<void()> then) { loop_->post(std::move(then)); }};
     server_core server_;
     std::map<transport, std::uint16_t> ports_;
     tcp_socket bystander_;

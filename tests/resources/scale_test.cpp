@@ -40,7 +40,7 @@ TEST_CASE("a thousand idle iwarp connections cost little each and no more each t
     CHECK(each_of_1000 <= 256 * 1024);
     CHECK(each_of_1000 <= each_of_100 + 4096);
     for (test_client& each : clients) { each.call(ping::null); }
-    CHECK(std::ranges::all_of(clients, [](const test_client& each) { return each.tally().connections == 1; }));
+    CHECK(std::ranges::all_of(clients, [](const test_client& each) { return each.counts().connections == 1; }));
 }
 
 TEST_CASE("a million calls get their own bytes while the server is killed twenty times", "[scale]") {
@@ -72,7 +72,7 @@ TEST_CASE("a million calls get their own bytes while the server is killed twenty
     }
     REQUIRE(place->run_until([&] { return ended == calls; }));
     CHECK(right == calls);
-    CHECK(client.tally().connections > 20);
+    CHECK(client.counts().connections > 20);
 }
 
 /// The client of the next test, in a process of its own.

@@ -1,1 +1,1 @@
-rpcrdma_test(protocol_test SOURCES chunk_encoder_test.cpp messages_test.cpp)
+rpcrdma_test(protocol_test SOURCES chunk_encoder_test.cpp messages_test.cpp registration_engine_test.cpp)

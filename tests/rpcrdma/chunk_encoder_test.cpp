@@ -22,23 +22,26 @@ using extent = std::span<std::byte>;
 std::uintptr_t address_of(const std::byte* data) { return reinterpret_cast<std::uintptr_t>(data); }
 
 /// Refuses what a device would, by rules that it states afresh.
-class strict_registrar final : public registrar {
+class strict_registrar final : public registrar, public window_queue {
 public:
     explicit strict_registrar(const run_limits& limits) : limits_{limits} {}
 
     [[nodiscard]] run_limits limits() const noexcept override { return limits_; }
 
-    [[nodiscard]] result<exposure> expose(cursor run, remote_access access, std::uint32_t /*xid*/) override {
-        const exposure made{.handle = ++handles_, .length = run.remaining(), .offset = 0x1000, .token = handles_};
+    [[nodiscard]] result<remote_mr> register_remote(cursor run, remote_access access, std::uint32_t /*xid*/) override {
+        const remote_mr made{.rkey = ++handles_, .length = run.remaining(), .offset = 0x1000, .index = handles_};
         std::vector<extent> memory;
         while (!run.done()) { memory.push_back(run.next()); }
         REQUIRE(allows(memory));
-        open_[made.handle] = {access, memory};
+        open_[made.rkey] = {access, memory};
         return made;
     }
-    [[nodiscard]] std::error_code release(const exposure& exposed) noexcept override {
-        return open_.erase(exposed.token) == 1 ? std::error_code{} : errc::registration_failed;
+    [[nodiscard]] std::error_code deregister(const remote_mr& exposed) noexcept override {
+        return open_.erase(exposed.index) == 1 ? std::error_code{} : errc::registration_failed;
     }
+
+    void add_bind(const remote_mr& /*window*/) override { FAIL("this device has no windows"); }
+    void add_invalidate(const remote_mr& /*window*/) override { FAIL("this device has no windows"); }
 
     [[nodiscard]] bool allows(const std::vector<extent>& run) const {
         const std::size_t page = limits_.page_bytes;
@@ -252,10 +255,10 @@ std::size_t over_the_wire(message_type type, const chunk_lists& sent, cursor pay
     return header.size() + payload.remaining();
 }
 
-xdr::message fetch_call(strict_registrar& device, const offered_call& offer, chunk_lists& lists) {
-    xdr::message call{.stream = xdr::bytes::copy_of(bytes_of(offer.payload))};
+xdr::message fetch_call(strict_registrar& device, const call_chunks& chunks, chunk_lists& lists) {
+    xdr::message call{.stream = xdr::bytes::copy_of(bytes_of(chunks.payload))};
     std::vector<read_chunk> chunks;
-    REQUIRE(plan_reads(offer.type, lists.reads, call.stream.size(), 1U << 30U, chunks));
+    REQUIRE(plan_reads(chunks.type, lists.reads, call.stream.size(), 1U << 30U, chunks));
     for (const read_chunk& chunk : chunks) {
         blob data;
         for (const read_segment& each : chunk.segments) { device.access(each.source, remote_access::read, data); }
@@ -284,24 +287,24 @@ std::string run_exchange(std::uint32_t seed) {
     const random_message call{roll, page, settings.call_threshold};
     const random_message reply{roll, page, settings.reply_threshold};
 
-    offered_call offer;
-    const call_shape shape{
-        .xid = 1, .message = &call.whole, .reply = reply.bound(roll), .into = {}, .placement = roll.below(8) != 0};
-    if (const auto error = chunk_encoder{device, xdr::pool{}, settings}.encode(shape, offer)) {
+    call_chunks chunks;
+    const registration_engine engine{device, device, {}};
+    const call_shape shape{.xid = 1, .reply = reply.bound(roll), .into = {}, .placement = roll.below(8) != 0};
+    if (const auto error = chunk_encoder{engine, xdr::pool{}, settings}.encode(call.whole, shape, chunks)) {
         REQUIRE(error == errc::too_many_segments);
-        REQUIRE_FALSE(offer.registrations.release(device));
+        REQUIRE_FALSE(engine.deregister(chunks.registrations));
         REQUIRE(device.open_count() == 0);
         return "refused";
     }
     chunk_lists lists;
-    REQUIRE(over_the_wire(offer.type, offer.lists, offer.payload, lists) <= settings.call_threshold);
+    REQUIRE(over_the_wire(chunks.type, chunks.lists, chunks.payload, lists) <= settings.call_threshold);
     // A call that fits goes inline.
     REQUIRE(lists.reads.empty() ==
             (lists.header_bytes() - lists.reads.size() * read_segment_bytes + call.whole.size() <=
              settings.call_threshold));
     if (!settings.all_forms) { require_linux_can_serve(lists); }
     const bool has_item = !lists.reads.empty() && lists.reads.back().position != 0;
-    call.require_in(fetch_call(device, offer, lists));
+    call.require_in(fetch_call(device, chunks, lists));
 
     reply_layout layout;
     REQUIRE(layout.plan(reply.whole, lists, settings.reply_threshold));
@@ -312,12 +315,12 @@ std::string run_exchange(std::uint32_t seed) {
     chunk_lists echo;
     REQUIRE(over_the_wire(layout.type(), lists, layout.payload(), echo) <= settings.reply_threshold);
     xdr::message results;
-    REQUIRE(assemble_reply(offer, {}, layout.type(), echo, xdr::bytes::copy_of(bytes_of(layout.payload())), results));
-    REQUIRE_FALSE(offer.registrations.release(device));
+    REQUIRE(assemble_reply(chunks, {}, layout.type(), echo, xdr::bytes::copy_of(bytes_of(layout.payload())), results));
+    REQUIRE_FALSE(engine.deregister(chunks.registrations));
     REQUIRE(device.open_count() == 0);
     reply.require_in(results);
 
-    return std::string{offer.type == message_type::nomsg ? "long " : ""} + (has_item ? "read " : "") + "call, " +
+    return std::string{chunks.type == message_type::nomsg ? "long " : ""} + (has_item ? "read " : "") + "call, " +
            (layout.type() == message_type::nomsg ? "long " : "") +
            (total_length(echo.write_segments) > 0 ? "written " : "") + "reply";
 }

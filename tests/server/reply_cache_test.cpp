@@ -18,7 +18,7 @@ struct cached_server {
     bool runs_for(test_client& caller, const call_options& options, const ping::blob& sent,
                   const procedure<ping::blob, ping::blob>& called = cached) {
         const auto call = caller.start(called, sent, options);
-        place.settle();
+        place.flush();
         const bool ran = !server.requests.empty();
         if (ran) { server.next_request().reply(sent); }
         REQUIRE_FALSE(caller.wait(call));
@@ -41,7 +41,7 @@ TEST_CASE("a call that comes again runs once and its reply is laid out for the n
     cached_server ours;
     const ping::blob sent{1, on_heap(GENERATE(1001U, 2002U)), 2};
     CHECK(ours.runs(7, sent));
-    CHECK(ours.client.tally().inline_replies == 1);
+    CHECK(ours.client.counts().inline_replies == 1);
 
     test_client small{
         ours.place, ours.server.bound, {.connection = {.inline_send_bytes = 1024, .inline_receive_bytes = 1024}}};
@@ -51,9 +51,9 @@ TEST_CASE("a call that comes again runs once and its reply is laid out for the n
         CHECK(again->data == sent.data);
         CHECK(again->after == 2);
     }
-    CHECK(small.tally().read_chunk_calls == 1);
-    CHECK(small.tally().write_chunk_replies == 1);
-    CHECK(small.tally().long_replies == 1);
+    CHECK(small.counts().read_chunk_calls == 1);
+    CHECK(small.counts().write_chunk_replies == 1);
+    CHECK(small.counts().long_replies == 1);
     CHECK(ours.server.requests.empty());
 }
 
@@ -66,7 +66,7 @@ TEST_CASE("a call that comes again while the first runs gets the first one's ans
     CHECK(ours.client.wait(lost) == errc::connection_lost);
 
     const auto again = ours.client.start(cached, sent, cached_server::with_xid(7));
-    ours.place.settle();
+    ours.place.flush();
     CHECK(again->completions == 0);
     CHECK(ours.server.requests.empty());
     SECTION("a reply") {
@@ -92,7 +92,7 @@ TEST_CASE("only so many duplicates wait for one call", "[reply-cache][limits]") 
     while (calls.size() < 10) {
         calls.push_back(
             clients.emplace_back(ours.place, ours.server.bound).start(cached, {}, cached_server::with_xid(7)));
-        ours.place.settle();
+        ours.place.flush();
     }
     ours.server.next_request().reply(ping::blob{});
     for (std::size_t index = 0; index < calls.size(); ++index) {
@@ -155,7 +155,7 @@ TEST_CASE("a host gets at most half of the places for running calls that others 
     sim_world place;
     const auto cache = std::make_shared<detail::reply_cache>(reply_cache_options{}, 4);
     std::vector<request> running;
-    detail::server_core server{{place.home()}, place.devices(sim::role::server, {}), {}};
+    detail::server_core server{{place.event_loop()}, place.devices(sim::role::server, {}), {}};
     server.serve_others([&](request call) {
         if (call.procedure() == 0) { return call.reply(); }
         cache->serve(std::move(call), [&](request started) { running.push_back(std::move(started)); });
@@ -211,10 +211,10 @@ TEST_CASE("a call whose reply cannot be kept still does not run twice", "[reply-
 TEST_CASE("a request is abandoned once no connection waits for its answer", "[reply-cache][teardown]") {
     cached_server ours;
     const auto cut = [&](const call_handle<ping::blob>& call) {
-        ours.place.settle();
+        ours.place.flush();
         ours.place.net.cut();
         CHECK(ours.client.wait(call) == errc::connection_lost);
-        ours.place.settle();
+        ours.place.flush();
     };
     const auto first = ours.client.start(cached, {}, cached_server::with_xid(7));
     request queued = ours.server.next_request();
@@ -223,7 +223,7 @@ TEST_CASE("a request is abandoned once no connection waits for its answer", "[re
 
     SECTION("a duplicate keeps it wanted") {
         const auto again = ours.client.start(cached, {}, cached_server::with_xid(7));
-        ours.place.settle();
+        ours.place.flush();
         CHECK_FALSE(queued.is_abandoned());
         cut(again);
         CHECK(queued.is_abandoned());
@@ -231,7 +231,7 @@ TEST_CASE("a request is abandoned once no connection waits for its answer", "[re
     SECTION("a duplicate that comes too late is made to call again") {
         CHECK(queued.is_abandoned());
         const auto again = ours.client.start(cached, {}, cached_server::with_xid(7));
-        ours.place.settle();
+        ours.place.flush();
         CHECK(queued.is_abandoned());
         queued.drop();
         CHECK(ours.client.wait(again) == errc::connection_lost);

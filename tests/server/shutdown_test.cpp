@@ -1,6 +1,6 @@
-#include "tests/transport/iwarp/mock_frames.hpp"
-#include "tests/transport/mock_peer.hpp"
-#include "tests/transport/mock_socket.hpp"
+#include "tests/transport/net/mock_socket.hpp"
+#include "tests/transport/provider/iwarp/mock_frames.hpp"
+#include "tests/transport/rdma/mock_peer.hpp"
 
 #include <sys/socket.h>
 
@@ -29,7 +29,7 @@ TEST_CASE("a server that shuts down sends the replies that it owes and starts no
     std::optional<std::error_code> outcome;
     server.core().shut_down(1h, [&](std::error_code error) { outcome = error; });
     const auto late = client.start(ping::null);
-    place->settle();
+    place->flush();
     CHECK_FALSE(outcome);
     test_client stranger{*place, server.bound};
     CHECK(stranger.wait(stranger.start(ping::null)) == errc::connection_refused);
@@ -60,7 +60,7 @@ TEST_CASE("a shutdown ends with its grace or with close and says that replies we
     CHECK_FALSE(outcome);
     if (GENERATE(false, true)) {
         server.core().close();
-        place.settle();
+        place.flush();
     } else {
         place.loop->advance(1s);
     }
@@ -81,9 +81,9 @@ TEST_CASE("a client that shuts down refuses new calls and closes after the old o
     CHECK_FALSE(client.wait(sent));
     CHECK_FALSE(done);
     CHECK_FALSE(client.wait(waiting));
-    place.settle();
+    place.flush();
     CHECK(done);
-    CHECK(place.net.tally().open_queue_pairs == 0);
+    CHECK(place.net.counts().open_queue_pairs == 0);
 }
 
 /// A client on a socket whose window is far smaller than the replies that it is owed, which the server's socket holds.
@@ -119,8 +119,8 @@ struct slow_reader {
     }
     /// Far longer than a server takes to close a connection that it thinks is done.
     void dawdle() const {
-        const auto end = place->home()->now() + 100ms;
-        REQUIRE(place->run_until([&] { return place->home()->now() > end; }));
+        const auto end = place->event_loop()->now() + 100ms;
+        REQUIRE(place->run_until([&] { return place->event_loop()->now() > end; }));
     }
     std::error_code wait() {
         REQUIRE(place->run_until([&] { return outcome.has_value(); }));
@@ -160,7 +160,7 @@ TEST_CASE("a shutdown waits until an unsignaled Send has arrived", "[teardown]")
     request held = server.next_request();
     place.net.freeze();
     held.reply();
-    place.settle();
+    place.flush();
 
     std::optional<std::error_code> outcome;
     server.core().shut_down(10s, [&](std::error_code error) { outcome = error; });
@@ -188,7 +188,7 @@ TEST_CASE("a connection that is lost during a shutdown cuts replies only if it w
 
     std::optional<std::error_code> outcome;
     server.core().shut_down(1h, [&](std::error_code error) { outcome = error; });
-    place->settle();
+    place->flush();
     leaving.reset();
     owed = {};
     held.reply();
@@ -209,9 +209,9 @@ TEST_CASE("a call that is dropped during a shutdown does not cut the reply to an
 
     std::optional<std::error_code> outcome;
     server.core().shut_down(1h, [&](std::error_code error) { outcome = error; });
-    place->settle();
+    place->flush();
     first.drop();
-    place->settle();
+    place->flush();
     second.reply();
     CHECK_FALSE(client.wait(answered));
     CHECK(client.wait(dropped) == errc::connection_lost);

@@ -1,7 +1,7 @@
 /// Callbacks that throw and things that run out: each costs a call or a connection, and the error names the cause.
 
 #include "tests/support/endpoints.hpp"
-#include "transport/src/epoll_loop.hpp"
+#include "transport/loop/epoll_loop.hpp"
 
 #include <rpcrdma/xdr/arena.hpp>
 
@@ -137,7 +137,7 @@ TEST_CASE("the completion of a call back that throws costs the call that it hold
                 [kept = std::move(held)](std::error_code, const auto&) { throw tantrum{}; });
     CHECK(client.wait(call) == errc::system_error);
     client.call(ping::null);
-    CHECK(client.tally().connections == 1);
+    CHECK(client.counts().connections == 1);
 }
 
 TEST_CASE("completions of connecting and of a server's questions that throw stay inside the loop", "[survival]") {
@@ -151,7 +151,7 @@ TEST_CASE("completions of connecting and of a server's questions that throw stay
     client.call(ping::null);
     server.core().take_snapshot([](std::error_code, const snapshot&) { throw tantrum{}; });
     server.core().shut_down(1s, [](std::error_code) { throw tantrum{}; });
-    place.settle();
+    place.flush();
     CHECK(log.count("a completion threw") == 4);
 }
 
@@ -186,7 +186,7 @@ TEST_CASE("a pool at its limit is named as such and still lets an error out", "[
 
     CHECK(client.wait(client.start(ping::echo, {1, on_heap(20'000), 2})) == errc::system_error);
     CHECK(log.count(make_error_code(errc::pool_exhausted).message()) == 1);
-    CHECK(client.tally().connections == 1);
+    CHECK(client.counts().connections == 1);
 }
 
 TEST_CASE("a lack of locked memory is logged with the amount that is needed", "[survival][limits]") {
@@ -218,8 +218,8 @@ TEST_CASE("a lack of descriptors is named and passes", "[survival][limits]") {
     const auto call = late.start(ping::null);  // Its socket is open, and the server has yet to accept it.
     {
         const no_descriptors lack;
-        const auto end = place->home()->now() + 250ms;
-        REQUIRE(place->run_until([&] { return place->home()->now() > end && log.count("ulimit -n") > 0; }));
+        const auto end = place->event_loop()->now() + 250ms;
+        REQUIRE(place->run_until([&] { return place->event_loop()->now() > end && log.count("ulimit -n") > 0; }));
     }
     CHECK_FALSE(late.wait(call));
     CHECK(log.count("ulimit -n") == 1);
@@ -230,7 +230,7 @@ TEST_CASE("a loop that lacks descriptors for its first client says so", "[surviv
     const auto place = make_real_world({transport::tcp, "127.0.0.1", 0});
     const auto second_loop = std::make_shared<detail::epoll_loop>();
     {
-        detail::server_core server{{place->home(), second_loop}, {}, {.connection = {.log = log.sink()}}};
+        detail::server_core server{{place->event_loop(), second_loop}, {}, {.connection = {.log = log.sink()}}};
         const address bound = server.listen(place->local()).value().front();
         test_client first{*place, bound};
         CHECK(first.wait(first.start(ping::null)) == errc::program_unavailable);

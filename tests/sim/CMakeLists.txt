@@ -1,7 +1,7 @@
 # A strict RDMA device on virtual time.
 add_library(rpcrdma_sim STATIC
-    device.cpp device_error.cpp endpoint.cpp endpoint_work.cpp exposure_table.cpp fabric.cpp network.cpp
-    pin_table.cpp virtual_loop.cpp work_queues.cpp)
+    device.cpp device_error.cpp endpoint.cpp endpoint_work.cpp rkey_table.cpp fabric.cpp network.cpp
+    lkey_table.cpp virtual_loop.cpp work_queues.cpp)
 target_link_libraries(rpcrdma_sim PUBLIC conform_wire PRIVATE fmt::fmt)
 target_compile_options(rpcrdma_sim PRIVATE -O2)  # Every byte of most tests passes through it.
 

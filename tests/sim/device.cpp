@@ -12,13 +12,14 @@ namespace {
 using detail::queue_pair;
 using detail::socket_address;
 
-class device_offer final : public detail::offer {
+class device_connect_request final : public detail::connect_request {
 public:
-    explicit device_offer(std::unique_ptr<endpoint> server_end) noexcept : server_end_{std::move(server_end)} {}
+    explicit device_connect_request(std::unique_ptr<endpoint> server_end) noexcept
+        : server_end_{std::move(server_end)} {}
 
-    std::unique_ptr<queue_pair> adopt(detail::loop& home, queue_pair::observer& events) override {
+    std::unique_ptr<queue_pair> adopt(detail::loop& event_loop, queue_pair::observer& events) override {
         if (!server_end_) { throw std::logic_error{"an offer was adopted twice"}; }
-        server_end_->attach(home, events);
+        server_end_->attach(event_loop, events);
         return std::move(server_end_);
     }
 
@@ -40,20 +41,22 @@ public:
 
     [[nodiscard]] socket_address bound() const override { return bound_; }
 
-    void start(detail::loop& home, std::function<void(std::unique_ptr<detail::offer>)> on_offer,
+    void start(detail::loop& event_loop,
+               std::function<void(std::unique_ptr<detail::connect_request>)> on_connect_request,
                std::function<void(std::error_code)>) override {
-        notifier_ = home.make_timer([this, on_offer = std::move(on_offer)] { on_offer(take_offer()); });
-        home_ = &home;
+        notifier_ = event_loop.make_timer(
+            [this, on_connect_request = std::move(on_connect_request)] { on_connect_request(take_offer()); });
+        loop_ = &event_loop;
         wake();
     }
 
 private:
     void wake() {
-        if (home_ != nullptr && !waiting_.empty()) { notifier_->set(home_->now()); }
+        if (loop_ != nullptr && !waiting_.empty()) { notifier_->set(loop_->now()); }
     }
 
-    std::unique_ptr<detail::offer> take_offer() {
-        auto first = std::make_unique<device_offer>(std::move(waiting_.front()));
+    std::unique_ptr<detail::connect_request> take_offer() {
+        auto first = std::make_unique<device_connect_request>(std::move(waiting_.front()));
         waiting_.pop_front();
         wake();
         return first;
@@ -63,7 +66,7 @@ private:
     device_profile profile_;
     socket_address bound_;
     std::deque<std::unique_ptr<endpoint>> waiting_;
-    detail::loop* home_ = nullptr;
+    detail::loop* loop_ = nullptr;
     std::unique_ptr<detail::timer> notifier_;
 };
 
@@ -72,10 +75,10 @@ public:
     device(std::shared_ptr<network> shared, device_profile profile) noexcept
         : network_{std::move(shared)}, profile_{std::move(profile)} {}
 
-    std::unique_ptr<queue_pair> connect(detail::loop& home, const socket_address& server,
+    std::unique_ptr<queue_pair> connect(detail::loop& event_loop, const socket_address& server,
                                         queue_pair::observer& events) override {
         auto client_end = std::make_unique<endpoint>(network_, profile_, server);
-        client_end->attach(home, events);
+        client_end->attach(event_loop, events);
         return client_end;
     }
 

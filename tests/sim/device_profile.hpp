@@ -1,16 +1,16 @@
 #pragma once
 
-#include "transport/src/provider.hpp"
+#include "transport/provider/provider.hpp"
 
 namespace rpcrdma::sim {
 
 /// What kind of card a provider plays. The defaults are those of a RoCE card that registers a region for each call.
 struct device_profile {
-    detail::abilities abilities{
+    detail::capabilities capabilities{
         .device = "sim0",
         .max_queue_depth = 16384,
         .max_completions = 65536,
-        .revokes_at_once = true,
+        .registration = {.revokes_at_once = true},
         .sends_invalidation = true,
     };
     detail::run_limits limits{};

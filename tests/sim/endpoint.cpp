@@ -38,11 +38,11 @@ endpoint::~endpoint() {
     network_->leave(id_);
 }
 
-void endpoint::attach(detail::loop& home, observer& events) {
-    notifier_ = home.make_timer([this] { notify(); });
-    home_ = &home;
+void endpoint::attach(detail::loop& event_loop, observer& events) {
+    notifier_ = event_loop.make_timer([this] { notify(); });
+    loop_ = &event_loop;
     observer_ = &events;
-    network_->count(side_, [](tallies& tally) { ++tally.open_queue_pairs; });
+    network_->count(side_, [](device_counts& counts) { ++counts.open_queue_pairs; });
     wake();
 }
 
@@ -52,13 +52,13 @@ void endpoint::fail(std::error_code cause) {
     wake();
 }
 
-const detail::abilities& endpoint::device() const noexcept {
-    static const detail::abilities unknown;
-    return stage_ >= stage::resolved ? profile_.abilities : unknown;
+const detail::capabilities& endpoint::caps() const noexcept {
+    static const detail::capabilities unknown;
+    return stage_ >= stage::resolved ? profile_.capabilities : unknown;
 }
 
-const detail::link_state& endpoint::link() const noexcept {
-    static const detail::link_state unknown;
+const detail::connection_parameters& endpoint::parameters() const noexcept {
+    static const detail::connection_parameters unknown;
     return stage_ == stage::established ? link_ : unknown;
 }
 
@@ -72,8 +72,8 @@ result<detail::queue_sizes> endpoint::create_queues(const detail::queue_sizes& w
         require_stage(stage::resolved, "create_queues");
         require(stage_ == stage::resolved, "called create_queues() again after it had succeeded");
         if (const auto error = injected(step::create_queues)) { return error; }
-        if (std::max(wanted.send_depth, wanted.receive_depth) > profile_.abilities.max_queue_depth ||
-            wanted.completion_depth > profile_.abilities.max_completions ||
+        if (std::max(wanted.send_depth, wanted.receive_depth) > profile_.capabilities.max_queue_depth ||
+            wanted.completion_depth > profile_.capabilities.max_completions ||
             wanted.inline_bytes > profile_.max_inline_bytes) {
             return make_error_code(device_errc::bad_queue_sizes);
         }
@@ -122,7 +122,7 @@ void endpoint::close() noexcept {
     closed_ = true;
     if (observer_ != nullptr) {
         notifier_->cancel();
-        network_->count(side_, [](tallies& tally) { --tally.open_queue_pairs; });
+        network_->count(side_, [](device_counts& counts) { --counts.open_queue_pairs; });
     }
 }
 
@@ -196,7 +196,7 @@ void endpoint::on_connected() {
 }
 
 void endpoint::wake() {
-    if (has_news()) { notifier_->set(home_->now()); }
+    if (has_news()) { notifier_->set(loop_->now()); }
 }
 
 bool endpoint::has_news() const noexcept {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tests/sim/exposure_table.hpp"
-#include "tests/sim/pin_table.hpp"
+#include "tests/sim/lkey_table.hpp"
+#include "tests/sim/rkey_table.hpp"
 #include "tests/sim/rules.hpp"
 #include "tests/sim/work_queues.hpp"
 
@@ -22,12 +22,12 @@ public:
     ~endpoint() override;
 
     /// Hands it to its owner. Until then it keeps its news to itself.
-    void attach(detail::loop& home, observer& events);
+    void attach(detail::loop& event_loop, observer& events);
     /// Stops all work at this end, and tells the observer. The peer is not told.
     void fail(std::error_code cause);
 
-    [[nodiscard]] const detail::abilities& device() const noexcept override;
-    [[nodiscard]] const detail::link_state& link() const noexcept override;
+    [[nodiscard]] const detail::capabilities& caps() const noexcept override;
+    [[nodiscard]] const detail::connection_parameters& parameters() const noexcept override;
     [[nodiscard]] std::span<const std::byte> peer_private_data() const noexcept override;
     [[nodiscard]] result<detail::queue_sizes> create_queues(const detail::queue_sizes& wanted) override;
     [[nodiscard]] std::error_code establish(std::span<const std::byte> private_data) override;
@@ -36,10 +36,10 @@ public:
     void close() noexcept override;
 
     [[nodiscard]] detail::run_limits limits() const noexcept override { return profile_.limits; }
-    [[nodiscard]] result<detail::exposure> expose(detail::cursor run, detail::remote_access access,
-                                                  std::uint32_t xid) override;
-    [[nodiscard]] std::error_code release(const detail::exposure& exposed) noexcept override;
-    [[nodiscard]] result<std::uint32_t> pin(const xdr::bytes& memory, detail::local_use use) override;
+    [[nodiscard]] result<detail::remote_mr> register_remote(detail::cursor run, detail::remote_access access,
+                                                            std::uint32_t xid) override;
+    [[nodiscard]] std::error_code deregister(const detail::remote_mr& exposed) noexcept override;
+    [[nodiscard]] result<std::uint32_t> register_local(const xdr::bytes& memory, detail::local_use use) override;
     [[nodiscard]] std::error_code post(std::span<const detail::work_request> chain) override;
     [[nodiscard]] std::error_code post_receives(std::span<const detail::receive_request> batch) override;
     [[nodiscard]] std::size_t poll(std::span<detail::completion> out) override;
@@ -101,7 +101,7 @@ private:
     role side_;
     network::endpoint_id id_;
     network::endpoint_id peer_id_ = 0;
-    detail::link_state link_;
+    detail::connection_parameters link_;
     detail::duration return_latency_{};
     blob own_private_data_;
     blob peer_private_data_;
@@ -113,15 +113,15 @@ private:
     bool post_failed_ = false;
     std::error_code failure_;
 
-    detail::loop* home_ = nullptr;
+    detail::loop* loop_ = nullptr;
     observer* observer_ = nullptr;
     std::unique_ptr<detail::timer> notifier_;
     bool armed_ = false;
     bool failure_told_ = false;
     bool in_callback_ = false;
 
-    pin_table pins_{*network_, profile_.abilities};
-    exposure_table exposures_{*network_, profile_, side_};
+    lkey_table pins_{*network_, profile_.capabilities};
+    rkey_table exposures_{*network_, profile_, side_};
     std::optional<work_queues> queues_;
     /// Work passes through both in order, so neither of the two times goes back.
     std::deque<posted> awaiting_effect_;

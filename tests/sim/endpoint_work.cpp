@@ -34,7 +34,7 @@ void scatter(const std::byte* from, const extents& memory) {
 
 /// No device looks at its keys.
 bool is_empty_read(const detail::work_request& request) noexcept {
-    return request.operation == opcode::read && request.pieces[0].length == 0;
+    return request.operation == opcode::read && request.sges[0].length == 0;
 }
 
 bool still_holds(const detail::work_request& request, const std::byte* sent) {
@@ -47,27 +47,27 @@ bool still_holds(const detail::work_request& request, const std::byte* sent) {
 
 }  // namespace
 
-result<detail::exposure> endpoint::expose(detail::cursor run, remote_access access, std::uint32_t xid) {
-    return guarded([&]() -> result<detail::exposure> {
+result<detail::remote_mr> endpoint::register_remote(detail::cursor run, remote_access access, std::uint32_t xid) {
+    return guarded([&]() -> result<detail::remote_mr> {
         require_stage(stage::established, "expose");
         if (const auto error = injected(step::expose)) { return error; }
-        return exposures_.expose(run, access, xid);
+        return exposures_.register_remote(run, access, xid);
     });
 }
 
-std::error_code endpoint::release(const detail::exposure& exposed) noexcept {
+std::error_code endpoint::deregister(const detail::remote_mr& exposed) noexcept {
     return guarded([&] {
         const auto error = injected(step::release);
-        exposures_.release(exposed, /*connected=*/alive(), /*revokes=*/!error);
+        exposures_.deregister(exposed, /*connected=*/alive(), /*revokes=*/!error);
         return error;
     });
 }
 
-result<std::uint32_t> endpoint::pin(const xdr::bytes& memory, local_use use) {
+result<std::uint32_t> endpoint::register_local(const xdr::bytes& memory, local_use use) {
     return guarded([&]() -> result<std::uint32_t> {
         require_stage(stage::resolved, "pin");
         if (const auto error = injected(step::pin)) { return error; }
-        return pins_.pin(memory, use);
+        return pins_.register_local(memory, use);
     });
 }
 
@@ -85,7 +85,7 @@ std::error_code endpoint::accept_all(std::span<const Request> requests, step at)
 std::error_code endpoint::post(std::span<const detail::work_request> chain) {
     return guarded([&] {
         require_stage(stage::established, "post");
-        network_->count(side_, [](tallies& tally) { ++tally.post_calls; });
+        network_->count(side_, [](device_counts& counts) { ++counts.post_calls; });
         return accept_all(chain, step::post);
     });
 }
@@ -93,7 +93,7 @@ std::error_code endpoint::post(std::span<const detail::work_request> chain) {
 std::error_code endpoint::post_receives(std::span<const detail::receive_request> batch) {
     return guarded([&] {
         require_stage(stage::queues_made, "post_receives");
-        network_->count(side_, [](tallies& tally) { ++tally.receive_post_calls; });
+        network_->count(side_, [](device_counts& counts) { ++counts.receive_post_calls; });
         return accept_all(batch, step::post_receives);
     });
 }
@@ -109,16 +109,16 @@ std::size_t endpoint::poll(std::span<detail::completion> out) {
 }
 
 void endpoint::accept(const detail::work_request& request) {
-    require(request.operation != opcode::send_with_invalidate || profile_.abilities.sends_invalidation,
+    require(request.operation != opcode::send_with_invalidate || profile_.capabilities.sends_invalidation,
             "posted a Send With Invalidate to a device that cannot send one");
     queues_->accept(request, link_.read_depth);
     check_pieces(request);
     if (is_for_window(request.operation)) { exposures_.accept(request); }
 
-    network_->count(side_, [&](tallies& tally) {
-        ++tally.requests_by_opcode[static_cast<std::size_t>(request.operation)];
-        if (is_send(request.operation) && request.signaled) { ++tally.signaled_sends; }
-        if (request.inline_data) { ++tally.inline_sends; }
+    network_->count(side_, [&](device_counts& counts) {
+        ++counts.requests_by_opcode[static_cast<std::size_t>(request.operation)];
+        if (is_send(request.operation) && request.signaled) { ++counts.signaled_sends; }
+        if (request.inline_data) { ++counts.inline_sends; }
     });
     awaiting_effect_.push_back({request, request.inline_data ? gather(extents_of(request)) : blob{}});
     const auto delay = request.operation == opcode::read ? profile_.latency + return_latency_ : profile_.latency;
@@ -129,7 +129,7 @@ void endpoint::accept(const detail::work_request& request) {
 void endpoint::accept(const detail::receive_request& request) {
     pins_.check(request.buffer, local_use::message);
     queues_->accept(request);
-    network_->count(side_, [](tallies& tally) { ++tally.receives_posted; });
+    network_->count(side_, [](device_counts& counts) { ++counts.receives_posted; });
 }
 
 void endpoint::check_pieces(const detail::work_request& request) const {
@@ -166,12 +166,12 @@ void endpoint::move_bytes(posted& work, endpoint& peer) {
     const bool reads = request.operation == opcode::read;
     if (!request.inline_data) {
         check_pieces(request);
-        payload = gather(reads ? peer.exposures_.reach(request.key, request.remote_offset, request.pieces[0].length,
+        payload = gather(reads ? peer.exposures_.reach(request.rkey, request.remote_offset, request.sges[0].length,
                                                        remote_access::read)
                                : extents_of(request));
     }
 
-    const auto key = request.operation == opcode::send ? std::nullopt : std::optional{request.key};
+    const auto key = request.operation == opcode::send ? std::nullopt : std::optional{request.rkey};
     if (network_->tap) { network_->tap({side_, request.operation, payload, key, request.remote_offset}); }
     if (!alive()) { return; }
 
@@ -179,7 +179,7 @@ void endpoint::move_bytes(posted& work, endpoint& peer) {
         scatter(payload.data(), extents_of(request));
     } else if (request.operation == opcode::write) {
         scatter(payload.data(),
-                peer.exposures_.reach(request.key, request.remote_offset, payload.size(), remote_access::write));
+                peer.exposures_.reach(request.rkey, request.remote_offset, payload.size(), remote_access::write));
     } else {
         peer.receive(payload, key);
     }
@@ -210,14 +210,14 @@ void endpoint::complete_next() {
         if (!work.request.inline_data && !is_empty_read(work.request)) {
             check_pieces(work.request);
             require(still_holds(work.request, work.payload.data()),
-                    "changed the memory of the ticket {} before its completion", work.request.ticket);
+                    "changed the memory of the ticket {} before its completion", work.request.wr_id);
         }
     } catch (const violation& broken) {
         report(broken);
         return;
     }
     if (work.request.signaled) {
-        queues_->complete({detail::completion::queue::send, work.request.ticket, 0, std::nullopt});
+        queues_->complete({detail::completion::queue::send, work.request.wr_id, 0, std::nullopt});
         wake();
     }
 }

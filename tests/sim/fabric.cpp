@@ -6,7 +6,7 @@
 
 namespace rpcrdma::sim {
 
-fabric::fabric(detail::loop& home) : network_{std::make_shared<network>(home)} {}
+fabric::fabric(detail::loop& event_loop) : network_{std::make_shared<network>(event_loop)} {}
 
 // The tap may refer to things that go with the fabric.
 fabric::~fabric() { network_->tap = nullptr; }
@@ -19,9 +19,9 @@ const std::vector<std::string>& fabric::violations() const noexcept { return net
 
 const std::vector<std::string>& fabric::peer_faults() const noexcept { return network_->peer_faults; }
 
-const tallies& fabric::tally() const noexcept { return network_->tally(); }
+const device_counts& fabric::counts() const noexcept { return network_->counts(); }
 
-const tallies& fabric::tally(role side) const noexcept { return network_->tally(side); }
+const device_counts& fabric::counts(role side) const noexcept { return network_->counts(side); }
 
 void fabric::tap(std::function<void(const transfer&)> watcher) { network_->tap = std::move(watcher); }
 

@@ -17,7 +17,7 @@ class network;
 enum class role : std::uint8_t { client, server };
 
 /// Requests count when they are accepted, and invalidations when they take effect.
-struct tallies {
+struct device_counts {
     std::size_t post_calls = 0;
     std::array<std::size_t, static_cast<std::size_t>(detail::opcode::invalidate) + 1> requests_by_opcode{};
     /// These two count Sends of both kinds.
@@ -75,7 +75,7 @@ enum class connects : std::uint8_t { delivered, refused, ignored };
 class fabric {
 public:
     /// `home` must outlive the fabric and all that it makes.
-    explicit fabric(detail::loop& home);
+    explicit fabric(detail::loop& event_loop);
     fabric(const fabric&) = delete;
     fabric& operator=(const fabric&) = delete;
     ~fabric();
@@ -87,8 +87,8 @@ public:
     [[nodiscard]] const std::vector<std::string>& violations() const noexcept;
     /// Each thing that one end did wrong to the other, as a sentence. It fails the connection at both ends.
     [[nodiscard]] const std::vector<std::string>& peer_faults() const noexcept;
-    [[nodiscard]] const tallies& tally() const noexcept;
-    [[nodiscard]] const tallies& tally(role side) const noexcept;
+    [[nodiscard]] const device_counts& counts() const noexcept;
+    [[nodiscard]] const device_counts& counts(role side) const noexcept;
     /// `watcher` may inject faults, cut and freeze, but calls no queue pair. A cut loses the transfer that it sees.
     void tap(std::function<void(const transfer&)> watcher);
 

@@ -16,7 +16,7 @@ using test::same;
 
 device_profile with_windows() {
     device_profile profile;
-    profile.abilities.binds_windows = profile.abilities.takes_invalidation = true;
+    profile.capabilities.registration.binds_windows = profile.capabilities.registration.takes_invalidation = true;
     return profile;
 }
 
@@ -26,7 +26,7 @@ void check_clean(const test_link& link) {
 }
 
 void check_violation(test_link& link, std::string_view words) {
-    link.settle();
+    link.flush();
     CAPTURE(words, link.net.violations());
     REQUIRE(link.net.violations().size() == 1);
     CHECK(link.net.violations()[0].find(words) != std::string::npos);
@@ -55,7 +55,7 @@ void check_request_caught(std::string_view words, opcode operation, const std::f
 }
 
 void check_peer_fault(test_link& link, device_errc cause) {
-    link.settle();
+    link.flush();
     CHECK(link.failure == cause);
     CHECK(link.server.failure() == cause);
     CHECK(link.net.peer_faults().size() == 1);
@@ -66,20 +66,20 @@ void check_peer_fault(test_link& link, device_errc cause) {
 
 TEST_CASE("simulated ends connect and trade padded private data", "[sim]") {
     test_link link{{.read_depth = 3}, {.private_data = test::from_hex("0b")}};
-    CHECK(link.client->link().read_depth == 0);
+    CHECK(link.client->parameters().read_depth == 0);
     link.establish(test::from_hex("0a"));
 
     CHECK(link.events == "resolved established");
-    CHECK(link.client->link().read_depth == 3);
+    CHECK(link.client->parameters().read_depth == 3);
     REQUIRE(link.client->peer_private_data().size() == 196);
     CHECK(link.client->peer_private_data()[0] == std::byte{0x0b});
     REQUIRE(link.server.peer_private_data().size() == 56);
     CHECK(link.server.peer_private_data()[0] == std::byte{0x0a});
 
     link.client->close();
-    link.settle();
+    link.flush();
     CHECK(link.server.failure() == errc::peer_closed);
-    CHECK(link.net.tally().open_queue_pairs == 0);
+    CHECK(link.net.counts().open_queue_pairs == 0);
     check_clean(link);
 }
 
@@ -118,12 +118,12 @@ TEST_CASE("simulated Sends and Writes and Reads move their bytes in order", "[si
     std::vector<opcode> seen;
     link.net.tap([&](const transfer& passing) { seen.push_back(passing.operation); });
     test::fill(link.memory.span(), 1);
-    const auto sink = link.server.expose(100, remote_access::write);
-    const auto source = link.server.expose(pattern(100, 2), remote_access::read);
+    const auto sink = link.server.register_remote(100, remote_access::write);
+    const auto source = link.server.register_remote(pattern(100, 2), remote_access::read);
 
-    std::array chain{link.request(opcode::read, 90, source.handle, source.offset + 10),
-                     link.request(opcode::write, 50, sink.handle, sink.offset + 50), link.request(opcode::send, 8)};
-    chain[0].pieces[0].data = link.back_half.data();
+    std::array chain{link.request(opcode::read, 90, source.rkey, source.offset + 10),
+                     link.request(opcode::write, 50, sink.rkey, sink.offset + 50), link.request(opcode::send, 8)};
+    chain[0].sges[0].data = link.back_half.data();
     chain[1].signaled = false;
     CHECK_FALSE(link.client->post(chain));
     CHECK(same(sink.memory.span(), test::blob(100)));
@@ -136,7 +136,7 @@ TEST_CASE("simulated Sends and Writes and Reads move their bytes in order", "[si
     CHECK(link.back_half.first(90) == source.memory.slice(10, 90));
     CHECK(same(sink.memory.span().subspan(50), pattern(50, 1)));
     CHECK(same(link.server.inbox().at(0).bytes, pattern(8, 1)));
-    CHECK(link.net.tally(role::client).requests(opcode::write) == 1);
+    CHECK(link.net.counts(role::client).requests(opcode::write) == 1);
     check_clean(link);
 }
 
@@ -146,7 +146,7 @@ TEST_CASE("an armed simulated end is told once and can poll what came before a f
     link.post_receive(5);
     link.client->arm();
     link.server.send(pattern(9));
-    link.settle();
+    link.flush();
     link.server.close();
 
     const auto done = link.completions();
@@ -162,7 +162,7 @@ TEST_CASE("a late Send completion comes after the answer to the Send", "[sim]") 
     link.establish();
     link.post_receive();
     work_request call = link.request(opcode::send, 8);
-    call.pieces[0].data = link.back_half.data();
+    call.sges[0].data = link.back_half.data();
     link.post(call);
     REQUIRE(link.loop.run_until([&] { return !link.server.inbox().empty(); }, std::chrono::seconds{1}));
     link.server.send(pattern(8));
@@ -173,33 +173,33 @@ TEST_CASE("a late Send completion comes after the answer to the Send", "[sim]") 
 TEST_CASE("a simulated window is open from its bind until either side invalidates it", "[sim]") {
     test_link link{with_windows()};
     link.establish();
-    const auto window = link.expose(remote_access::write);
+    const auto window = link.register_remote(remote_access::write);
     CHECK(window.offset >> 32 == 7);
-    link.post(link.request(opcode::bind, 0, window.token));
-    link.server.write(pattern(512), window.handle, window.offset);
+    link.post(link.request(opcode::bind, 0, window.index));
+    link.server.write(pattern(512), window.rkey, window.offset);
     link.completions();
     CHECK(same(link.back_half.span(), pattern(512)));
 
     SECTION("its owner") {
-        link.post(link.request(opcode::invalidate, 0, window.token));
-        link.settle();
-        CHECK(link.net.tally().local_invalidations == 1);
+        link.post(link.request(opcode::invalidate, 0, window.index));
+        link.flush();
+        CHECK(link.net.counts().local_invalidations == 1);
     }
     SECTION("the peer") {
         link.post_receive();
-        link.server.send(pattern(4), window.handle);
-        CHECK(link.completions().at(0).invalidated == window.handle);
-        CHECK(link.net.tally(role::client).remote_invalidations == 1);
+        link.server.send(pattern(4), window.rkey);
+        CHECK(link.completions().at(0).invalidated == window.rkey);
+        CHECK(link.net.counts(role::client).remote_invalidations == 1);
     }
     check_clean(link);
-    link.server.write(pattern(1), window.handle, window.offset);
+    link.server.write(pattern(1), window.rkey, window.offset);
     check_peer_fault(link, device_errc::stale_key);
 }
 
 TEST_CASE("the simulated device catches what one end does wrong to the other", "[sim]") {
     test_link link;
     link.establish();
-    const auto open = link.expose(remote_access::write);
+    const auto open = link.register_remote(remote_access::write);
     device_errc cause{};
     SECTION("no Receive") {
         link.server.send(pattern(4));
@@ -211,21 +211,21 @@ TEST_CASE("the simulated device catches what one end does wrong to the other", "
         cause = device_errc::send_too_large;
     }
     SECTION("a released key") {
-        CHECK_FALSE(link.client->release(open));
-        link.server.write(pattern(4), open.handle, open.offset);
+        CHECK_FALSE(link.client->deregister(open));
+        link.server.write(pattern(4), open.rkey, open.offset);
         cause = device_errc::stale_key;
     }
     SECTION("the wrong access") {
-        link.server.read(4, open.handle, open.offset);
+        link.server.read(4, open.rkey, open.offset);
         cause = device_errc::wrong_access;
     }
     SECTION("a byte too far") {
-        link.server.write(pattern(open.length), open.handle, open.offset + GENERATE(-1, 1));
+        link.server.write(pattern(open.length), open.rkey, open.offset + GENERATE(-1, 1));
         cause = device_errc::out_of_bounds;
     }
     SECTION("an invalidation that was not offered") {
         link.post_receive();
-        link.server.send(pattern(4), open.handle);
+        link.server.send(pattern(4), open.rkey);
         cause = device_errc::cannot_invalidate;
     }
     check_peer_fault(link, cause);
@@ -262,19 +262,19 @@ TEST_CASE("the simulated device catches steps out of order", "[sim]") {
 }
 
 TEST_CASE("the simulated device catches malformed requests", "[sim]") {
-    check_request_caught("never gave", opcode::send, [](auto& request) { ++request.pieces[0].key; });
-    check_request_caught("outside the arena", opcode::send, [](auto& request) { request.pieces[0].length = 1025; });
-    check_request_caught("empty piece", opcode::send, [](auto& request) { request.pieces[0].length = 0; });
-    check_request_caught("gathered 3", opcode::send, [](auto& request) { request.piece_count = 3; });
+    check_request_caught("never gave", opcode::send, [](auto& request) { ++request.sges[0].lkey; });
+    check_request_caught("outside the arena", opcode::send, [](auto& request) { request.sges[0].length = 1025; });
+    check_request_caught("empty piece", opcode::send, [](auto& request) { request.sges[0].length = 0; });
+    check_request_caught("gathered 3", opcode::send, [](auto& request) { request.sge_count = 3; });
     check_request_caught("32 bytes inline", opcode::send, [](auto& request) { request.inline_data = true; });
     check_request_caught("not a Send", opcode::write, [](auto& request) { request.inline_data = true; });
     check_request_caught("unsignaled Read", opcode::read, [](auto& request) { request.signaled = false; });
-    check_request_caught("Read with 2", opcode::read, [](auto& request) { request.piece_count = 2; });
-    check_request_caught("without windows", opcode::bind, [](auto& request) { request.piece_count = 0; });
+    check_request_caught("Read with 2", opcode::read, [](auto& request) { request.sge_count = 2; });
+    check_request_caught("without windows", opcode::bind, [](auto& request) { request.sge_count = 0; });
 
     device_profile limited;
-    limited.abilities.sends_invalidation = false;
-    limited.abilities.exposes_read_sinks = true;
+    limited.capabilities.sends_invalidation = false;
+    limited.capabilities.exposes_read_sinks = true;
     check_request_caught("cannot send one", opcode::send_with_invalidate, [](auto&) {}, limited);
     check_request_caught("as a Read sink", opcode::read, [](auto&) {}, limited);
     check_request_caught("depth of 0", opcode::read, [](auto&) {}, {.read_depth = 0});
@@ -294,7 +294,7 @@ TEST_CASE("the simulated device catches misuse of its queues", "[sim]") {
     });
     check_caught("ticket 2 after the ticket 0", [](test_link& link) {
         link.post(link.request(opcode::send));
-        ++link.next_ticket;
+        ++link.next_wr_id;
         link.post(link.request(opcode::send));
     });
 }
@@ -311,7 +311,7 @@ TEST_CASE("the simulated device catches misuse of local memory", "[sim]") {
         link.server.send(pattern(4));
     });
     check_caught("no arena", [](test_link& link) {
-        CHECK(link.client->pin(xdr::bytes::allocate(4), local_use::message).has_error());
+        CHECK(link.client->register_local(xdr::bytes::allocate(4), local_use::message).has_error());
     });
 }
 
@@ -319,7 +319,7 @@ TEST_CASE("the simulated device catches runs that it could not register", "[sim]
     const auto check_run = [](std::string_view words, const detail::run_limits& limits, std::uint32_t length) {
         const auto misuse = [&](test_link& link) {
             const std::array pieces{link.memory.first(1), link.back_half};
-            CHECK(link.client->expose({pieces, 0, length}, remote_access::read, 0).has_error());
+            CHECK(link.client->register_remote({pieces, 0, length}, remote_access::read, 0).has_error());
         };
         check_caught(words, misuse, {.limits = limits});
     };
@@ -332,22 +332,22 @@ TEST_CASE("the simulated device catches runs that it could not register", "[sim]
 TEST_CASE("the simulated device catches misuse of exposures", "[sim]") {
     test_link link{with_windows()};
     link.establish();
-    const auto window = link.expose(remote_access::read);
+    const auto window = link.register_remote(remote_access::read);
     const auto post = [&](std::initializer_list<opcode> operations) {
-        for (const opcode each : operations) { link.post(link.request(each, 0, window.token)); }
+        for (const opcode each : operations) { link.post(link.request(each, 0, window.index)); }
     };
     SECTION("never released") {
         link.client.reset();
         check_violation(link, "never released");
     }
     SECTION("released twice") {
-        CHECK_FALSE(link.client->release(window));
-        CHECK(link.client->release(window) == device_errc::violation);
+        CHECK_FALSE(link.client->deregister(window));
+        CHECK(link.client->deregister(window) == device_errc::violation);
         check_violation(link, "released or never given");
     }
     SECTION("released while bound") {
         post({opcode::bind});
-        CHECK(link.client->release(window) == device_errc::violation);
+        CHECK(link.client->deregister(window) == device_errc::violation);
         check_violation(link, "still bound");
     }
     SECTION("bound twice") {
@@ -369,7 +369,7 @@ TEST_CASE("an injected fault strikes the chosen call of the chosen side", "[sim]
     test_link link;
     link.net.inject({.at = step::pin, .nth = 2, .persistent = persistent, .side = role::client});
     link.establish();
-    const auto pin = [&] { return link.client->pin(link.memory, local_use::message).error(); };
+    const auto pin = [&] { return link.client->register_local(link.memory, local_use::message).error(); };
 
     CHECK(link.server.established());
     CHECK(pin() == device_errc::injected);
@@ -386,7 +386,7 @@ TEST_CASE("a post that is made to fail takes half of its chain and no more", "[s
     const std::array chain{link.request(opcode::send, 4), link.request(opcode::send, 4)};
 
     CHECK(link.client->post(chain) == device_errc::injected);
-    link.settle();
+    link.flush();
     CHECK(link.server.inbox().size() == 1);
     link.post(chain[1]);
     check_violation(link, "after a post had failed");
@@ -395,14 +395,14 @@ TEST_CASE("a post that is made to fail takes half of its chain and no more", "[s
 TEST_CASE("a release that is made to fail leaves the memory open", "[sim]") {
     test_link link;
     link.establish();
-    const auto open = link.expose(remote_access::write);
+    const auto open = link.register_remote(remote_access::write);
     link.net.inject({.at = step::release});
 
-    CHECK(link.client->release(open) == device_errc::injected);
-    link.server.write(pattern(open.length), open.handle, open.offset);
-    link.settle();
+    CHECK(link.client->deregister(open) == device_errc::injected);
+    link.server.write(pattern(open.length), open.rkey, open.offset);
+    link.flush();
     CHECK(same(link.back_half.span(), pattern(open.length)));
-    CHECK(link.net.tally().open_exposures == 0);
+    CHECK(link.net.counts().open_exposures == 0);
 }
 
 TEST_CASE("a frozen fabric holds work back and a cut one loses it", "[sim]") {
@@ -434,15 +434,15 @@ TEST_CASE("a raw peer keeps the rules under more work than its queues hold", "[s
     client.connect(server.listen(*detail::socket_address::numeric("::1", 0)));
     loop.advance(std::chrono::seconds{1});
 
-    const auto source = client.expose(pattern(200), remote_access::read);
+    const auto source = client.register_remote(pattern(200), remote_access::read);
     std::vector<xdr::bytes> sinks(source.length);
-    for (std::size_t at = 0; at < sinks.size(); ++at) { sinks[at] = server.read(1, source.handle, source.offset + at); }
+    for (std::size_t at = 0; at < sinks.size(); ++at) { sinks[at] = server.read(1, source.rkey, source.offset + at); }
     REQUIRE(loop.run_until([&] { return server.idle(); }, std::chrono::seconds{1}));
     CHECK(sinks.back() == source.memory.slice(199, 1));
 
-    client.revoke(source.handle);
+    client.revoke(source.rkey);
     loop.advance(std::chrono::seconds{1});
-    server.read(1, source.handle, source.offset);
+    server.read(1, source.rkey, source.offset);
     loop.advance(std::chrono::seconds{1});
     CHECK(server.failure() == device_errc::stale_key);
     CHECK(net.violations().empty());

@@ -20,7 +20,8 @@ std::error_code fault_plan::strike(step at, role side) noexcept {
     return error;
 }
 
-network::network(detail::loop& home) : home_{home}, timer_{home.make_timer([this] { deliver_due(); })} {}
+network::network(detail::loop& event_loop)
+    : loop_{event_loop}, timer_{event_loop.make_timer([this] { deliver_due(); })} {}
 
 network::endpoint_id network::join(endpoint& member) {
     endpoints_.emplace(++last_id_, &member);

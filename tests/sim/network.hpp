@@ -33,9 +33,9 @@ public:
     /// Never used again, so that news for an endpoint that has gone reaches nobody. 0 names none.
     using endpoint_id = std::uint64_t;
     /// Takes a client's request to connect.
-    using doorbell = std::function<void(endpoint& client)>;
+    using wakeup = std::function<void(endpoint& client)>;
 
-    explicit network(detail::loop& home);
+    explicit network(detail::loop& event_loop);
 
     [[nodiscard]] endpoint_id join(endpoint& member);
     void leave(endpoint_id id) noexcept { endpoints_.erase(id); }
@@ -48,7 +48,7 @@ public:
     /// Local keys, handles and tokens all come from here, so that one is never mistaken for another.
     [[nodiscard]] std::uint32_t fresh_key() noexcept { return ++last_key_; }
 
-    [[nodiscard]] detail::time_point now() const noexcept { return home_.now(); }
+    [[nodiscard]] detail::time_point now() const noexcept { return loop_.now(); }
     /// Runs `event` on that endpoint if it is still there. Events of the same time keep their order.
     void schedule(detail::time_point when, endpoint_id target, std::function<void(endpoint&)> event);
     void freeze() noexcept { frozen_ = true; }
@@ -59,10 +59,12 @@ public:
         change(total_);
         change(by_side_[static_cast<std::size_t>(side)]);
     }
-    [[nodiscard]] const tallies& tally() const noexcept { return total_; }
-    [[nodiscard]] const tallies& tally(role side) const noexcept { return by_side_[static_cast<std::size_t>(side)]; }
+    [[nodiscard]] const device_counts& counts() const noexcept { return total_; }
+    [[nodiscard]] const device_counts& counts(role side) const noexcept {
+        return by_side_[static_cast<std::size_t>(side)];
+    }
 
-    std::map<std::uint16_t, doorbell> listeners;
+    std::map<std::uint16_t, wakeup> listeners;
     connects fate_of_connects = connects::delivered;
     fault_plan faults;
     std::function<void(const transfer&)> tap;
@@ -78,7 +80,7 @@ private:
     void deliver_due();
     void set_timer();
 
-    detail::loop& home_;
+    detail::loop& loop_;
     std::unique_ptr<detail::timer> timer_;
     std::multimap<detail::time_point, delivery> under_way_;
     bool frozen_ = false;
@@ -87,8 +89,8 @@ private:
     std::uint32_t ports_picked_ = 0;
     /// Far from small numbers, which an index or a length could match by chance.
     std::uint32_t last_key_ = 0x5100'0000;
-    tallies total_;
-    std::array<tallies, 2> by_side_;
+    device_counts total_;
+    std::array<device_counts, 2> by_side_;
 };
 
 }  // namespace rpcrdma::sim

@@ -23,7 +23,7 @@ public:
     explicit test_link(const device_profile& profile = {}, raw_options serving = {.receive_bytes = message_bytes})
         : device{net.make_provider(profile)}, server{*device, loop, std::move(serving)} {
         client = device->connect(loop, server.listen(*detail::socket_address::numeric("127.0.0.1", 0)), *this);
-        settle();
+        flush();
     }
     test_link(const test_link&) = delete;
     test_link& operator=(const test_link&) = delete;
@@ -31,22 +31,23 @@ public:
 
     void establish(std::span<const std::byte> private_data = {}) {
         static_cast<void>(client->create_queues(sizes).value());
-        key = client->pin(memory, detail::local_use::message).value();
+        key = client->register_local(memory, detail::local_use::message).value();
         if (const auto error = client->establish(private_data)) { throw std::system_error{error}; }
-        settle();
+        flush();
     }
-    void settle() { loop.advance(std::chrono::seconds{1}); }
+    void flush() { loop.advance(std::chrono::seconds{1}); }
 
     /// Signaled, with the next ticket and the front of `memory`.
     detail::work_request request(detail::opcode operation, std::uint32_t length = 0, std::uint32_t remote_key = 0,
                                  std::uint64_t remote_offset = 0) {
-        return {.ticket = next_ticket++,
+        return {.wr_id = next_wr_id++,
                 .operation = operation,
                 .signaled = true,
-                .piece_count = static_cast<std::uint8_t>(length > 0),
-                .key = remote_key,
+                .sge_count = static_cast<std::uint8_t>(length > 0),
+                .rkey = remote_key,
+                .index = remote_key,
                 .remote_offset = remote_offset,
-                .pieces = {{{memory.data(), length, key}}}};
+                .sges = {{{memory.data(), length, key}}}};
     }
     /// These two drop the error, which the fabric has on record.
     void post(const detail::work_request& work) const { static_cast<void>(client->post({&work, 1})); }
@@ -55,12 +56,12 @@ public:
         static_cast<void>(client->post_receives({&buffer, 1}));
     }
     /// Exposes the back half of `memory`.
-    [[nodiscard]] detail::exposure expose(detail::remote_access access) const {
-        return client->expose(detail::cursor{back_half}, access, /*xid=*/7).value();
+    [[nodiscard]] detail::remote_mr register_remote(detail::remote_access access) const {
+        return client->register_remote(detail::cursor{back_half}, access, /*xid=*/7).value();
     }
     /// All that completes in time.
     std::vector<detail::completion> completions() {
-        settle();
+        flush();
         std::vector<detail::completion> polled(sizes.completion_depth);
         polled.resize(client->poll(polled));
         return polled;
@@ -73,7 +74,7 @@ public:
     xdr::bytes memory = arena_memory(1024);
     xdr::bytes back_half = memory.slice(512, 512);
     std::uint32_t key = 0;
-    std::uint64_t next_ticket = 0;
+    std::uint64_t next_wr_id = 0;
     std::unique_ptr<detail::queue_pair> client;
     /// What the client's observer has been told.
     std::string events;

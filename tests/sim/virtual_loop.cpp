@@ -17,14 +17,15 @@ void run_first(detail::task_list& tasks) {
     first.run();
 }
 
-class virtual_bell final : public detail::doorbell {
+class virtual_wakeup final : public detail::wakeup {
 public:
-    virtual_bell(detail::loop& home, std::function<void()> on_ring) : home_{home}, answer_{std::move(on_ring)} {}
+    virtual_wakeup(detail::loop& event_loop, std::function<void()> on_signal)
+        : loop_{event_loop}, answer_{std::move(on_signal)} {}
 
-    void ring() noexcept override { home_.yield_to(answer_); }
+    void signal() noexcept override { loop_.yield_to(answer_); }
 
 private:
-    detail::loop& home_;
+    detail::loop& loop_;
     detail::task answer_;
 };
 
@@ -32,20 +33,20 @@ private:
 
 class virtual_loop::virtual_timer final : public detail::timer {
 public:
-    virtual_timer(virtual_loop& home, std::function<void()> on_expiry) : home_{home} {
+    virtual_timer(virtual_loop& event_loop, std::function<void()> on_expiry) : loop_{event_loop} {
         alarm_.on_expiry = std::make_shared<const std::function<void()>>(std::move(on_expiry));
     }
 
     void set(time_point when) noexcept override {
         alarm_.unlink();
-        alarm_.when = std::max(when, home_.now_);
-        home_.alarms_.insert(alarm_);
+        alarm_.when = std::max(when, loop_.now_);
+        loop_.alarms_.insert(alarm_);
     }
 
     void cancel() noexcept override { alarm_.unlink(); }
 
 private:
-    virtual_loop& home_;
+    virtual_loop& loop_;
     alarm alarm_;
 };
 
@@ -83,8 +84,8 @@ std::unique_ptr<detail::watch> virtual_loop::make_watch(int, std::function<void(
     throw std::logic_error{"a virtual loop cannot watch a descriptor"};
 }
 
-std::unique_ptr<detail::doorbell> virtual_loop::make_doorbell(std::function<void()> on_ring) {
-    return std::make_unique<virtual_bell>(*this, std::move(on_ring));
+std::unique_ptr<detail::wakeup> virtual_loop::make_wakeup(std::function<void()> on_signal) {
+    return std::make_unique<virtual_wakeup>(*this, std::move(on_signal));
 }
 
 void virtual_loop::defer(detail::task& work) noexcept {

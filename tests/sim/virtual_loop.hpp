@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/src/loop.hpp"
+#include "transport/loop/loop.hpp"
 
 #include <boost/intrusive/set.hpp>
 
@@ -40,7 +40,7 @@ public:
     /// Throws std::logic_error: descriptors live in real time.
     [[nodiscard]] std::unique_ptr<detail::watch> make_watch(int descriptor,
                                                             std::function<void(detail::readiness)> on_ready) override;
-    [[nodiscard]] std::unique_ptr<detail::doorbell> make_doorbell(std::function<void()> on_ring) override;
+    [[nodiscard]] std::unique_ptr<detail::wakeup> make_wakeup(std::function<void()> on_signal) override;
     void defer(detail::task& work) noexcept override;
     void yield_to(detail::task& work) noexcept override;
     /// From the loop's own thread only.

@@ -11,16 +11,16 @@ work_queues::work_queues(const detail::queue_sizes& granted) : granted_{granted}
 }
 
 void work_queues::accept(const detail::work_request& request, std::uint32_t read_depth) {
-    require(!last_ticket_ || request.ticket == *last_ticket_ + 1, "posted the ticket {} after the ticket {}",
-            request.ticket, last_ticket_.value_or(0));
+    require(!last_ticket_ || request.wr_id == *last_ticket_ + 1, "posted the ticket {} after the ticket {}",
+            request.wr_id, last_ticket_.value_or(0));
     require(send_places_taken_ < granted_.send_depth, "overflowed its send queue of {}", granted_.send_depth);
     check_shape(request);
     if (request.operation == detail::opcode::read) {
         require(request.signaled, "posted an unsignaled Read");
         require(read_tickets_.size() < read_depth, "posted a Read beyond the link's depth of {}", read_depth);
-        read_tickets_.push_back(request.ticket);
+        read_tickets_.push_back(request.wr_id);
     }
-    last_ticket_ = request.ticket;
+    last_ticket_ = request.wr_id;
     ++send_places_taken_;
 }
 
@@ -51,7 +51,7 @@ std::size_t work_queues::poll(std::span<detail::completion> out) noexcept {
 }
 
 void work_queues::check_shape(const detail::work_request& request) const {
-    const unsigned pieces = request.piece_count;
+    const unsigned pieces = request.sge_count;
     require(pieces <= granted_.gather_depth, "gathered {} pieces where {} were granted", pieces, granted_.gather_depth);
     require(request.operation != detail::opcode::read || pieces == 1, "posted a Read with {} pieces", pieces);
     require(!is_for_window(request.operation) || pieces == 0, "posted a bind or an invalidate with pieces");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/src/provider.hpp"
+#include "transport/provider/provider.hpp"
 
 #include <deque>
 

@@ -36,13 +36,13 @@ public:
             .pads_private_data = one_in(2),
             .latency = std::chrono::microseconds{one_of({0, 1, 5, 50})},
             .late_send_completions = one_in(3)};
-        detail::abilities& able = made.abilities;
+        detail::capabilities& able = made.capabilities;
         able.max_queue_depth = one_of({6U, 12U, 16384U, 16384U});
-        able.pins_memory = !one_in(4);
-        able.exposes_read_sinks = able.pins_memory && one_in(4);
-        able.binds_windows = able.pins_memory && one_in(2);
-        able.revokes_at_once = !able.binds_windows && !one_in(3);
-        able.takes_invalidation = able.binds_windows || !able.pins_memory;
+        able.needs_lkeys = !one_in(4);
+        able.exposes_read_sinks = able.needs_lkeys && one_in(4);
+        able.registration.binds_windows = able.needs_lkeys && one_in(2);
+        able.registration.revokes_at_once = !able.registration.binds_windows && !one_in(3);
+        able.registration.takes_invalidation = able.registration.binds_windows || !able.needs_lkeys;
         able.sends_invalidation = !one_in(4);
         return made;
     }

@@ -1,5 +1,6 @@
 /// soak [--first SEED] [--seeds COUNT | --seconds TIME]
 
+#include "rpcrdma/src/fast_path.hpp"
 #include "tests/soak/scenario.hpp"
 #include "tools/common/input.hpp"
 
@@ -12,8 +13,8 @@ namespace {
 
 using clock = std::chrono::steady_clock;
 
-/// One seed in so many is run twice, to see that it gives the same trace.
-constexpr std::uint64_t replay_interval = 16;
+/// One seed in so many is run again with the fast paths off, and must give the same trace.
+constexpr std::uint64_t replay_interval = 4;
 /// From so many seeds on, a kind of event that never came means that the scenarios have lost their teeth.
 constexpr std::uint64_t seeds_for_coverage = 300;
 constexpr std::array must_reach{"a success",
@@ -54,14 +55,21 @@ plan read_plan(std::span<char*> words) {
     return asked;
 }
 
+std::uint64_t trace_without_fast_paths(std::uint64_t seed) {
+    detail::use_fast_paths = false;
+    const std::uint64_t trace = run_scenario(seed).trace;
+    detail::use_fast_paths = true;
+    return trace;
+}
+
 int run(const plan& asked) {
     std::map<std::string, std::uint64_t> reached;
     std::uint64_t done = 0;
     for (; done < asked.seeds && clock::now() < asked.end; ++done) {
         const std::uint64_t seed = asked.first + done;
         verdict seen = run_scenario(seed);
-        if (seed % replay_interval == 0 && run_scenario(seed).trace != seen.trace) {
-            seen.complaints.emplace_back("a second run gave another trace");
+        if (seed % replay_interval == 0 && trace_without_fast_paths(seed) != seen.trace) {
+            seen.complaints.emplace_back("a second run, without the fast paths, gave another trace");
         }
         if (!seen.complaints.empty()) {
             for (const std::string& each : seen.complaints) { fmt::print("{}\n", each); }

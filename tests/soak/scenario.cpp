@@ -298,13 +298,13 @@ private:
             require(met_stale_key && (gives_up_calls_ || wrongs_before == 0), each);
             ++seen_.reached["a late use of a key"];
         }
-        require(net_.tally().open_exposures + net_.tally().open_queue_pairs == 0, "the device still holds something");
+        require(net_.counts().open_exposures + net_.counts().open_queue_pairs == 0, "the device still holds something");
         require(open_callbacks_ == 0, "a call back never ended");
         timers_.clear();
         require(pool_.lent_bytes() == 0, "memory of the application's never came back");
         for (std::size_t id = 0; id < calls_.size(); ++id) { check_afterwards(calls_[id], id); }
         seen_.reached["a failure of the device"] += net_.faults_fired();
-        seen_.reached["a local invalidation"] += net_.tally().local_invalidations;
+        seen_.reached["a local invalidation"] += net_.counts().local_invalidations;
     }
 
     void check_afterwards(const call_record& record, std::size_t id) {
@@ -318,12 +318,12 @@ private:
         }
     }
 
-    void count_forms(const counters& tally) {
-        seen_.reached["a Read chunk"] += tally.read_chunk_calls;
-        seen_.reached["a long call"] += tally.long_calls;
-        seen_.reached["a Write chunk"] += tally.write_chunk_replies;
-        seen_.reached["a long reply"] += tally.long_replies;
-        seen_.reached["a remote invalidation"] += tally.remote_invalidations;
+    void count_forms(const counters& counts) {
+        seen_.reached["a Read chunk"] += counts.read_chunk_calls;
+        seen_.reached["a long call"] += counts.long_calls;
+        seen_.reached["a Write chunk"] += counts.write_chunk_replies;
+        seen_.reached["a long reply"] += counts.long_replies;
+        seen_.reached["a remote invalidation"] += counts.remote_invalidations;
     }
 
     dice roll_;

@@ -4,10 +4,10 @@ namespace rpcrdma::test {
 
 test_server::test_server(world& place, const server_options& options, std::uint16_t port)
     : place_{place}, service_{[this](std::chrono::milliseconds wait, std::function<void()> then) {
-          timers_.push_back(place_.home()->make_timer(std::move(then)));
-          timers_.back()->set(place_.home()->now() + wait);
+          timers_.push_back(place_.event_loop()->make_timer(std::move(then)));
+          timers_.back()->set(place_.event_loop()->now() + wait);
       }} {
-    core_.emplace(std::vector{place.home()}, place.devices(sim::role::server, options.connection), options);
+    core_.emplace(std::vector{place.event_loop()}, place.devices(sim::role::server, options.connection), options);
     core_->serve(ping::program, ping::version, [this](request call) {
         ++pings_run;
         service_(std::move(call));
@@ -17,12 +17,12 @@ test_server::test_server(world& place, const server_options& options, std::uint1
     address local = place.local();
     local.port = port;
     bound = core_->listen(local).value().front();
-    place.settle();
+    place.flush();
 }
 
 test_server::~test_server() {
     core_.reset();
-    place_.settle();
+    place_.flush();
 }
 
 request test_server::next_request() {
@@ -33,14 +33,15 @@ request test_server::next_request() {
 }
 
 test_client::test_client(world& place, const address& server, const client_options& options)
-    : core{std::make_shared<detail::client_core>(place.home(), place.devices(sim::role::client, options.connection),
+    : core{std::make_shared<detail::client_core>(place.event_loop(),
+                                                 place.devices(sim::role::client, options.connection),
                                                  std::vector{server}, ping::program, ping::version, options)},
       place_{place} {}
 
 test_client::~test_client() {
     core->close();
     core.reset();
-    place_.settle();
+    place_.flush();
 }
 
 const connection_info& test_client::info() const {

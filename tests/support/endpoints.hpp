@@ -29,7 +29,7 @@ public:
     /// Waits for a call to `manual_program`.
     request next_request();
     [[nodiscard]] detail::server_core& core() { return *core_; }
-    [[nodiscard]] counters tally() const { return core_->statistics().total; }
+    [[nodiscard]] counters counts() const { return core_->statistics().total; }
 
     address bound;
     std::deque<request> requests;
@@ -90,7 +90,7 @@ public:
 
     /// Requires an open connection.
     [[nodiscard]] const connection_info& info() const;
-    [[nodiscard]] counters tally() const { return core->statistics().total; }
+    [[nodiscard]] counters counts() const { return core->statistics().total; }
 
     std::shared_ptr<detail::client_core> core;
 

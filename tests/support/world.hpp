@@ -3,7 +3,7 @@
 
 #include "tests/sim/fabric.hpp"
 #include "tests/sim/virtual_loop.hpp"
-#include "transport/src/providers.hpp"
+#include "transport/provider/providers.hpp"
 
 namespace rpcrdma::test {
 
@@ -11,14 +11,14 @@ class world {
 public:
     virtual ~world() = default;
 
-    [[nodiscard]] virtual std::shared_ptr<detail::loop> home() = 0;
+    [[nodiscard]] virtual std::shared_ptr<detail::loop> event_loop() = 0;
     [[nodiscard]] virtual detail::providers devices(sim::role side, const connection_options& options) = 0;
     /// With port 0.
     [[nodiscard]] virtual address local() const = 0;
     /// False if it takes far longer than any test should.
     [[nodiscard]] virtual bool run_until(const std::function<bool()>& done) = 0;
     /// Runs what is under way to its end.
-    virtual void settle() = 0;
+    virtual void flush() = 0;
 };
 
 /// Real providers, on Asio and in real time.
@@ -33,13 +33,13 @@ public:
     sim_world& operator=(const sim_world&) = delete;
     ~sim_world() override;
 
-    [[nodiscard]] std::shared_ptr<detail::loop> home() override { return loop; }
+    [[nodiscard]] std::shared_ptr<detail::loop> event_loop() override { return loop; }
     [[nodiscard]] detail::providers devices(sim::role side, const connection_options& options) override;
     [[nodiscard]] address local() const override { return {transport::verbs, "127.0.0.1", 0}; }
     [[nodiscard]] bool run_until(const std::function<bool()>& done) override {
         return loop->run_until(done, std::chrono::minutes{5});
     }
-    void settle() override { loop->advance(std::chrono::milliseconds{100}); }
+    void flush() override { loop->advance(std::chrono::milliseconds{100}); }
 
     sim::device_profile client_device;
     sim::device_profile server_device;

@@ -19,12 +19,12 @@ names failures_of(const flaw& wrong) {
     place.rough = true;
     const auto device = make_flawed_device(place.net.make_provider(place.server_device), wrong);
     rpcping::ping_service service{{}};
-    detail::server_core server{{place.home()}, {device, device}, {}};
+    detail::server_core server{{place.event_loop()}, {device, device}, {}};
     server.serve(ping::program, ping::version, std::ref(service));
     const address bound = server.listen(place.local()).value().front();
 
     const auto ours = place.net.make_provider(place.client_device);
-    conform::target way{.home = *place.loop,
+    conform::target way{.event_loop = *place.loop,
                         .device = *ours,
                         .address = *detail::socket_address::numeric(bound.host, bound.port),
                         .run_until = std::bind_front(&sim::virtual_loop::run_until, place.loop),
@@ -42,7 +42,7 @@ names failures_of(const flaw& wrong) {
         CHECK_FALSE(found.failure.seen.empty());
     }
     server.close();
-    place.settle();
+    place.flush();
     return failed;
 }
 
@@ -137,7 +137,7 @@ TEST_CASE("wrong echoes fail the checks of their chunks", "[conform]") {
 TEST_CASE("misplaced data fails the checks that move data", "[conform]") {
     const auto short_by_one = [](opcode operation) {
         return flaw{.spoil_work = [operation](work_request& work) {
-            if (work.operation == operation && work.pieces[0].length > 100) { --work.pieces[0].length; }
+            if (work.operation == operation && work.sges[0].length > 100) { --work.sges[0].length; }
         }};
     };
     CHECK(includes(failures_of(short_by_one(opcode::write)),

@@ -24,7 +24,7 @@ public:
     std::error_code post(std::span<const work_request> chain) override {
         std::vector<work_request> spoilt{chain.begin(), chain.end()};
         for (work_request& work : spoilt) {
-            if (local_piece& first = work.pieces[0]; work.operation <= opcode::send_with_invalidate) {
+            if (sge& first = work.sges[0]; work.operation <= opcode::send_with_invalidate) {
                 words message = to_words({first.data, first.length});
                 wrong_.spoil_send(message);
                 first.length = std::min(first.length, static_cast<std::uint32_t>(4 * message.size()));
@@ -46,15 +46,17 @@ public:
         return count;
     }
 
-    [[nodiscard]] const abilities& device() const noexcept override { return sound_->device(); }
-    [[nodiscard]] const link_state& link() const noexcept override { return sound_->link(); }
+    [[nodiscard]] const capabilities& caps() const noexcept override { return sound_->caps(); }
+    [[nodiscard]] const connection_parameters& parameters() const noexcept override { return sound_->parameters(); }
     result<queue_sizes> create_queues(const queue_sizes& wanted) override { return sound_->create_queues(wanted); }
     [[nodiscard]] run_limits limits() const noexcept override { return sound_->limits(); }
-    result<exposure> expose(cursor run, remote_access access, std::uint32_t xid) override {
-        return sound_->expose(run, access, xid);
+    result<remote_mr> register_remote(cursor run, remote_access access, std::uint32_t xid) override {
+        return sound_->register_remote(run, access, xid);
     }
-    std::error_code release(const exposure& exposed) noexcept override { return sound_->release(exposed); }
-    result<std::uint32_t> pin(const xdr::bytes& memory, local_use use) override { return sound_->pin(memory, use); }
+    std::error_code deregister(const remote_mr& exposed) noexcept override { return sound_->deregister(exposed); }
+    result<std::uint32_t> register_local(const xdr::bytes& memory, local_use use) override {
+        return sound_->register_local(memory, use);
+    }
     void arm() override { sound_->arm(); }
     void disarm() noexcept override { sound_->disarm(); }
     void close() noexcept override { sound_->close(); }
@@ -66,16 +68,16 @@ private:
     std::map<std::uint64_t, std::byte*> buffers_;
 };
 
-class flawed_offer final : public offer {
+class flawed_offer final : public connect_request {
 public:
-    flawed_offer(std::unique_ptr<offer> sound, const flaw& wrong) : sound_{std::move(sound)}, wrong_{wrong} {}
+    flawed_offer(std::unique_ptr<connect_request> sound, const flaw& wrong) : sound_{std::move(sound)}, wrong_{wrong} {}
 
-    std::unique_ptr<queue_pair> adopt(loop& home, queue_pair::observer& events) override {
-        return std::make_unique<flawed_pair>(sound_->adopt(home, events), wrong_);
+    std::unique_ptr<queue_pair> adopt(loop& event_loop, queue_pair::observer& events) override {
+        return std::make_unique<flawed_pair>(sound_->adopt(event_loop, events), wrong_);
     }
 
 private:
-    std::unique_ptr<offer> sound_;
+    std::unique_ptr<connect_request> sound_;
     const flaw& wrong_;
 };
 
@@ -84,12 +86,12 @@ public:
     flawed_listener(std::unique_ptr<listener> sound, const flaw& wrong) : sound_{std::move(sound)}, wrong_{wrong} {}
 
     [[nodiscard]] socket_address bound() const override { return sound_->bound(); }
-    void start(loop& home, std::function<void(std::unique_ptr<offer>)> on_offer,
+    void start(loop& event_loop, std::function<void(std::unique_ptr<connect_request>)> on_connect_request,
                std::function<void(std::error_code)> on_trouble) override {
         sound_->start(
-            home,
-            [this, on_offer](std::unique_ptr<offer> client) {
-                on_offer(std::make_unique<flawed_offer>(std::move(client), wrong_));
+            event_loop,
+            [this, on_connect_request](std::unique_ptr<connect_request> client) {
+                on_connect_request(std::make_unique<flawed_offer>(std::move(client), wrong_));
             },
             on_trouble);
     }
@@ -103,9 +105,9 @@ class flawed_device final : public provider {
 public:
     flawed_device(std::shared_ptr<provider> sound, flaw wrong) : sound_{std::move(sound)}, wrong_{std::move(wrong)} {}
 
-    std::unique_ptr<queue_pair> connect(loop& home, const socket_address& server,
+    std::unique_ptr<queue_pair> connect(loop& event_loop, const socket_address& server,
                                         queue_pair::observer& events) override {
-        return sound_->connect(home, server, events);
+        return sound_->connect(event_loop, server, events);
     }
     result<std::unique_ptr<listener>> listen(const socket_address& local) override {
         return std::make_unique<flawed_listener>(sound_->listen(local).value(), wrong_);

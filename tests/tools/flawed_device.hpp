@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tests/support/words.hpp"
-#include "transport/src/provider.hpp"
+#include "transport/provider/provider.hpp"
 
 namespace rpcrdma::test {
 

@@ -1,16 +1,20 @@
-add_subdirectory(iwarp)
+add_subdirectory(c_api)
+add_subdirectory(provider/iwarp)
 
 rpcrdma_test(transport_test
-    SOURCES address_test.cpp backchannel_test.cpp containers_test.cpp rdma_calls_test.cpp rdma_link_test.cpp
-        rdma_replies_test.cpp statistics_test.cpp tcp_channel_test.cpp verbs/device_class_test.cpp
+    SOURCES net/address_test.cpp provider/verbs/device_class_test.cpp rdma/rdma_link_test.cpp
+        rdma/rdma_requester_test.cpp rdma/rdma_responder_test.cpp rpc/backchannel_test.cpp support/containers_test.cpp
+        support/statistics_test.cpp tcp/tcp_channel_test.cpp
     LINK test_endpoints)
 rpcrdma_test(whole_calls_test SOURCES whole_calls_test.cpp LINK test_endpoints)
-rpcrdma_test(rpcbind_test SOURCES rpcbind_test.cpp LINK PkgConfig::rpcrdma_tirpc)
+rpcrdma_test(rpcbind_test SOURCES rpcbind/rpcbind_test.cpp LINK PkgConfig::rpcrdma_tirpc)
 set_tests_properties(rpcbind_test PROPERTIES SKIP_RETURN_CODE 77)
 rpcrdma_test(transport_parts_test THREADS
-    SOURCES credit_window_test.cpp epoll_loop_test.cpp receive_queue_test.cpp record_writer_test.cpp send_ring_test.cpp)
+    SOURCES loop/epoll_loop_test.cpp rdma/call_state_test.cpp rdma/credits_test.cpp rdma/receive_queue_test.cpp
+        rdma/send_ring_test.cpp tcp/record_writer_test.cpp)
 
 if(RPCRDMA_VERBS)
     rpcrdma_test(verbs_memory_test
-        SOURCES verbs/domain_test.cpp verbs/exposure_table_test.cpp verbs/mock_verbs.cpp LINK PkgConfig::rpcrdma_verbs)
+        SOURCES provider/verbs/domain_test.cpp provider/verbs/mock_verbs.cpp provider/verbs/rkey_table_test.cpp
+        LINK PkgConfig::rpcrdma_verbs)
 endif()

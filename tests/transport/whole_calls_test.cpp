@@ -47,10 +47,10 @@ std::vector<setup> setups() {
                               .max_inline_bytes = 0,
                               .read_depth = 1,
                               .late_send_completions = true};
-    small.abilities.max_queue_depth = 12;
+    small.capabilities.max_queue_depth = 12;
     sim::device_profile iwarp_card{.gather_depth = 2, .pads_private_data = false};
-    iwarp_card.abilities.exposes_read_sinks = true;
-    iwarp_card.abilities.revokes_at_once = false;
+    iwarp_card.capabilities.exposes_read_sinks = true;
+    iwarp_card.capabilities.registration.revokes_at_once = false;
     return {simulated("a card with a region for each call", {}),
             simulated("a card with windows", with_windows()),
             simulated("a small card with windows", with_windows(small)),
@@ -122,18 +122,18 @@ TEST_CASE("data of every awkward length arrives whole in every form", "[calls][r
         CHECK(written->crc32c == rpcping::crc32c(data));
     }
 
-    const counters& tally = client.tally();
-    CHECK(tally.connections == 1);
-    CHECK(tally.bad_messages + ends.server.tally().bad_messages == 0);
+    const counters& counts = client.counts();
+    CHECK(counts.connections == 1);
+    CHECK(counts.bad_messages + ends.server.counts().bad_messages == 0);
     CHECK((ends.server.core().statistics().pinned_bytes > 0) == (chosen.name == "verbs"));
     if (!chosen.has_chunks) { return; }
-    for (const auto count : {tally.inline_calls, tally.read_chunk_calls, tally.long_calls, tally.inline_replies,
-                             tally.write_chunk_replies, tally.long_replies}) {
+    for (const auto count : {counts.inline_calls, counts.read_chunk_calls, counts.long_calls, counts.inline_replies,
+                             counts.write_chunk_replies, counts.long_replies}) {
         CHECK(count > 0);
     }
     CHECK(client.info().inline_send_bytes == threshold);
     CHECK(client.info().crc == chosen.options.crc);
-    CHECK((tally.remote_invalidations > 0) == client.info().remote_invalidation);
+    CHECK((counts.remote_invalidations > 0) == client.info().remote_invalidation);
     if (chosen.options.strategy == registration::windows) {
         CHECK(client.info().windows);
         CHECK(client.info().remote_invalidation);
@@ -156,7 +156,7 @@ TEST_CASE("two eligible items travel in any mix of chunks", "[calls][rfc8166-3.4
             check_echo(got->second, two);
         }
     }
-    CHECK((ends.client.tally().long_calls == 0) == (all_forms || !chosen.has_chunks));
+    CHECK((ends.client.counts().long_calls == 0) == (all_forms || !chosen.has_chunks));
 }
 
 TEST_CASE("a result lands in the caller's buffer and nowhere around it", "[calls][rfc8166-3.4.6]") {
@@ -177,8 +177,8 @@ TEST_CASE("a result lands in the caller's buffer and nowhere around it", "[calls
             CHECK(same(std::span{memory}.last(guard), std::span{before}.last(guard)));
         }
     }
-    CHECK(ends.client.tally().write_chunk_replies == (chosen.has_chunks ? 2 : 0));
-    CHECK(ends.client.tally().long_replies == (chosen.has_chunks ? 2 : 0));
+    CHECK(ends.client.counts().write_chunk_replies == (chosen.has_chunks ? 2 : 0));
+    CHECK(ends.client.counts().long_replies == (chosen.has_chunks ? 2 : 0));
 }
 
 TEST_CASE("memory in many pieces or in read-only pages is sent as it is", "[calls]") {
@@ -287,8 +287,8 @@ TEST_CASE("calls of many users at once keep their own credentials and data", "[c
         CHECK(same(calls[index]->got->data.span(), data_of(index).span()));
     }
     if (chosen.has_chunks) {
-        CHECK(ends.client.tally().inline_calls > count / 2);
-        CHECK(ends.client.tally().read_chunk_calls > 0);
+        CHECK(ends.client.counts().inline_calls > count / 2);
+        CHECK(ends.client.counts().read_chunk_calls > 0);
     }
 }
 
@@ -309,11 +309,11 @@ TEST_CASE("neither end copies bulk data unless its device cannot reach it", "[ca
         ends.client.call(ping::echo, {1, on_heap(size), 2});
         read_from_server(ends, in_pool(xdr::pool{}, size));
     }
-    CHECK(ends.server.tally().copied_bytes == 0);
+    CHECK(ends.server.counts().copied_bytes == 0);
 
     read_from_server(ends, on_heap(20'000));
-    CHECK(ends.server.tally().copied_bytes == (chosen.pins ? 20'000 : 0));
-    CHECK(ends.client.tally().copied_bytes == 0);
+    CHECK(ends.server.counts().copied_bytes == (chosen.pins ? 20'000 : 0));
+    CHECK(ends.client.counts().copied_bytes == 0);
 }
 
 TEST_CASE("a reply from an arena beyond the pin budget is copied", "[calls][limits]") {
@@ -328,10 +328,10 @@ TEST_CASE("a reply from an arena beyond the pin budget is copied", "[calls][limi
 
     const xdr::bytes fits = slice_of_arena(budget / 2);
     read_from_server(ends, fits);
-    CHECK(ends.server.tally().copied_bytes == 0);
+    CHECK(ends.server.counts().copied_bytes == 0);
     const xdr::bytes beyond = slice_of_arena(budget / 2);
     read_from_server(ends, beyond);
-    CHECK(ends.server.tally().copied_bytes == (chosen.name == "verbs" ? 20'000 : 0));
+    CHECK(ends.server.counts().copied_bytes == (chosen.name == "verbs" ? 20'000 : 0));
     CHECK(ends.server.core().statistics().pinned_bytes <= budget);
 }
 
@@ -375,7 +375,7 @@ TEST_CASE("a refusal costs one call and names its reason", "[calls][rfc5531-9]")
     ends.server.next_request();
     CHECK(client.wait(forgotten) == errc::system_error);
     client.call(ping::echo, large);
-    CHECK(client.tally().connections == 1);
+    CHECK(client.counts().connections == 1);
 }
 
 TEST_CASE("a call that timed out gives back its buffer for good", "[calls][rfc8166-4.4.1][rfc8166-8.1.3]") {
@@ -394,10 +394,10 @@ TEST_CASE("a call that timed out gives back its buffer for good", "[calls][rfc81
 
     // A late Write costs the connection; a late record is dropped.
     REQUIRE(ends.place->run_until(
-        [&] { return ends.client.core->connection() == nullptr || ends.client.tally().bad_messages > 0; }));
+        [&] { return ends.client.core->connection() == nullptr || ends.client.counts().bad_messages > 0; }));
     ends.client.call(ping::null);
     CHECK(same(into.span(), pattern(20'000, 1)));
-    CHECK(ends.client.tally().connections == (chosen.has_chunks ? 2 : 1));
+    CHECK(ends.client.counts().connections == (chosen.has_chunks ? 2 : 1));
 }
 
 TEST_CASE("a lost connection ends its calls and the next call makes a new one", "[calls][rfc8166-4.5.4]") {

@@ -1,6 +1,6 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
-#include "xdr/src/region.hpp"
+#include "xdr/src/arena_state.hpp"
 
 #include <rpcrdma/xdr/arena.hpp>
 #include <rpcrdma/xdr/pool.hpp>
@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t mebibyte = 1 << 20;
 
-struct noting_attachment final : detail::region::attachment {
+struct noting_attachment final : detail::arena_state::attachment {
     explicit noting_attachment(std::string& log) : events{log} {}
     ~noting_attachment() override { events += "deregistered "; }
     std::string& events;
@@ -39,7 +39,7 @@ TEST_CASE("an arena is released after its last slice and after the devices let g
     {
         const xdr::arena arena{memory, [&] { events += "released"; }};
         slice = arena.slice(8, 16, [&] { events += "returned "; });
-        detail::region_of(slice)->attach(&events, std::make_unique<noting_attachment>(events));
+        detail::arena_of(slice)->attach(&events, std::make_unique<noting_attachment>(events));
         CHECK_THROWS_AS(arena.slice(60, 5), std::out_of_range);
     }
     CHECK(slice.data() == &memory[8]);
@@ -57,7 +57,7 @@ TEST_CASE("a pool lends the block that came back last", "[pool]") {
     CHECK(again.data() == first);
     CHECK(again.size() == 6000);
     CHECK(reinterpret_cast<std::uintptr_t>(first) % 4096 == 0);
-    CHECK(detail::region_of(again)->contains(again.data(), again.size()));
+    CHECK(detail::arena_of(again)->contains(again.data(), again.size()));
 }
 
 TEST_CASE("a pool refuses to pass its limit and makes room from idle blocks", "[pool]") {

@@ -5,7 +5,7 @@
 #include "free_device.hpp"
 #include "server/src/server_core.hpp"
 #include "tools/common/input.hpp"
-#include "transport/src/asio_loop.hpp"
+#include "transport/loop/asio_loop.hpp"
 
 #include <rpcrdma/detail/asio_receiver.hpp>
 
@@ -23,14 +23,14 @@ class engine {
 public:
     engine(std::size_t connections, std::uint32_t depth, std::uint64_t calls) : left_{calls} {
         const connection_options options{.credits = std::max(depth, connection_options{}.credits)};
-        server_.emplace(std::vector{home_}, devices_, server_options{.connection = options});
+        server_.emplace(std::vector{loop_}, devices_, server_options{.connection = options});
         server_->serve(program, 1, [](request call) { call.reply(); });
         const auto bound = server_->listen({transport::verbs, "127.0.0.1"}).value();
         io_.poll();
         const auth_sys user{.machine_name = "client.example", .uid = 1000, .gid = 1000, .groups = {27, 1000}};
         const client_options as_user{.connection = options, .credential = make_credential(user).value()};
         while (clients_.size() < connections) {
-            clients_.push_back(std::make_shared<detail::client_core>(home_, devices_, bound, program, 1, as_user));
+            clients_.push_back(std::make_shared<detail::client_core>(loop_, devices_, bound, program, 1, as_user));
             for (std::uint32_t lane = 0; lane < depth; ++lane) { start(clients_.back()->calls()); }
         }
     }
@@ -53,7 +53,7 @@ private:
     std::uint64_t left_;
     boost::asio::io_context io_{1};
     boost::asio::any_io_executor executor_ = io_.get_executor();
-    std::shared_ptr<detail::loop> home_ = detail::make_asio_loop(executor_);
+    std::shared_ptr<detail::loop> loop_ = detail::make_asio_loop(executor_);
     detail::providers devices_{make_free_device(), nullptr};
     std::optional<detail::server_core> server_;
     std::vector<std::shared_ptr<detail::client_core>> clients_;

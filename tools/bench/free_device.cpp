@@ -1,6 +1,6 @@
 #include "free_device.hpp"
 
-#include "transport/src/fifo.hpp"
+#include "transport/support/fifo.hpp"
 
 #include <cstring>
 
@@ -10,19 +10,19 @@ namespace {
 using namespace rpcrdma;
 using namespace rpcrdma::detail;
 
-using doorway = std::function<void(std::unique_ptr<offer>)>;
+using doorway = std::function<void(std::unique_ptr<connect_request>)>;
 
 class free_pair final : public queue_pair {
 public:
     /// A client has a `door`, and a server a `peer`.
-    free_pair(loop& home, observer& events, const doorway* door, free_pair* peer)
-        : home_{home}, events_{events}, door_{door}, peer_{peer} {
+    free_pair(loop& event_loop, observer& events, const doorway* door, free_pair* peer)
+        : loop_{event_loop}, events_{events}, door_{door}, peer_{peer} {
         if (peer != nullptr) { peer->peer_ = this; }
-        home.yield_to(resolved_);
+        event_loop.yield_to(resolved_);
     }
 
-    [[nodiscard]] const abilities& device() const noexcept override { return able_; }
-    [[nodiscard]] const link_state& link() const noexcept override { return link_; }
+    [[nodiscard]] const capabilities& caps() const noexcept override { return able_; }
+    [[nodiscard]] const connection_parameters& parameters() const noexcept override { return link_; }
     [[nodiscard]] std::span<const std::byte> peer_private_data() const noexcept override {
         return peer_->private_data_;
     }
@@ -30,18 +30,21 @@ public:
     [[nodiscard]] std::error_code establish(std::span<const std::byte> private_data) override;
 
     [[nodiscard]] run_limits limits() const noexcept override { return {}; }
-    [[nodiscard]] result<exposure> expose(cursor run, remote_access /*access*/, std::uint32_t /*xid*/) override {
-        return exposure{.length = run.remaining()};
+    [[nodiscard]] result<remote_mr> register_remote(cursor run, remote_access /*access*/,
+                                                    std::uint32_t /*xid*/) override {
+        return remote_mr{.length = run.remaining()};
     }
-    [[nodiscard]] std::error_code release(const exposure& /*exposed*/) noexcept override { return {}; }
-    [[nodiscard]] result<std::uint32_t> pin(const xdr::bytes& /*memory*/, local_use /*use*/) override { return 0U; }
+    [[nodiscard]] std::error_code deregister(const remote_mr& /*exposed*/) noexcept override { return {}; }
+    [[nodiscard]] result<std::uint32_t> register_local(const xdr::bytes& /*memory*/, local_use /*use*/) override {
+        return 0U;
+    }
 
     [[nodiscard]] std::error_code post(std::span<const work_request> chain) override {
         for (const work_request& work : chain) {
             const receive_request into = peer_->receives_.pop();
-            std::memcpy(into.buffer.data, work.pieces[0].data, work.pieces[0].length);
-            peer_->done_.add().set_received(into.id, work.pieces[0].length);
-            if (work.signaled) { done_.push({completion::queue::send, work.ticket, 0, {}}); }
+            std::memcpy(into.buffer.data, work.sges[0].data, work.sges[0].length);
+            peer_->done_.add().set_received(into.id, work.sges[0].length);
+            if (work.signaled) { done_.push({completion::queue::send, work.wr_id, 0, {}}); }
         }
         peer_->wake();
         wake();
@@ -61,15 +64,15 @@ public:
 
 private:
     void wake() noexcept {
-        if (!done_.empty() && std::exchange(armed_, false)) { home_.yield_to(ready_); }
+        if (!done_.empty() && std::exchange(armed_, false)) { loop_.yield_to(ready_); }
     }
 
-    loop& home_;
+    loop& loop_;
     observer& events_;
     const doorway* door_;
     free_pair* peer_;
-    abilities able_{.device = "free", .max_queue_depth = 1U << 20U, .max_completions = 1U << 21U};
-    link_state link_;
+    capabilities able_{.device = "free", .max_queue_depth = 1U << 20U, .max_completions = 1U << 21U};
+    connection_parameters link_;
     std::vector<std::byte> private_data_;
     fifo<receive_request> receives_;
     fifo<completion> done_;
@@ -79,12 +82,12 @@ private:
     task ready_{[this] { events_.on_ready(); }};
 };
 
-class free_offer final : public offer {
+class free_offer final : public connect_request {
 public:
     explicit free_offer(free_pair& client) noexcept : client_{client} {}
 
-    [[nodiscard]] std::unique_ptr<queue_pair> adopt(loop& home, queue_pair::observer& events) override {
-        return std::make_unique<free_pair>(home, events, nullptr, &client_);
+    [[nodiscard]] std::unique_ptr<queue_pair> adopt(loop& event_loop, queue_pair::observer& events) override {
+        return std::make_unique<free_pair>(event_loop, events, nullptr, &client_);
     }
 
 private:
@@ -96,8 +99,8 @@ std::error_code free_pair::establish(std::span<const std::byte> private_data) {
     if (door_ != nullptr) {
         (*door_)(std::make_unique<free_offer>(*this));
     } else {
-        home_.yield_to(established_);
-        home_.yield_to(peer_->established_);
+        loop_.yield_to(established_);
+        loop_.yield_to(peer_->established_);
     }
     return {};
 }
@@ -107,8 +110,9 @@ public:
     free_listener(doorway& door, const socket_address& local) noexcept : door_{door}, local_{local} {}
 
     [[nodiscard]] socket_address bound() const override { return local_; }
-    void start(loop& /*home*/, doorway on_offer, std::function<void(std::error_code)> /*on_trouble*/) override {
-        door_ = std::move(on_offer);
+    void start(loop& /*home*/, doorway on_connect_request,
+               std::function<void(std::error_code)> /*on_trouble*/) override {
+        door_ = std::move(on_connect_request);
     }
 
 private:
@@ -118,9 +122,9 @@ private:
 
 class free_device final : public provider {
 public:
-    [[nodiscard]] std::unique_ptr<queue_pair> connect(loop& home, const socket_address& /*server*/,
+    [[nodiscard]] std::unique_ptr<queue_pair> connect(loop& event_loop, const socket_address& /*server*/,
                                                       queue_pair::observer& events) override {
-        return std::make_unique<free_pair>(home, events, &door_, nullptr);
+        return std::make_unique<free_pair>(event_loop, events, &door_, nullptr);
     }
     [[nodiscard]] result<std::unique_ptr<listener>> listen(const socket_address& local) override {
         return std::make_unique<free_listener>(door_, local);

@@ -3,8 +3,8 @@
 #include "tools/common/flag_parser.hpp"
 #include "tools/common/process.hpp"
 #include "tools/rpcping/program_names.hpp"
-#include "transport/src/asio_loop.hpp"
-#include "transport/src/providers.hpp"
+#include "transport/loop/asio_loop.hpp"
+#include "transport/provider/providers.hpp"
 
 #include <rpcrdma/error.hpp>
 
@@ -76,9 +76,9 @@ public:
 private:
     std::error_code try_way(transport kind, const detail::socket_address& where, detail::duration timeout) {
         kind_ = kind;
-        server_.emplace(target{*home_, devices_.of(kind), where, std::bind_front(&route::run_until, this), timeout});
+        server_.emplace(target{*loop_, devices_.of(kind), where, std::bind_front(&route::run_until, this), timeout});
         server_->next_xid = std::random_device{}();
-        raw_peer trial{server_->device, *home_, {.private_data = private_data(4, 4)}};
+        raw_peer trial{server_->device, *loop_, {.private_data = private_data(4, 4)}};
         trial.connect(where);
         if (!run_until([&] { return trial.established() || trial.failure(); }, timeout)) {
             return rpcrdma::errc::connect_timed_out;
@@ -87,13 +87,13 @@ private:
     }
 
     bool run_until(const std::function<bool()>& done, detail::duration limit) {
-        const auto end = home_->now() + limit;
+        const auto end = loop_->now() + limit;
         for (io_.restart(); !done() && io_.run_one_until(end) > 0;) {}
         return done();
     }
 
     boost::asio::io_context io_;
-    std::shared_ptr<detail::loop> home_ = detail::make_asio_loop(io_.get_executor());
+    std::shared_ptr<detail::loop> loop_ = detail::make_asio_loop(io_.get_executor());
     detail::providers devices_;
     transport kind_ = transport::verbs;
     std::optional<target> server_;

@@ -39,7 +39,7 @@ blob some_data(std::size_t size) {
 
 probe::probe(target& server, const blob& our_private_data, std::uint32_t receives)
     : server_{server},
-      peer_{server.device, server.home, {our_private_data, receives, receive_bytes}},
+      peer_{server.device, server.event_loop, {our_private_data, receives, receive_bytes}},
       last_sent_{"a request to connect, with the private data of " + shown(our_private_data)} {
     peer_.connect(server.address);
     server.run_until([this] { return peer_.established() || peer_.failure(); }, server.timeout);
@@ -58,7 +58,8 @@ words probe::null_call() { return {server_.next_xid++, 0, 2, server_.program, se
 wire_chunk probe::sink(const std::vector<std::uint32_t>& sizes) {
     wire_chunk chunk;
     for (const std::uint32_t size : sizes) {
-        chunk.emplace_back(exposed_.emplace_back(peer_.expose(blob(size, untouched), detail::remote_access::write)));
+        chunk.emplace_back(
+            exposed_.emplace_back(peer_.register_remote(blob(size, untouched), detail::remote_access::write)));
     }
     return chunk;
 }
@@ -70,7 +71,7 @@ decltype(wire_header::reads) probe::source(std::size_t position, const blob& dat
     for (std::size_t index = 0; !rest.empty(); ++index) {
         const auto piece = index < sizes.size() ? rest.first(std::min<std::size_t>(sizes[index], rest.size())) : rest;
         reads.emplace_back(static_cast<std::uint32_t>(position),
-                           exposed_.emplace_back(peer_.expose(piece, detail::remote_access::read)));
+                           exposed_.emplace_back(peer_.register_remote(piece, detail::remote_access::read)));
         rest = rest.subspan(piece.size());
     }
     return reads;

@@ -22,7 +22,7 @@ struct skipped {
 
 /// The server under test, and the way to it.
 struct target {
-    detail::loop& home;
+    detail::loop& event_loop;
     detail::provider& device;
     detail::socket_address address;
     /// Runs the loop until the condition holds or the time has passed, and returns the condition.
@@ -68,7 +68,7 @@ public:
     [[nodiscard]] const blob& their_private_data() const noexcept { return peer_.peer_private_data(); }
     /// The server's RFC 8797 record, found at any offset. Empty if there is none.
     [[nodiscard]] blob their_record() const;
-    [[nodiscard]] bool takes_invalidation() const noexcept { return peer_.abilities().takes_invalidation; }
+    [[nodiscard]] bool takes_invalidation() const noexcept { return peer_.caps().registration.takes_invalidation; }
     [[nodiscard]] const answer& first_answer() const noexcept { return first_; }
 
     /// A NULL call with a fresh XID.

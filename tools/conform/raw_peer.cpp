@@ -23,20 +23,20 @@ xdr::bytes arena_copy(std::span<const std::byte> source) {
 
 }  // namespace
 
-raw_peer::raw_peer(detail::provider& device, detail::loop& home, raw_options options)
-    : device_{device}, home_{home}, options_{std::move(options)} {}
+raw_peer::raw_peer(detail::provider& device, detail::loop& event_loop, raw_options options)
+    : device_{device}, loop_{event_loop}, options_{std::move(options)} {}
 
 raw_peer::~raw_peer() { close(); }
 
-void raw_peer::connect(const detail::socket_address& server) { queue_pair_ = device_.connect(home_, server, *this); }
+void raw_peer::connect(const detail::socket_address& server) { queue_pair_ = device_.connect(loop_, server, *this); }
 
-void raw_peer::accept(std::unique_ptr<detail::offer> client) { queue_pair_ = client->adopt(home_, *this); }
+void raw_peer::accept(std::unique_ptr<detail::connect_request> client) { queue_pair_ = client->adopt(loop_, *this); }
 
 detail::socket_address raw_peer::listen(const detail::socket_address& local) {
     listener_ = device_.listen(local).value();
     listener_->start(
-        home_,
-        [this](std::unique_ptr<detail::offer> client) {
+        loop_,
+        [this](std::unique_ptr<detail::connect_request> client) {
             if (!queue_pair_ && !closed_) { accept(std::move(client)); }
         },
         [](std::error_code) {});
@@ -48,7 +48,7 @@ void raw_peer::close() noexcept {
     if (!queue_pair_) { return; }
     queue_pair_->close();
     // A closed connection gives no access, whatever release() says.
-    for (const opening& each : openings_) { static_cast<void>(queue_pair_->release(each.named)); }
+    for (const opening& each : openings_) { static_cast<void>(queue_pair_->deregister(each.named)); }
     openings_.clear();
 }
 
@@ -66,34 +66,34 @@ xdr::bytes raw_peer::read(std::uint32_t length, std::uint32_t handle, std::uint6
     return sink;
 }
 
-raw_peer::segment raw_peer::expose(std::size_t size, detail::remote_access access) {
-    return expose(std::vector<std::byte>(size), access);
+raw_peer::segment raw_peer::register_remote(std::size_t size, detail::remote_access access) {
+    return register_remote(std::vector<std::byte>(size), access);
 }
 
-raw_peer::segment raw_peer::expose(std::span<const std::byte> bytes, detail::remote_access access) {
+raw_peer::segment raw_peer::register_remote(std::span<const std::byte> bytes, detail::remote_access access) {
     if (!usable()) { throw std::system_error{rpcrdma::errc::connection_lost}; }
     const xdr::bytes memory = arena_copy(bytes);
-    const detail::exposure named = queue_pair_->expose(detail::cursor{memory}, access, /*xid=*/0).value();
+    const detail::remote_mr named = queue_pair_->register_remote(detail::cursor{memory}, access, /*xid=*/0).value();
     openings_.push_back({named, memory});
-    if (queue_pair_->device().binds_windows) { submit(opcode::bind, named.token); }
-    return {named.handle, named.length, named.offset, memory};
+    if (queue_pair_->caps().registration.binds_windows) { submit(opcode::bind, named.index); }
+    return {named.rkey, named.length, named.offset, memory};
 }
 
 void raw_peer::revoke(std::uint32_t handle) {
     if (!usable()) { return; }
     const auto found = find_opening(handle);
     if (found == openings_.end()) { throw std::logic_error{"raw_peer: that handle is not exposed"}; }
-    if (!queue_pair_->device().binds_windows) {
+    if (!queue_pair_->caps().registration.binds_windows) {
         const opening ended = std::move(*found);
         openings_.erase(found);
-        succeeded(queue_pair_->release(ended.named));
+        succeeded(queue_pair_->deregister(ended.named));
     } else if (!std::exchange(found->invalidated, true)) {
-        submit(opcode::invalidate, found->named.token);  // close() releases it.
+        submit(opcode::invalidate, found->named.index);  // close() releases it.
     }
 }
 
 void raw_peer::on_resolved() {
-    const std::uint32_t send_depth = std::min(wanted_send_depth, queue_pair_->device().max_queue_depth);
+    const std::uint32_t send_depth = std::min(wanted_send_depth, queue_pair_->caps().max_queue_depth);
     const std::uint32_t receive_depth = std::max(options_.receives, 1U);
     const auto granted = queue_pair_->create_queues({.send_depth = send_depth,
                                                      .receive_depth = receive_depth,
@@ -103,7 +103,7 @@ void raw_peer::on_resolved() {
     send_depth_ = granted->send_depth;
 
     receive_memory_ = arena_memory(std::size_t{receive_depth} * options_.receive_bytes);
-    const auto key = queue_pair_->pin(receive_memory_, local_use::message);
+    const auto key = queue_pair_->register_local(receive_memory_, local_use::message);
     if (!succeeded(key.error())) { return; }
     receive_key_ = *key;
     for (std::uint32_t id = 0; id < options_.receives; ++id) { post_receive(id); }
@@ -151,13 +151,17 @@ void raw_peer::post_receive(std::uint32_t id) {
 
 void raw_peer::submit(opcode operation, std::uint32_t key, std::uint64_t offset, xdr::bytes memory) {
     if (!usable()) { return; }
-    detail::work_request request{
-        .ticket = next_ticket_++, .operation = operation, .signaled = true, .key = key, .remote_offset = offset};
+    detail::work_request request{.wr_id = next_wr_id_++,
+                                 .operation = operation,
+                                 .signaled = true,
+                                 .rkey = key,
+                                 .index = key,
+                                 .remote_offset = offset};
     if (!memory.empty()) {
         const auto local_key =
-            queue_pair_->pin(memory, operation == opcode::read ? local_use::read_sink : local_use::message);
+            queue_pair_->register_local(memory, operation == opcode::read ? local_use::read_sink : local_use::message);
         if (!succeeded(local_key.error())) { return; }
-        request.pieces[request.piece_count++] = {memory.data(), static_cast<std::uint32_t>(memory.size()), *local_key};
+        request.sges[request.sge_count++] = {memory.data(), static_cast<std::uint32_t>(memory.size()), *local_key};
     }
     work_.push_back({request, std::move(memory)});
     post_waiting();
@@ -167,7 +171,7 @@ void raw_peer::post_waiting() {
     while (!closed_ && posted_ < std::min<std::size_t>(work_.size(), send_depth_)) {
         const detail::work_request& next = work_[posted_].request;
         if (next.operation == opcode::read) {
-            if (reads_posted_ == queue_pair_->link().read_depth) { return; }
+            if (reads_posted_ == queue_pair_->parameters().read_depth) { return; }
             ++reads_posted_;
         }
         ++posted_;
@@ -195,15 +199,15 @@ void raw_peer::on_received(const detail::completion& done) {
     post_receive(static_cast<std::uint32_t>(done.id));
 }
 
-void raw_peer::on_done(std::uint64_t ticket) {
-    for (; posted_ > 0 && work_.front().request.ticket <= ticket; --posted_) {
+void raw_peer::on_done(std::uint64_t wr_id) {
+    for (; posted_ > 0 && work_.front().request.wr_id <= wr_id; --posted_) {
         if (work_.front().request.operation == opcode::read) { --reads_posted_; }
         work_.pop_front();
     }
 }
 
 std::vector<raw_peer::opening>::iterator raw_peer::find_opening(std::uint32_t handle) {
-    return std::ranges::find(openings_, handle, [](const opening& each) { return each.named.handle; });
+    return std::ranges::find(openings_, handle, [](const opening& each) { return each.named.rkey; });
 }
 
 }  // namespace conform

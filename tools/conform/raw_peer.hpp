@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/src/provider.hpp"
+#include "transport/provider/provider.hpp"
 
 #include <deque>
 #include <vector>
@@ -36,13 +36,13 @@ public:
     };
 
     /// Both must outlive it.
-    raw_peer(detail::provider& device, detail::loop& home, raw_options options = {});
+    raw_peer(detail::provider& device, detail::loop& event_loop, raw_options options = {});
     raw_peer(const raw_peer&) = delete;
     raw_peer& operator=(const raw_peer&) = delete;
     ~raw_peer();
 
     void connect(const detail::socket_address& server);
-    void accept(std::unique_ptr<detail::offer> client);
+    void accept(std::unique_ptr<detail::connect_request> client);
     /// Accepts the first client, and rejects the others. Returns what it bound, or throws std::system_error.
     detail::socket_address listen(const detail::socket_address& local);
     /// Ends the connection and all exposures. Work that is not done may be lost.
@@ -54,7 +54,7 @@ public:
     [[nodiscard]] std::error_code failure() const noexcept { return failure_; }
     [[nodiscard]] const std::vector<std::byte>& peer_private_data() const noexcept { return peer_private_data_; }
     /// Once established.
-    [[nodiscard]] const detail::abilities& abilities() const noexcept { return queue_pair_->device(); }
+    [[nodiscard]] const detail::capabilities& caps() const noexcept { return queue_pair_->caps(); }
     /// Oldest first. Its user takes out what it has dealt with.
     [[nodiscard]] std::deque<message>& inbox() noexcept { return inbox_; }
     /// Whether all work has completed.
@@ -66,8 +66,8 @@ public:
     xdr::bytes read(std::uint32_t length, std::uint32_t handle, std::uint64_t offset);
 
     /// Exposes zeros, or a copy of `bytes`, as one run. Throws std::system_error if that cannot be done.
-    segment expose(std::size_t size, detail::remote_access access);
-    segment expose(std::span<const std::byte> bytes, detail::remote_access access);
+    segment register_remote(std::size_t size, detail::remote_access access);
+    segment register_remote(std::span<const std::byte> bytes, detail::remote_access access);
     /// The key is stale once idle().
     void revoke(std::uint32_t handle);
 
@@ -78,7 +78,7 @@ private:
     };
 
     struct opening {
-        detail::exposure named;
+        detail::remote_mr named;
         xdr::bytes memory;
         bool invalidated = false;
     };
@@ -96,11 +96,11 @@ private:
     void post_waiting();
     void drain();
     void on_received(const detail::completion& done);
-    void on_done(std::uint64_t ticket);
+    void on_done(std::uint64_t wr_id);
     [[nodiscard]] std::vector<opening>::iterator find_opening(std::uint32_t handle);
 
     detail::provider& device_;
-    detail::loop& home_;
+    detail::loop& loop_;
     raw_options options_;
     bool established_ = false;
     bool closed_ = false;
@@ -115,7 +115,7 @@ private:
     std::size_t posted_ = 0;
     std::uint32_t send_depth_ = 0;
     std::uint32_t reads_posted_ = 0;
-    std::uint64_t next_ticket_ = 0;
+    std::uint64_t next_wr_id_ = 0;
     std::unique_ptr<detail::listener> listener_;
     std::unique_ptr<detail::queue_pair> queue_pair_;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/src/fifo.hpp"
+#include "transport/support/fifo.hpp"
 
 #include <rpcrdma/xdr/buffer.hpp>
 #include <rpcrdma/xdr/pool.hpp>

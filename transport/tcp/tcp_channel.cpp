@@ -12,9 +12,9 @@ namespace {
 /// them back could hold back a reply that we wait for.
 constexpr std::size_t max_extra_calls = 1024;
 
-class tcp_calls final : public call_channel {
+class tcp_requester final : public call_channel {
 public:
-    tcp_calls(tcp_link& link, link_role role) noexcept : link_{link}, role_{role} {}
+    tcp_requester(tcp_link& link, link_role role) noexcept : link_{link}, role_{role} {}
 
     void attach(caller& user) noexcept override { caller_ = &user; }
     [[nodiscard]] bool has_room() const noexcept override { return link_.is_open() && sent_.size() < window(); }
@@ -24,7 +24,7 @@ public:
     [[nodiscard]] std::size_t in_flight() const noexcept override { return sent_.size(); }
     [[nodiscard]] std::uint64_t replies() const noexcept override { return replies_; }
 
-    void count_wait() noexcept override { ++link_.tally().slot_waits; }
+    void count_wait() noexcept override { ++link_.counts().slot_waits; }
 
     [[nodiscard]] std::error_code send(outgoing_call& call) noexcept override {
         if (sent_.contains(call.shape.xid)) { return errc::xid_in_use; }
@@ -32,13 +32,17 @@ public:
         if (link_.out().records() >= 2 * std::size_t{link_.info().credits} + 2 * max_extra_calls) {
             return errc::backlog_full;
         }
+        const xdr::buffer* message = nullptr;
         try {
-            sent_.emplace(call.shape.xid, exchange{&call, link_.send(*call.shape.message), link_.out().added()});
+            message = &call.message.finish();
+        } catch (...) { return caught_error(); }
+        try {
+            sent_.emplace(call.shape.xid, exchange{&call, link_.send(*message), link_.out().added()});
         } catch (...) {
             link_.close(caught_error());
             return caught_error();
         }
-        ++link_.tally().inline_calls;
+        ++link_.counts().inline_calls;
         return {};
     }
 
@@ -47,12 +51,12 @@ public:
     void on_reply(std::uint32_t xid, xdr::bytes record) {
         const auto found = sent_.find(xid);
         if (found == sent_.end()) {
-            ++link_.tally().bad_messages;
+            ++link_.counts().bad_messages;
             return;
         }
         call_outcome outcome{.error = {}, .header = {}, .results = {.stream = std::move(record)}};
         for (const xdr::bytes& buffer : found->second.call->shape.into) { outcome.results.items.push_back({buffer}); }
-        ++link_.tally().inline_replies;
+        ++link_.counts().inline_replies;
         ++replies_;
         caller_->on_ended(take(found), outcome);
     }
@@ -102,9 +106,9 @@ private:
     std::size_t max_message_bytes_;
 };
 
-class tcp_replies final : public reply_channel {
+class tcp_responder final : public reply_channel {
 public:
-    tcp_replies(tcp_link& link, channel_context& context) noexcept : link_{link}, context_{context} {}
+    tcp_responder(tcp_link& link, channel_context& context) noexcept : link_{link}, context_{context} {}
 
     void attach(callee& user) noexcept override { callee_ = &user; }
 
@@ -136,7 +140,7 @@ public:
         free_.pop_back();
         call->message.stream = std::move(record);
         ++active_;
-        ++link_.tally().inline_calls;
+        ++link_.counts().inline_calls;
         callee_->on_call(std::move(call));
     }
 
@@ -146,7 +150,7 @@ public:
         try {
             if (call->reply.size() >= last_fragment) { call->encode_system_error(call->header.xid); }
             if (link_.is_open()) { link_.send(call->reply.finish()); }
-            ++link_.tally().inline_replies;
+            ++link_.counts().inline_replies;
         } catch (...) { link_.close(caught_error()); }
         if (!link_.is_open()) { lost_reply_ = true; }
         call->clear();
@@ -176,7 +180,7 @@ public:
     [[nodiscard]] const connection_info& info() const noexcept override { return link_.info(); }
     [[nodiscard]] call_channel& calls() noexcept override { return calls_; }
     [[nodiscard]] reply_channel& replies() noexcept override { return replies_; }
-    [[nodiscard]] const counters& tally() const noexcept override { return link_.tally(); }
+    [[nodiscard]] const counters& counts() const noexcept override { return link_.counts(); }
     void close(std::error_code cause) noexcept override { link_.close(cause); }
 
 private:
@@ -193,7 +197,7 @@ private:
         if (start && start->way == direction::reply) {
             calls_.on_reply(start->xid, std::move(record));
         } else if (!start || (!serves_ && start->way != direction::call)) {
-            ++link_.tally().bad_messages;
+            ++link_.counts().bad_messages;
         } else if (!serves_ && replies_.owed() >= info().credits + max_extra_calls) {
             link_.close(errc::peer_overran_credits);
         } else {
@@ -210,8 +214,8 @@ private:
     observer& events_;
     bool serves_;
     tcp_link link_;
-    tcp_calls calls_;
-    tcp_replies replies_;
+    tcp_requester calls_;
+    tcp_responder replies_;
 };
 
 }  // namespace

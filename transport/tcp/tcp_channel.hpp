@@ -2,9 +2,9 @@
 /// RPC over TCP, with record marking (RFC 5531, section 11). `credits` limits the calls in flight here too, but each
 /// side keeps its own limit to itself.
 
-#include "transport/src/channel.hpp"
-#include "transport/src/channel_context.hpp"
-#include "transport/src/tcp_socket.hpp"
+#include "transport/net/tcp_socket.hpp"
+#include "transport/rpc/channel.hpp"
+#include "transport/rpc/channel_context.hpp"
 
 namespace rpcrdma::detail {
 

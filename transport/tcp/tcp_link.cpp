@@ -19,15 +19,15 @@ tcp_link::tcp_link(channel_context& context, user& events, result<tcp_socket> so
         return;
     }
     socket_ = std::move(*socket);
-    connect_timer_ = context.home.make_timer([this] { close(errc::connect_timed_out); });
-    connect_timer_->set(context.home.now() + context.options.connect_timeout);
-    watch_ = context.home.make_watch(socket_.descriptor(),
-                                     [this](readiness) { guarded(*this, &tcp_link::on_ready, &tcp_link::close); });
+    connect_timer_ = context.event_loop.make_timer([this] { close(errc::connect_timed_out); });
+    connect_timer_->set(context.event_loop.now() + context.options.connect_timeout);
+    watch_ = context.event_loop.make_watch(
+        socket_.descriptor(), [this](readiness) { guarded(*this, &tcp_link::on_ready, &tcp_link::close); });
     watch_->wait(readiness::writable);
 }
 
 std::uint64_t tcp_link::send(const xdr::buffer& message) {
-    context_.home.defer(settle_);
+    context_.event_loop.defer(flush_);
     busy_.note(true);
     return out_.add(message);
 }
@@ -37,13 +37,13 @@ void tcp_link::close(std::error_code cause) noexcept {
     stage_ = stage::closed;
     cause_ = cause;
     poll_.cancel();
-    settle_.cancel();
+    flush_.cancel();
     stall_.cancel();
     connect_timer_.reset();
     watch_.reset();
     closed_unacknowledged_ = socket_.has_unacknowledged();
     socket_ = {};
-    context_.home.defer(finish_closing_);
+    context_.event_loop.defer(finish_closing_);
 }
 
 bool tcp_link::has_undelivered() const noexcept {
@@ -53,11 +53,11 @@ bool tcp_link::has_undelivered() const noexcept {
 void tcp_link::look_again() noexcept {
     if (!is_open()) { return; }
     if (socket_.is_broken()) { return close(errc::peer_closed); }
-    context_.home.defer(settle_);
+    context_.event_loop.defer(flush_);
 }
 
 void tcp_link::on_ready() {
-    context_.home.defer(settle_);
+    context_.event_loop.defer(flush_);
     if (stage_ == stage::connecting) { return open(); }
     if (!held_back_ && !input_ended_) { read(); }
     deliver();
@@ -73,7 +73,7 @@ void tcp_link::open() {
              .device = "tcp",
              .credits = context_.options.credits,
              .reverse_credits = context_.options.reverse_credits};
-    ++tally_.connections;
+    ++counts_.connections;
     stage_ = stage::open;
     events_.on_open();
 }
@@ -108,12 +108,12 @@ void tcp_link::write() {
         // What the peer sent before it left is still to be read, and that will meet the end too.
         output_broken_ = !sent;
         if (!sent || *sent == 0) { return; }
-        ++tally_.send_posts;
+        ++counts_.send_posts;
         out_.on_written(*sent);
     }
 }
 
-void tcp_link::settle() {
+void tcp_link::flush() {
     if (!is_open()) { return; }
     write();
     if (!is_open()) { return; }  // Giving memory back runs the application's code.
@@ -125,9 +125,9 @@ void tcp_link::settle() {
 
     if (busy_.keeps_polling()) {
         watch_->cancel();
-        return context_.home.yield_to(poll_);
+        return context_.event_loop.yield_to(poll_);
     }
-    if (held_back_ && events_.takes_record()) { return context_.home.yield_to(poll_); }
+    if (held_back_ && events_.takes_record()) { return context_.event_loop.yield_to(poll_); }
     if (reads) { watch_->wait(readiness::readable); }
     if (!out_.idle() && !output_broken_) { watch_->wait(readiness::writable); }
 }

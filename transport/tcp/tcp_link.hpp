@@ -1,10 +1,10 @@
 #pragma once
 
-#include "transport/src/channel_context.hpp"
-#include "transport/src/guard.hpp"
-#include "transport/src/poll_timer.hpp"
-#include "transport/src/stall_timer.hpp"
-#include "transport/src/tcp_socket.hpp"
+#include "transport/loop/stall_timer.hpp"
+#include "transport/net/tcp_socket.hpp"
+#include "transport/rpc/channel_context.hpp"
+#include "transport/rpc/poll_timer.hpp"
+#include "transport/support/guard.hpp"
 #include "transport/tcp/record_reader.hpp"
 #include "transport/tcp/record_writer.hpp"
 
@@ -34,8 +34,8 @@ public:
     tcp_link& operator=(const tcp_link&) = delete;
 
     [[nodiscard]] bool is_open() const noexcept { return stage_ == stage::open; }
-    [[nodiscard]] counters& tally() noexcept { return tally_; }
-    [[nodiscard]] const counters& tally() const noexcept { return tally_; }
+    [[nodiscard]] counters& counts() noexcept { return counts_; }
+    [[nodiscard]] const counters& counts() const noexcept { return counts_; }
     [[nodiscard]] const connection_info& info() const noexcept { return info_; }
     [[nodiscard]] const record_writer& out() const noexcept { return out_; }
     /// As record_writer::add(). It leaves at the end of the turn.
@@ -56,7 +56,7 @@ private:
     void read();
     void deliver();
     void write();
-    void settle();
+    void flush();
 
     channel_context& context_;
     user& events_;
@@ -69,16 +69,16 @@ private:
     poll_timer busy_;
     std::error_code cause_;
     connection_info info_;
-    counters tally_;
+    counters counts_;
     record_reader in_;
     record_writer out_;
     tcp_socket socket_;
     std::unique_ptr<watch> watch_;
     std::unique_ptr<timer> connect_timer_;
     std::uint64_t bytes_read_ = 0;
-    stall_timer stall_{context_.home, context_.options.stall_timeout, [this] { close(errc::peer_stalled); }};
+    stall_timer stall_{context_.event_loop, context_.options.stall_timeout, [this] { close(errc::peer_stalled); }};
     task poll_{[this] { guarded(*this, &tcp_link::on_ready, &tcp_link::close); }};
-    task settle_{[this] { guarded(*this, &tcp_link::settle, &tcp_link::close); }};
+    task flush_{[this] { guarded(*this, &tcp_link::flush, &tcp_link::close); }};
     task finish_closing_{[this] {
         out_.clear();
         events_.on_closed(cause_);

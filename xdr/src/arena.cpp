@@ -1,5 +1,5 @@
+#include "xdr/src/arena_state.hpp"
 #include "xdr/src/exceptions.hpp"
-#include "xdr/src/region.hpp"
 
 #include <rpcrdma/xdr/arena.hpp>
 
@@ -10,7 +10,7 @@ namespace {
 
 class loan final : public storage {
 public:
-    loan(const arena& home, std::function<void()> on_return) : storage{home}, on_return_{std::move(on_return)} {}
+    loan(const arena& whole, std::function<void()> on_return) : storage{whole}, on_return_{std::move(on_return)} {}
 
 private:
     void recycle() noexcept override {
@@ -23,12 +23,12 @@ private:
 
 }  // namespace
 
-storage::storage(const arena& home) noexcept : home_{home.region_} {}
+storage::storage(const arena& whole) noexcept : arena_{whole.state_} {}
 
 arena::arena(std::span<std::byte> memory, std::function<void()> on_release)
-    : region_{std::make_shared<detail::region>(memory, std::move(on_release))} {}
+    : state_{std::make_shared<detail::arena_state>(memory, std::move(on_release))} {}
 
-std::span<std::byte> arena::memory() const noexcept { return region_->memory(); }
+std::span<std::byte> arena::memory() const noexcept { return state_->memory(); }
 
 bytes arena::slice(std::size_t offset, std::size_t size, std::function<void()> on_return) const {
     const auto whole = memory();

@@ -7,7 +7,7 @@ namespace rpcrdma::detail {
 /// The library's way into a slice.
 struct bytes_access {
     /// The arena that the memory lies in, or null.
-    static region* home_of(const xdr::storage& owner) noexcept { return owner.home_.get(); }
+    static arena_state* arena_of(const xdr::storage& owner) noexcept { return owner.arena_.get(); }
 
     /// As first(), for a slice that is unique(), which spares an atomic instruction.
     static xdr::bytes first_of_unique(const xdr::bytes& whole, std::size_t size) noexcept {

@@ -1,4 +1,10 @@
 #pragma once
+/// The cursor: walks a scatter buffer once, and yields each run that a device can register as one segment. No array of
+/// segments is built in between. Linux's counterpart is rpcrdma_convert_iovs().
+///
+/// Owns: nothing. It is 16 bytes, is copied freely, and the list of pieces must outlive it.
+/// Invariant: while a byte remains, offset_ < piece_->size(), so no run is ever empty.
+/// Ends: it is done exactly when no byte remains.
 
 #include <rpcrdma/xdr/bytes.hpp>
 
@@ -24,8 +30,7 @@ struct run_limits {
     std::uint32_t max_pages = std::numeric_limits<std::uint32_t>::max();
 };
 
-/// A range of bytes in a list of pieces, consumed from the front. The list must outlive it and hold no empty piece.
-/// Invariant: while a byte remains, offset_ < piece_->size().
+/// A range of bytes in a list of pieces, consumed from the front. The list must hold no empty piece.
 class cursor {
 public:
     cursor() noexcept = default;

@@ -2,8 +2,8 @@
 /// A slab with none is idle, and is unmapped when the pool is over its idle limit, needs the room, or has ended,
 /// or when a device needs the room for other memory.
 
+#include "xdr/src/arena_state.hpp"
 #include "xdr/src/exceptions.hpp"
-#include "xdr/src/region.hpp"
 
 #include <rpcrdma/xdr/arena.hpp>
 #include <rpcrdma/xdr/pool.hpp>
@@ -153,7 +153,7 @@ private:
             }
         };
         slab& added = *new slab{block_bytes, stride, count};
-        detail::bytes_access::home_of(added.blocks.front())->set_reclaimer(std::move(reclaimer));
+        detail::bytes_access::arena_of(added.blocks.front())->set_reclaimer(std::move(reclaimer));
         mapped_bytes_ += size;
         idle_bytes_ += size;
         idle_.push_back(added);

@@ -73,10 +73,10 @@ public:
 private:
     friend class request;
 
-    explicit peer(std::shared_ptr<detail::mailbox> home) noexcept : home_{std::move(home)} {}
+    explicit peer(std::shared_ptr<detail::mailbox> box) noexcept : mailbox_{std::move(box)} {}
     void start(std::shared_ptr<detail::callback> made) const;
 
-    std::shared_ptr<detail::mailbox> home_;
+    std::shared_ptr<detail::mailbox> mailbox_;
 };
 
 }  // namespace rpcrdma

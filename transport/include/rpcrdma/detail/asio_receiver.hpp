@@ -38,16 +38,16 @@ inline boost::system::error_code to_boost(std::error_code error) noexcept {
                                                   : boost::system::error_code{error};
 }
 
-/// Passes a result, which arises on `home`, to a completion handler on its own executor. Where that is `home`,
-/// which is the rule, it costs a plain call.
+/// Passes a result, which arises on `io_executor`, to a completion handler on its own executor. Where that is
+/// `io_executor`, which is the rule, it costs a plain call.
 template <class Handler>
 class asio_receiver {
 public:
-    asio_receiver(Handler handler, const boost::asio::any_io_executor& home) : handler_{std::move(handler)} {
+    asio_receiver(Handler handler, const boost::asio::any_io_executor& io_executor) : handler_{std::move(handler)} {
         if constexpr (!without_executor<Handler>) {
-            const auto& own = boost::asio::get_associated_executor(handler_, home);
+            const auto& own = boost::asio::get_associated_executor(handler_, io_executor);
             if constexpr (std::same_as<executor, boost::asio::any_io_executor>) {
-                if (own == home) { return; }
+                if (own == io_executor) { return; }
             }
             elsewhere_.emplace(own);
         }
@@ -88,8 +88,8 @@ private:
 
 /// A function for any thread to call once, which posts its arguments to the handler on the handler's executor.
 template <class Handler>
-auto posting_receiver(Handler handler, const boost::asio::any_io_executor& home) {
-    auto work = boost::asio::make_work_guard(handler, home);
+auto posting_receiver(Handler handler, const boost::asio::any_io_executor& io_executor) {
+    auto work = boost::asio::make_work_guard(handler, io_executor);
     return [work, held = std::make_shared<Handler>(std::move(handler))](std::error_code error, auto... results) {
         boost::asio::post(work.get_executor(),
                           boost::asio::append(std::move(*held), to_boost(error), std::move(results)...));

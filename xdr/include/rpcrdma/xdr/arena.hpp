@@ -26,7 +26,7 @@ public:
 private:
     friend class storage;
 
-    std::shared_ptr<detail::region> region_;
+    std::shared_ptr<detail::arena_state> state_;
 };
 
 }  // namespace rpcrdma::xdr

@@ -12,7 +12,7 @@
 #include <utility>
 
 namespace rpcrdma::detail {
-class region;
+class arena_state;
 struct bytes_access;
 }  // namespace rpcrdma::detail
 
@@ -30,8 +30,8 @@ public:
 protected:
     /// Memory outside any arena. An RDMA device reaches it by a copy, or by a registration for each call.
     storage() noexcept = default;
-    /// Memory inside `home`, which stays alive as long as this object.
-    explicit storage(const arena& home) noexcept;
+    /// Memory inside `whole`, which stays alive as long as this object.
+    explicit storage(const arena& whole) noexcept;
     virtual ~storage() = default;
 
 private:
@@ -42,7 +42,7 @@ private:
     virtual void recycle() noexcept = 0;
 
     std::atomic<std::size_t> references_{0};
-    std::shared_ptr<detail::region> home_;
+    std::shared_ptr<detail::arena_state> arena_;
 };
 
 /// A slice of memory that keeps its storage alive. Copies share the memory, and may live on different threads; one

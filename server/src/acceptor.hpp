@@ -1,0 +1,27 @@
+#pragma once
+
+#include "transport/provider/providers.hpp"
+#include "transport/rdma/role_options.hpp"
+#include "transport/rpc/channel.hpp"
+#include "transport/rpc/channel_context.hpp"
+
+namespace rpcrdma::detail {
+
+/// An address at which clients of one transport arrive. Destroying it stops listening.
+class acceptor {
+public:
+    /// Makes a client's channel, once, on whichever loop gets it. Destroying it before that refuses the client.
+    using channel_factory = std::function<std::unique_ptr<channel>(channel_context&, channel::observer&)>;
+    using dispatcher = std::function<void(channel_factory)>;
+
+    virtual ~acceptor() = default;
+    [[nodiscard]] virtual socket_address bound() const = 0;
+    /// As listener::start().
+    virtual void start(loop& event_loop, dispatcher dispatch, std::function<void(std::error_code)> on_trouble) = 0;
+};
+
+/// Binds at once. `kind` is not `rdma`.
+result<std::unique_ptr<acceptor>> open_acceptor(transport kind, const providers& devices, const socket_address& local,
+                                                const fetch_options& fetching);
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "tests/sim/network.hpp"
+
+namespace rpcrdma::sim {
+
+/// The local keys of one queue pair. Its functions throw `violation`.
+class lkey_table {
+public:
+    lkey_table(network& shared, const detail::capabilities& device) noexcept : network_{shared}, device_{device} {}
+
+    [[nodiscard]] std::uint32_t register_local(const xdr::bytes& memory, detail::local_use use);
+    /// That the device may use `piece` in this way, now.
+    void check(const detail::sge& piece, detail::local_use use) const;
+
+private:
+    struct pinned {
+        /// Also keeps the region's address from being used again.
+        std::weak_ptr<const detail::arena_state> arena;
+        detail::local_use use;
+    };
+
+    network& network_;
+    const detail::capabilities& device_;
+    std::map<const detail::arena_state*, std::uint32_t> keys_;
+    std::map<std::uint32_t, pinned> pins_;
+};
+
+}  // namespace rpcrdma::sim

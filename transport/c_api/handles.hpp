@@ -1,0 +1,78 @@
+#pragma once
+/// What stands behind the C face's pointers, and the ways between its values and ours.
+
+#include "transport/c_api/errors.hpp"
+#include "transport/loop/epoll_loop.hpp"
+
+#include <rpcrdma/request.h>
+#include <rpcrdma/request.hpp>
+#include <rpcrdma/statistics.hpp>
+
+#include <array>
+#include <memory>
+#include <span>
+
+struct rpcrdma_loop {
+    std::shared_ptr<rpcrdma::detail::epoll_loop> event_loop = std::make_shared<rpcrdma::detail::epoll_loop>();
+};
+
+/// `chosen` points into it.
+struct rpcrdma_call_options {
+    rpcrdma::call_options chosen = {.bound =
+                                        rpcrdma::reply_bound{.other_bytes = rpcrdma::raw_procedure{}.max_reply_bytes}};
+    std::array<rpcrdma::xdr::bytes, rpcrdma::max_eligible_results> into = {};
+    rpcrdma::opaque_auth credential = {};
+    rpcrdma::opaque_auth verifier = {};
+};
+
+struct rpcrdma_reply {
+    const rpcrdma::reply_header& header;
+    const rpcrdma::xdr::message& results;
+};
+
+namespace rpcrdma::detail::c {
+
+/// With a reference of its own.
+[[nodiscard]] xdr::bytes share(const rpcrdma_bytes& slice) noexcept;
+/// Takes over the caller's reference.
+[[nodiscard]] xdr::bytes adopt(const rpcrdma_bytes& slice) noexcept;
+/// With no reference of its own.
+[[nodiscard]] rpcrdma_bytes view_of(const xdr::bytes& slice) noexcept;
+[[nodiscard]] rpcrdma_reader reader_of(const xdr::message& arrived) noexcept;
+
+[[nodiscard]] opaque_auth copy_of(const rpcrdma_auth& given);
+[[nodiscard]] inline rpcrdma_auth view_of(const opaque_auth& auth) noexcept {
+    return {static_cast<std::uint32_t>(auth.flavor), auth.body.data(), auth.body.size()};
+}
+[[nodiscard]] inline const rpcrdma_connection* view_of(const connection_info& info) noexcept {
+    return reinterpret_cast<const rpcrdma_connection*>(&info);
+}
+
+/// Throws std::invalid_argument for pieces that make no XDR.
+[[nodiscard]] xdr::buffer buffer_of(std::span<const rpcrdma_piece> pieces);
+
+[[nodiscard]] inline const call_options& chosen_of(const rpcrdma_call_options* options) noexcept {
+    static constexpr call_options defaults;
+    return options != nullptr ? options->chosen : defaults;
+}
+
+/// Takes the end of a raw call.
+struct reply_receiver {
+    void operator()(std::error_code error, const reply<xdr::message>& got) const {
+        const rpcrdma_reply ended{got.header(), *got};
+        on_reply(code_of(error), &ended, user);
+    }
+
+    rpcrdma_on_reply on_reply;
+    void* user;
+};
+
+[[nodiscard]] request_handler handler_of(rpcrdma_handler handler, void* user);
+/// Throws std::system_error.
+[[nodiscard]] address address_of(const char* url);
+
+/// Throws std::invalid_argument.
+void check_format(rpcrdma_format format);
+[[nodiscard]] std::string text_of(snapshot seen, rpcrdma_format format);
+
+}  // namespace rpcrdma::detail::c

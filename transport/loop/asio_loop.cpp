@@ -1,0 +1,180 @@
+/// Asio may run a handler after its object has gone, so every handler holds what it touches by shared pointer, and
+/// the watches that callers own are handles that switch that state off.
+
+#include "transport/loop/asio_loop.hpp"
+
+#include "transport/loop/basic_loop.hpp"
+#include "transport/loop/handler_memory.hpp"
+#include "transport/loop/helper_thread.hpp"
+#include "transport/support/guard.hpp"
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/core/noncopyable.hpp>
+
+namespace rpcrdma::detail {
+namespace {
+
+namespace asio = boost::asio;
+using plain_executor = asio::io_context::executor_type;
+
+class asio_loop final : public basic_loop, public std::enable_shared_from_this<asio_loop> {
+public:
+    explicit asio_loop(asio::any_io_executor executor)
+        : executor_{std::move(executor)},
+          plain_{executor_.target_type() == typeid(plain_executor) ? executor_.target<plain_executor>() : nullptr},
+          clock_{executor_},
+          helper_{[this](const std::function<void()>& done) { post_weakly(done); }} {}
+
+    [[nodiscard]] std::unique_ptr<watch> make_watch(int descriptor, std::function<void(readiness)> on_ready) override;
+
+    void post(std::function<void()> work) override {
+        asio::post(executor_, [self = shared_from_this(), work = std::move(work)] { self->enter(work); });
+    }
+
+    void run_blocking(std::function<void()> work, std::function<void()> done) override {
+        asio::executor_work_guard<asio::any_io_executor> awaiting{executor_};  // First, as a started job stays.
+        helper_.run(std::move(work), [this, done = std::move(done)] {
+            if (--blocking_jobs_ == 0) { awaiting_helper_.reset(); }
+            done();
+        });
+        if (blocking_jobs_++ == 0) { awaiting_helper_.emplace(std::move(awaiting)); }
+    }
+
+    [[nodiscard]] const asio::any_io_executor& executor() const noexcept { return executor_; }
+
+private:
+    void request_turn() noexcept override {
+        if (turn_requested_) { return; }
+        try {
+            auto trip = [self = shared_from_this()] {
+                self->turn_requested_ = false;
+                self->enter([&] {
+                    if (std::exchange(self->clock_failed_, false)) { self->run_timers(); }
+                    self->run_yielded();
+                });
+            };
+            // An executor whose type is erased ignores a handler's memory.
+            if (plain_ != nullptr) {
+                asio::post(*plain_, post_memory_.hold(std::move(trip)));
+            } else {
+                asio::post(executor_, std::move(trip));
+            }
+            turn_requested_ = true;
+        } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the end of the next turn tries again.
+        }
+    }
+
+    /// A wait that would end too late is cancelled, and its handler starts the next.
+    void set_clock(std::optional<time_point> when) noexcept override {
+        try {
+            if (clock_due_ && (!when || *when < *clock_due_)) {
+                clock_due_ = time_point::min();
+                clock_.cancel();
+            } else if (!clock_due_ && when) {
+                clock_.expires_at(*when);
+                clock_.async_wait(clock_memory_.hold([self = shared_from_this()](boost::system::error_code) {
+                    self->clock_due_.reset();
+                    self->enter([&] { self->run_timers(); });
+                }));
+                clock_due_ = when;
+            }
+        } catch (const std::exception&) {
+            clock_failed_ = true;
+            request_turn();
+        }
+    }
+
+    [[nodiscard]] bool runs_here() const noexcept override {
+        return plain_ != nullptr && plain_->running_in_this_thread();
+    }
+
+    /// For the helper thread, which must not end up as the loop's last owner.
+    void post_weakly(std::function<void()> work) {
+        asio::post(executor_, [weak = weak_from_this(), work = std::move(work)] {
+            if (const auto self = weak.lock()) { self->enter(work); }
+        });
+    }
+
+    asio::any_io_executor executor_;
+    const plain_executor* plain_;  // Null for a strand or the like.
+    handler_memory post_memory_;
+    bool turn_requested_ = false;
+
+    handler_memory clock_memory_;
+    asio::steady_timer clock_;
+    std::optional<time_point> clock_due_;  // While a wait is pending.
+    bool clock_failed_ = false;
+
+    /// Held here and not by the job, which may outlive the executor's context.
+    std::optional<asio::executor_work_guard<asio::any_io_executor>> awaiting_helper_;
+    std::size_t blocking_jobs_ = 0;
+    helper_thread helper_;  // Last, so that it stops posting first.
+};
+
+class asio_watch final : public watch, boost::noncopyable {
+public:
+    asio_watch(std::shared_ptr<asio_loop> event_loop, int descriptor, std::function<void(readiness)> on_ready)
+        : descriptor_{descriptor},
+          stream_{event_loop->executor()},
+          state_{std::make_shared<state>(std::move(event_loop), std::move(on_ready))} {}
+    ~asio_watch() override { cancel(); }
+
+    void wait(readiness wanted) override {
+        if (state_->waiting(wanted)) { return; }
+        if (!stream_.is_open()) {
+            boost::system::error_code error;
+            // A valid descriptor is refused only when the kernel is short of memory or of watches.
+            if (stream_.assign(descriptor_, error)) { throw_shortage(error.value()); }
+        }
+        using asio::posix::descriptor_base;
+        auto handler = [shared = state_, generation = state_->generation, wanted](boost::system::error_code) {
+            if (generation != shared->generation) { return; }
+            shared->waiting(wanted) = false;
+            shared->event_loop->enter([&] { shared->on_ready(wanted); });
+        };
+        stream_.async_wait(wanted == readiness::readable ? descriptor_base::wait_read : descriptor_base::wait_write,
+                           state_->memory[static_cast<std::size_t>(wanted)].hold(std::move(handler)));
+        state_->waiting(wanted) = true;
+    }
+
+    void cancel() noexcept override {
+        if (!stream_.is_open()) { return; }
+        ++state_->generation;
+        state_->waits = {};
+        stream_.release();
+    }
+
+private:
+    struct state {
+        state(std::shared_ptr<asio_loop> loop, std::function<void(readiness)> callback)
+            : event_loop{std::move(loop)}, on_ready{std::move(callback)} {}
+
+        bool& waiting(readiness wanted) noexcept { return waits[static_cast<std::size_t>(wanted)]; }
+
+        std::shared_ptr<asio_loop> event_loop;
+        std::function<void(readiness)> on_ready;
+        std::array<bool, 2> waits{};
+        std::array<handler_memory, 2> memory;
+        std::uint64_t generation = 0;  // A wait that began under another has been cancelled.
+    };
+
+    int descriptor_;
+    asio::posix::stream_descriptor stream_;
+    std::shared_ptr<state> state_;
+};
+
+std::unique_ptr<watch> asio_loop::make_watch(int descriptor, std::function<void(readiness)> on_ready) {
+    return std::make_unique<asio_watch>(shared_from_this(), descriptor, std::move(on_ready));
+}
+
+}  // namespace
+
+std::shared_ptr<loop> make_asio_loop(asio::any_io_executor executor) {
+    return std::make_shared<asio_loop>(std::move(executor));
+}
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,92 @@
+#pragma once
+
+#include "transport/loop/basic_loop.hpp"
+#include "transport/loop/helper_thread.hpp"
+
+#include <sys/epoll.h>
+
+#include <array>
+#include <atomic>
+#include <list>
+#include <mutex>
+#include <thread>
+
+namespace rpcrdma::detail {
+
+/// A loop that its owner runs, or that hangs by one descriptor in another loop. One thread uses it at a time.
+/// It opens its descriptors when it first needs them, so until then each side of a fork() gets a loop of its own.
+/// Functions that open them throw std::system_error.
+class epoll_loop final : public basic_loop {
+public:
+    epoll_loop();
+    ~epoll_loop() override;
+
+    [[nodiscard]] std::unique_ptr<watch> make_watch(int descriptor, std::function<void(readiness)> on_ready) override;
+    void post(std::function<void()> work) override;
+    void run_blocking(std::function<void()> work, std::function<void()> done) override;
+
+    /// Readable whenever run() has something to do.
+    [[nodiscard]] int descriptor();
+    /// Waits for at most that long, or without limit if it is negative, and does a bounded amount of work.
+    void run(int timeout_ms);
+    /// Runs `callback` as a turn, and then what it has asked for, with no look at the descriptors.
+    template <class Callback>
+    void run_inside(const Callback& callback) {
+        const visit inside{*this};
+        enter(callback);
+        run_requested_turn();
+    }
+    /// Runs the tasks and posts that closed clients and servers have left, without waiting.
+    void finish();
+
+    [[nodiscard]] bool runs_here() const noexcept override {
+        return runner_.load(std::memory_order_relaxed) == std::this_thread::get_id();
+    }
+
+private:
+    class epoll_watch;
+
+    /// While it lasts, the loop belongs to this thread.
+    class visit {
+    public:
+        explicit visit(epoll_loop& event_loop) noexcept;
+        visit(const visit&) = delete;
+        visit& operator=(const visit&) = delete;
+        ~visit();
+
+    private:
+        epoll_loop& loop_;
+    };
+
+    void request_turn() noexcept override;
+    void set_clock(std::optional<time_point> when) noexcept override;
+
+    void open();
+    void close_descriptors() noexcept;
+    void dispatch(epoll_event& event);
+    void run_requested_turn();
+    void announce_turn() noexcept;
+    void run_posted();
+    void arm_clock(time_point when) noexcept;
+
+    int poller_ = -1;
+    int clock_ = -1;
+    int turn_flag_ = -1;
+    int post_flag_ = -1;  // Under the lock, until it is open.
+
+    std::atomic<std::thread::id> runner_;
+    /// Another loop waits for the descriptor, so a trip has to show on it.
+    bool nested_ = false;
+    bool turn_requested_ = false;
+    bool turn_announced_ = false;
+    time_point clock_due_ = time_point::max();
+    /// A watch that ends takes itself out of these.
+    std::array<epoll_event, 64> batch_{};
+    std::size_t batch_size_ = 0;
+
+    std::mutex mutex_;
+    std::list<std::function<void()>> posted_;
+    std::optional<helper_thread> helper_;
+};
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "transport/loop/loop.hpp"
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+namespace rpcrdma::detail {
+
+/// Notices a peer that we wait for and that makes no progress, after between one and two times the limit.
+/// It is set at most once in that time, so a busy connection pays only for note().
+class stall_timer {
+public:
+    stall_timer(loop& event_loop, duration limit, std::function<void()> on_stall)
+        : loop_{event_loop}, limit_{limit}, timer_{event_loop.make_timer([this, on_stall = std::move(on_stall)] {
+              if (std::exchange(seen_, std::nullopt) == progress_ && waiting_) { return on_stall(); }
+              note(waiting_, progress_);
+          })} {}
+    stall_timer(const stall_timer&) = delete;
+    stall_timer& operator=(const stall_timer&) = delete;
+
+    /// After each change. `progress` counts up whenever the peer does something that we wait for.
+    void note(bool waiting, std::uint64_t progress) noexcept {
+        waiting_ = waiting;
+        progress_ = progress;
+        if (waiting && !seen_) {
+            timer_->set(loop_.now() + limit_);
+            seen_ = progress;
+        }
+    }
+    void cancel() noexcept { timer_->cancel(); }
+
+private:
+    loop& loop_;
+    duration limit_;
+    bool waiting_ = false;
+    std::uint64_t progress_ = 0;
+    std::optional<std::uint64_t> seen_;  // When the timer was set, while it is.
+    std::unique_ptr<timer> timer_;
+};
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,168 @@
+#include "transport/net/tcp_socket.hpp"
+
+#include "transport/support/guard.hpp"
+
+#include <rpcrdma/error.hpp>
+
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace rpcrdma::detail {
+namespace {
+
+constexpr int open_flags = SOCK_NONBLOCK | SOCK_CLOEXEC;
+
+result<std::size_t> outcome(ssize_t moved) noexcept {
+    if (moved >= 0) { return static_cast<std::size_t>(moved); }
+    if (errno == EAGAIN || errno == EINTR) { return std::size_t{0}; }
+    if (errno == ECONNRESET || errno == EPIPE) { return errc::peer_closed; }
+    return errno_error(errno);
+}
+
+msghdr message_of(std::span<iovec> vectors) noexcept {
+    msghdr message{};
+    message.msg_iov = vectors.data();
+    message.msg_iovlen = vectors.size();
+    return message;
+}
+
+socket_address address_by(int (*query)(int, sockaddr*, socklen_t*), int descriptor) noexcept {
+    sockaddr_storage storage{};
+    socklen_t size = sizeof storage;
+    auto* address = reinterpret_cast<sockaddr*>(&storage);
+    return query(descriptor, address, &size) == 0 ? socket_address{address} : socket_address{};
+}
+
+int option_of(int descriptor, int level, int option) noexcept {
+    int value = 0;
+    socklen_t size = sizeof value;
+    ::getsockopt(descriptor, level, option, &value, &size);
+    return value;
+}
+
+}  // namespace
+
+tcp_socket::~tcp_socket() {
+    if (is_open()) { ::close(descriptor_); }
+}
+
+result<tcp_socket> tcp_socket::open(int family) noexcept {
+    tcp_socket opened{::socket(family, SOCK_STREAM | open_flags, 0)};
+    if (!opened.is_open()) { return socket_error(errno); }
+    opened.set(IPPROTO_TCP, TCP_NODELAY, 1);  // Accepted sockets inherit it.
+    return opened;
+}
+
+result<tcp_socket> tcp_socket::connect(const socket_address& server) noexcept {
+    auto opened = open(server.family());
+    if (opened && ::connect(opened->descriptor_, server.data(), server.size()) != 0 && errno != EINPROGRESS) {
+        // Here these two speak of the way to the server, not of an address to listen on.
+        return errno == EADDRNOTAVAIL || errno == EACCES ? errc::no_route : socket_error(errno);
+    }
+    return opened;
+}
+
+result<tcp_socket> tcp_socket::connect_reserved(const socket_address& server) noexcept {
+    // The range that Linux's client uses, which spares the ports of well-known services.
+    constexpr std::uint16_t highest = 1023;
+    constexpr std::uint16_t lowest = 665;
+    sockaddr_storage anywhere{};
+    anywhere.ss_family = static_cast<sa_family_t>(server.family());
+    for (std::uint16_t port = highest; port >= lowest; --port) {
+        auto opened = open(server.family());
+        if (!opened) { return opened; }
+        opened->set(SOL_SOCKET, SO_REUSEADDR, 1);
+        const auto local = socket_address{reinterpret_cast<const sockaddr*>(&anywhere)}.with_port(port);
+        if (::bind(opened->descriptor_, local.data(), local.size()) == 0 &&
+            (::connect(opened->descriptor_, server.data(), server.size()) == 0 || errno == EINPROGRESS)) {
+            return opened;
+        }
+        if (errno != EADDRINUSE && errno != EADDRNOTAVAIL) { return socket_error(errno); }
+    }
+    return errc::no_reserved_port;
+}
+
+result<tcp_socket> tcp_socket::listen(const socket_address& local) noexcept {
+    auto opened = open(local.family());
+    if (!opened) { return opened; }
+    opened->set(SOL_SOCKET, SO_REUSEADDR, 1);
+    if (local.family() == AF_INET6) { opened->set(IPPROTO_IPV6, IPV6_V6ONLY, 0); }
+    if (::bind(opened->descriptor_, local.data(), local.size()) != 0 || ::listen(opened->descriptor_, SOMAXCONN) != 0) {
+        return socket_error(errno);
+    }
+    return opened;
+}
+
+result<tcp_socket> tcp_socket::accept() const noexcept {
+    sockaddr_storage storage{};
+    socklen_t size = sizeof storage;
+    auto* from = reinterpret_cast<sockaddr*>(&storage);
+    tcp_socket accepted{::accept4(descriptor_, from, &size, open_flags)};
+    accepted.accepted_from_ = socket_address{from};
+    if (accepted.is_open() || errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) { return accepted; }
+    return errno_error(errno);
+}
+
+std::error_code tcp_socket::connect_error() const noexcept {
+    const int error = option_of(descriptor_, SOL_SOCKET, SO_ERROR);
+    return error == 0 ? std::error_code{} : socket_error(error);
+}
+
+socket_address tcp_socket::local() const noexcept { return address_by(::getsockname, descriptor_); }
+
+socket_address tcp_socket::remote() const noexcept {
+    // getpeername() fails once the peer has reset the connection.
+    return accepted_from_.size() != 0 ? accepted_from_ : address_by(::getpeername, descriptor_);
+}
+
+std::uint32_t tcp_socket::segment_bytes() const noexcept {
+    return static_cast<std::uint32_t>(option_of(descriptor_, IPPROTO_TCP, TCP_MAXSEG));
+}
+
+// With one buffer, recv() and send() spare the kernel copying in a header and a list.
+
+result<std::size_t> tcp_socket::read(std::span<iovec> into) const noexcept {
+    msghdr message = message_of(into);
+    const ssize_t moved = into.size() == 1 ? ::recv(descriptor_, into[0].iov_base, into[0].iov_len, 0)
+                                           : ::recvmsg(descriptor_, &message, 0);
+    return moved == 0 ? errc::peer_closed : outcome(moved);
+}
+
+result<std::size_t> tcp_socket::write(std::span<iovec> from, bool ends_segment) const noexcept {
+    const int flags = MSG_NOSIGNAL | (ends_segment ? MSG_EOR : 0);
+    const msghdr message = message_of(from);
+    return outcome(from.size() == 1 ? ::send(descriptor_, from[0].iov_base, from[0].iov_len, flags)
+                                    : ::sendmsg(descriptor_, &message, flags));
+}
+
+result<std::size_t> tcp_socket::read(std::span<std::byte> into) const noexcept {
+    iovec whole{into.data(), into.size()};
+    return read(std::span{&whole, 1});
+}
+
+result<std::size_t> tcp_socket::write(std::span<const std::byte> from) const noexcept {
+    iovec whole{const_cast<std::byte*>(from.data()), from.size()};
+    return write(std::span{&whole, 1});
+}
+
+void tcp_socket::end_output() const noexcept { ::shutdown(descriptor_, SHUT_WR); }
+
+bool tcp_socket::has_unacknowledged() const noexcept {
+    int bytes = 0;
+    return ::ioctl(descriptor_, SIOCOUTQ, &bytes) == 0 && bytes > 0;
+}
+
+bool tcp_socket::is_broken() const noexcept { return address_by(::getpeername, descriptor_).size() == 0; }
+
+void tcp_socket::wait_for_bytes(int count) const noexcept { set(SOL_SOCKET, SO_RCVLOWAT, count); }
+
+void tcp_socket::set(int level, int option, int value) const noexcept {
+    ::setsockopt(descriptor_, level, option, &value, sizeof value);
+}
+
+}  // namespace rpcrdma::detail

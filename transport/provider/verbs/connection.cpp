@@ -1,0 +1,258 @@
+#include "transport/provider/verbs/connection.hpp"
+
+#include <rpcrdma/error.hpp>
+
+#include <algorithm>
+#include <climits>
+
+namespace rpcrdma::detail::verbs {
+namespace {
+
+constexpr std::uint32_t max_read_depth = 128;
+/// The most that the three bits hold. As the count for "receiver not ready" it means for ever.
+constexpr std::uint8_t max_retries = 7;
+/// InfiniBand's reason for a rejection that the listening application made itself.
+constexpr int consumer_rejected = 28;
+
+int milliseconds_of(std::chrono::milliseconds span) noexcept {
+    return static_cast<int>(std::min<std::chrono::milliseconds::rep>(span.count(), INT_MAX));
+}
+
+/// A failed event's status is a negated errno or, on InfiniBand and RoCE, a positive reason.
+std::error_code cause_of(const cm_event& event) noexcept {
+    if (event.type == RDMA_CM_EVENT_REJECTED && event.status > 0) {
+        return event.status == consumer_rejected ? errc::connection_rejected : errc::connection_refused;
+    }
+    const bool resolving = event.type == RDMA_CM_EVENT_ADDR_ERROR || event.type == RDMA_CM_EVENT_ROUTE_ERROR;
+    if (event.status >= 0 || (resolving && event.status == -ETIMEDOUT)) { return errc::no_route; }
+    return address_error(-event.status);
+}
+
+}  // namespace
+
+connection::connection(loop& event_loop, observer& events, std::shared_ptr<shared_state> shared,
+                       const socket_address& server)
+    : loop_{event_loop}, events_{events}, shared_{std::move(shared)}, role_{role::client} {
+    shared_->forget_removed();
+    auto endpoint = cm_endpoint::create();
+    if (!endpoint) {
+        fail(endpoint.error());
+        return;
+    }
+    take(std::move(*endpoint));
+    if (::rdma_resolve_addr(objects_->endpoint.id.get(), nullptr, const_cast<sockaddr*>(server.data()),
+                            milliseconds_of(shared_->resolve_timeout())) != 0) {
+        fail(address_error(errno));
+    }
+}
+
+connection::connection(loop& event_loop, observer& events, std::shared_ptr<shared_state> shared, cm_endpoint client,
+                       cm_event request)
+    : loop_{event_loop},
+      events_{events},
+      shared_{std::move(shared)},
+      role_{role::server},
+      peer_private_data_{std::move(request.private_data)} {
+    link_.read_depth = request.read_depth;
+    take(std::move(client));
+    loop_.defer(pending_event_);
+}
+
+result<queue_sizes> connection::create_queues(const queue_sizes& wanted) {
+    queue_sizes asked = wanted;
+    asked.gather_depth = std::clamp(std::min(wanted.gather_depth, facts_.max_gather_depth), 1U, max_gather_depth);
+    auto made = queues::create(*objects_->endpoint.id, pins_->handle(), asked, shared_->next_vector(), kind_);
+    if (!made) { return made.error(); }
+    objects_->work = std::move(*made);
+    completion_watch_ = loop_.make_watch(objects_->work->descriptor(), [this](readiness) {
+        guarded(*this, &connection::on_completion_event, &connection::fail);
+    });
+    return objects_->work->granted();
+}
+
+std::error_code connection::establish(std::span<const std::byte> private_data) {
+    if (stage_ != stage::resolved) { return failure_; }
+    stage_ = stage::establishing;
+    rdma_conn_param parameters{};
+    parameters.private_data = private_data.data();
+    parameters.private_data_len = static_cast<std::uint8_t>(private_data.size());
+    parameters.retry_count = max_retries;
+    parameters.rnr_retry_count = max_retries;  // This governs the peer's Sends.
+    rdma_cm_id* id = objects_->endpoint.id.get();
+
+    // Only a responder reads (RFC 8166, section 3.1).
+    if (role_ == role::server) {
+        link_.read_depth = std::min({link_.read_depth, facts_.max_outbound_reads, max_read_depth});
+        parameters.initiator_depth = static_cast<std::uint8_t>(link_.read_depth);
+        answered_ = true;
+        return ::rdma_accept(id, &parameters) == 0 ? std::error_code{} : last_error();
+    }
+    parameters.responder_resources = static_cast<std::uint8_t>(std::min(facts_.max_inbound_reads, max_read_depth));
+    if (kind_.is_siw) {
+        connect_on_helper(parameters, private_data);
+        return {};
+    }
+    return ::rdma_connect(id, &parameters) == 0 ? std::error_code{} : address_error(errno);
+}
+
+result<std::uint32_t> connection::register_local(const xdr::bytes& memory, local_use use) {
+    const bool peer_writes = use == local_use::read_sink && kind_.able.exposes_read_sinks;
+    const auto pinned = pins_->register_local(*arena_of(memory),
+                                              exposures_->arena_access() | (peer_writes ? IBV_ACCESS_REMOTE_WRITE : 0));
+    if (!pinned) { return pinned.error(); }
+    return (*pinned)->lkey;
+}
+
+std::error_code connection::post(std::span<const work_request> chain) {
+    return stage_ == stage::open ? objects_->work->post(chain, *exposures_) : std::error_code{};
+}
+
+std::error_code connection::post_receives(std::span<const receive_request> batch) {
+    return stage_ <= stage::open ? objects_->work->post(batch) : std::error_code{};
+}
+
+std::size_t connection::poll(std::span<completion> out) {
+    const std::size_t count = objects_->work->poll(out);
+    if (const auto error = objects_->work->failure()) [[unlikely]] { fail(error); }
+    return count;
+}
+
+void connection::arm() {
+    if (stage_ != stage::open) { return; }
+    armed_ = true;
+    if (objects_->work->arm()) {
+        loop_.yield_to(pending_event_);
+    } else {
+        completion_watch_->wait(readiness::readable);
+    }
+}
+
+void connection::close() noexcept {
+    stage_ = stage::over;
+    pending_event_.cancel();
+    lease_timer_.reset();
+    cm_watch_.reset();
+    completion_watch_.reset();
+    if (!objects_ || objects_->owner == nullptr) { return; }
+
+    rdma_cm_id* id = objects_->endpoint.id.get();
+    if (role_ == role::server && !answered_) {
+        ::rdma_reject(id, nullptr, 0);
+    } else if (objects_->work && !connect_blocks_) {
+        ::rdma_disconnect(id);
+    }
+    if (objects_->work) { objects_->work->stop(); }
+    if (exposures_) { exposures_->free_windows(); }
+    objects_->owner = nullptr;
+    if (!connect_blocks_) { objects_->work.reset(); }
+}
+
+void connection::take(cm_endpoint endpoint) {
+    objects_ = std::make_shared<device_objects>(device_objects{nullptr, std::move(endpoint), nullptr, nullptr, this});
+    cm_watch_ = loop_.make_watch(objects_->endpoint.channel->fd,
+                                 [this](readiness) { guarded(*this, &connection::on_cm_readable, &connection::fail); });
+    cm_watch_->wait(readiness::readable);
+}
+
+void connection::on_pending_event() {
+    if (stage_ == stage::resolving) {
+        meet_device();
+    } else if (stage_ == stage::failed) {
+        stage_ = stage::over;
+        events_.on_failed(failure_);
+    } else if (stage_ == stage::open && std::exchange(armed_, false)) {
+        events_.on_ready();
+    }
+}
+
+void connection::on_completion_event() {
+    if (const auto error = objects_->work->acknowledge_event()) { return fail(error); }
+    if (stage_ == stage::open) { on_pending_event(); }
+}
+
+void connection::on_cm_readable() {
+    if (connect_blocks_ || stage_ >= stage::failed) { return; }
+    auto event = objects_->endpoint.next_event();
+    if (!event) { return fail(event.error()); }
+    cm_watch_->wait(readiness::readable);
+    if (*event) { on_cm_event(**event); }
+}
+
+void connection::on_cm_event(cm_event& event) {
+    rdma_cm_id* id = objects_->endpoint.id.get();
+    switch (event.type) {
+    case RDMA_CM_EVENT_ADDR_RESOLVED:
+        if (::rdma_resolve_route(id, milliseconds_of(shared_->resolve_timeout())) != 0) { fail(address_error(errno)); }
+        return;
+    case RDMA_CM_EVENT_ROUTE_RESOLVED: return meet_device();
+    case RDMA_CM_EVENT_ESTABLISHED:
+        if (role_ == role::client) { peer_private_data_ = std::move(event.private_data); }
+        link_.local = socket_address{::rdma_get_local_addr(id)};
+        link_.remote = socket_address{::rdma_get_peer_addr(id)};
+        stage_ = stage::open;
+        return events_.on_established();
+    case RDMA_CM_EVENT_ADDR_ERROR:
+    case RDMA_CM_EVENT_ROUTE_ERROR:
+    case RDMA_CM_EVENT_UNREACHABLE:
+    case RDMA_CM_EVENT_CONNECT_ERROR:
+    case RDMA_CM_EVENT_REJECTED: return fail(cause_of(event));
+    case RDMA_CM_EVENT_DISCONNECTED: return fail(errc::peer_closed);
+    case RDMA_CM_EVENT_ADDR_CHANGE:
+    case RDMA_CM_EVENT_DEVICE_REMOVAL: return fail(errc::device_removed);
+    default: return;
+    }
+}
+
+void connection::meet_device() {
+    ibv_context& device = *objects_->endpoint.id->verbs;
+    objects_->lease = shared_->lease(device);
+    if (objects_->lease) {
+        lease_timer_ = loop_.make_timer([this] { check_lease(); });
+        check_lease();
+        if (stage_ == stage::failed) { return; }
+    }
+    auto facts = query_device(device);
+    if (!facts) { return fail(facts.error()); }
+    facts_ = std::move(*facts);
+    auto kind = classify(facts_, role_, shared_->strategy());
+    if (!kind) { return fail(kind.error()); }
+    kind_ = std::move(*kind);
+    const auto protection = shared_->domain_for(device, kind_.shares_domain);
+    if (!protection) { return fail(protection.error()); }
+
+    objects_->protection = *protection;
+    exposures_.emplace(pins_.emplace(*protection), kind_);
+    stage_ = stage::resolved;
+    events_.on_resolved();
+}
+
+void connection::check_lease() noexcept {
+    if (!objects_->lease->is_removed()) { return lease_timer_->set(loop_.now() + lease_interval); }
+    shared_->forget_removed();
+    fail(errc::device_removed);
+}
+
+void connection::connect_on_helper(const rdma_conn_param& parameters, std::span<const std::byte> private_data) {
+    loop_.run_blocking(
+        [objects = objects_, own = parameters, data = std::vector(private_data.begin(), private_data.end())]() mutable {
+            own.private_data = data.data();
+            if (::rdma_connect(objects->endpoint.id.get(), &own) != 0) { objects->connect_error = errno; }
+        },
+        [objects = objects_] {
+            connection* self = objects->owner;
+            if (self == nullptr) { return; }
+            self->connect_blocks_ = false;
+            if (objects->connect_error != 0) { return self->fail(address_error(objects->connect_error)); }
+            guarded(*self, &connection::on_cm_readable, &connection::fail);
+        });
+    connect_blocks_ = true;
+}
+
+void connection::fail(std::error_code cause) noexcept {
+    if (stage_ >= stage::failed) { return; }
+    failure_ = cause;
+    stage_ = stage::failed;
+    loop_.defer(pending_event_);
+}
+
+}  // namespace rpcrdma::detail::verbs

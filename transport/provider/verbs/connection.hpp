@@ -1,0 +1,91 @@
+#pragma once
+
+#include "transport/provider/verbs/queues.hpp"
+#include "transport/provider/verbs/shared_state.hpp"
+#include "transport/support/guard.hpp"
+
+namespace rpcrdma::detail::verbs {
+
+/// A queue pair on an RDMA device, led through its life by the connection manager's events.
+/// It never waits for a flush, which on siw may not come: close() destroys the device's objects instead.
+class connection final : public queue_pair {
+public:
+    connection(loop& event_loop, observer& events, std::shared_ptr<shared_state> shared, const socket_address& server);
+    connection(loop& event_loop, observer& events, std::shared_ptr<shared_state> shared, cm_endpoint client,
+               cm_event request);
+    connection(const connection&) = delete;
+    connection& operator=(const connection&) = delete;
+    ~connection() override { close(); }
+
+    [[nodiscard]] const capabilities& caps() const noexcept override { return kind_.able; }
+    [[nodiscard]] const connection_parameters& parameters() const noexcept override { return link_; }
+    [[nodiscard]] std::span<const std::byte> peer_private_data() const noexcept override { return peer_private_data_; }
+
+    [[nodiscard]] result<queue_sizes> create_queues(const queue_sizes& wanted) override;
+    [[nodiscard]] std::error_code establish(std::span<const std::byte> private_data) override;
+
+    [[nodiscard]] run_limits limits() const noexcept override { return {.joins = joining::touching}; }
+    [[nodiscard]] result<remote_mr> register_remote(cursor run, remote_access access, std::uint32_t xid) override {
+        return exposures_->register_remote(run, access, xid);
+    }
+    [[nodiscard]] std::error_code deregister(const remote_mr& exposed) noexcept override {
+        return exposures_->deregister(exposed.index);
+    }
+    [[nodiscard]] result<std::uint32_t> register_local(const xdr::bytes& memory, local_use use) override;
+
+    [[nodiscard]] std::error_code post(std::span<const work_request> chain) override;
+    [[nodiscard]] std::error_code post_receives(std::span<const receive_request> batch) override;
+    [[nodiscard]] std::size_t poll(std::span<completion> out) override;
+    void arm() override;
+    void disarm() noexcept override { armed_ = false; }
+    void close() noexcept override;
+
+private:
+    enum class stage : std::uint8_t { resolving, resolved, establishing, open, failed, over };
+
+    /// In the order in which they are made. A connect that blocks on the helper thread keeps them alive.
+    struct device_objects {
+        std::shared_ptr<device_lease> lease;
+        cm_endpoint endpoint;
+        std::shared_ptr<domain> protection;
+        std::unique_ptr<queues> work;
+        /// Touched on the loop only. Null once the connection has closed.
+        connection* owner = nullptr;
+        int connect_error = 0;
+    };
+
+    void take(cm_endpoint endpoint);
+    void on_pending_event();
+    void on_completion_event();
+    void on_cm_readable();
+    void on_cm_event(cm_event& event);
+    void meet_device();
+    void check_lease() noexcept;
+    void connect_on_helper(const rdma_conn_param& parameters, std::span<const std::byte> private_data);
+    void fail(std::error_code cause) noexcept;
+
+    loop& loop_;
+    observer& events_;
+    std::shared_ptr<shared_state> shared_;
+    role role_;
+    stage stage_ = stage::resolving;
+    bool armed_ = false;
+    bool connect_blocks_ = false;
+    bool answered_ = false;
+    std::error_code failure_;
+    device_facts facts_;
+    device_class kind_;
+    connection_parameters link_;
+    std::vector<std::byte> peer_private_data_;
+
+    /// Before what is registered, because the last id of a device that was removed closes it.
+    std::shared_ptr<device_objects> objects_;
+    std::optional<mr_cache> pins_;
+    std::optional<rkey_table> exposures_;
+    std::unique_ptr<watch> cm_watch_;
+    std::unique_ptr<watch> completion_watch_;
+    std::unique_ptr<timer> lease_timer_;
+    task pending_event_{[this] { guarded(*this, &connection::on_pending_event, &connection::fail); }};
+};
+
+}  // namespace rpcrdma::detail::verbs

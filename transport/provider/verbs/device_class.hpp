@@ -1,0 +1,40 @@
+#pragma once
+/// What to do on which device. docs/providers.md has the table and the reasons.
+
+#include "transport/provider/provider.hpp"
+
+namespace rpcrdma::detail::verbs {
+
+/// What a device says of itself.
+struct device_facts {
+    std::string name;
+    std::uint32_t vendor = 0;
+    bool is_iwarp = false;
+    bool has_type_2_windows = false;
+    std::uint32_t max_queue_depth = 0;
+    std::uint32_t max_completions = 0;
+    std::uint32_t max_gather_depth = 0;
+    std::uint32_t max_inbound_reads = 0;
+    std::uint32_t max_outbound_reads = 0;
+};
+
+/// siw or rxe.
+bool is_software(const device_facts& device) noexcept;
+
+enum class role : std::uint8_t { client, server };
+
+struct device_class {
+    capabilities able;
+    /// The connections of a server may share one protection domain, and with it their registrations.
+    bool shares_domain = false;
+    /// It ignores the address that we choose for a region, sends unsignaled pages by reference, cannot post a Send
+    /// With Invalidate inline, and blocks while it connects.
+    bool is_siw = false;
+    /// It passes on the kernel's flag for a remote invalidation, which is another bit than rdma-core's.
+    bool is_rxe = false;
+};
+
+/// Fails with errc::windows_unsupported.
+result<device_class> classify(const device_facts& device, role side, registration strategy);
+
+}  // namespace rpcrdma::detail::verbs

@@ -1,0 +1,48 @@
+#include "transport/provider/verbs/device_lease.hpp"
+
+#include "transport/provider/verbs/handles.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <map>
+#include <mutex>
+
+namespace rpcrdma::detail::verbs {
+
+std::shared_ptr<device_lease> device_lease::of(ibv_context& device) {
+    static std::mutex mutex;
+    static std::map<ino_t, std::weak_ptr<device_lease>> leases;
+
+    const auto facts = query_device(device);
+    struct stat file{};
+    if (!facts || !is_software(*facts) || ::fstat(device.cmd_fd, &file) != 0) { return nullptr; }
+
+    const std::lock_guard lock{mutex};
+    std::erase_if(leases, [](const auto& each) { return each.second.expired(); });
+    auto lease = leases[file.st_ino].lock();
+    if (!lease) { leases[file.st_ino] = lease = std::make_shared<device_lease>(device, file.st_ino); }
+    return lease;
+}
+
+device_lease::device_lease(const ibv_context& device, ino_t file)
+    : path_{device.device->dev_path}, commands_{device.cmd_fd}, events_{device.async_fd}, file_{file} {}
+
+device_lease::~device_lease() {
+    struct stat file{};
+    const bool still_open = ::fstat(commands_, &file) == 0 && S_ISCHR(file.st_mode) && file.st_ino == file_;
+    if (!still_open || !is_removed()) { return; }
+    // The numbers stay taken, because librdmacm may yet close them.
+    const int nothing = ::open("/dev/null", O_RDWR | O_CLOEXEC);
+    ::dup3(nothing, events_, O_CLOEXEC);
+    ::dup3(nothing, commands_, O_CLOEXEC);
+    ::close(nothing);
+}
+
+bool device_lease::is_removed() const noexcept {
+    // Without sysfs there is no telling.
+    return ::access(path_.c_str(), F_OK) != 0 && ::access("/sys/class/infiniband_verbs", F_OK) == 0;
+}
+
+}  // namespace rpcrdma::detail::verbs

@@ -1,0 +1,180 @@
+#include "transport/provider/verbs/connection.hpp"
+
+#include <rpcrdma/error.hpp>
+
+namespace rpcrdma::detail {
+namespace verbs {
+namespace {
+
+constexpr int backlog = 1024;
+
+class device_connect_request final : public connect_request {
+public:
+    device_connect_request(std::shared_ptr<shared_state> shared, cm_endpoint client, cm_event request) noexcept
+        : shared_{std::move(shared)}, client_{std::move(client)}, request_{std::move(request)} {}
+    device_connect_request(const device_connect_request&) = delete;
+    device_connect_request& operator=(const device_connect_request&) = delete;
+    ~device_connect_request() override {
+        if (client_.id) { ::rdma_reject(client_.id.get(), nullptr, 0); }
+    }
+
+    [[nodiscard]] std::unique_ptr<queue_pair> adopt(loop& event_loop, queue_pair::observer& events) override {
+        return std::make_unique<connection>(event_loop, events, shared_, std::move(client_), std::move(request_));
+    }
+
+private:
+    std::shared_ptr<shared_state> shared_;
+    cm_endpoint client_;
+    cm_event request_;
+};
+
+result<cm_endpoint> listen_at(const socket_address& local) {
+    auto endpoint = cm_endpoint::create();
+    if (!endpoint) { return endpoint; }
+    rdma_cm_id* id = endpoint->id.get();
+    int one_family = 1;
+    ::rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &one_family, sizeof one_family);
+    if (::rdma_bind_addr(id, const_cast<sockaddr*>(local.data())) != 0) {
+        return errno == EACCES ? errc::port_needs_privilege : address_error(errno);
+    }
+    // The kernel lets an id bind to a loopback address that no device has.
+    if (id->verbs == nullptr && !local.is_wildcard()) { return errc::no_device_for_address; }
+    if (::rdma_listen(id, backlog) != 0) { return address_error(errno); }
+    return endpoint;
+}
+
+/// It listens again, at the same address, once a device or an address that it has lost is back, and after the kernel
+/// has refused its old descriptors.
+class device_listener final : public listener {
+public:
+    explicit device_listener(std::shared_ptr<shared_state> shared) noexcept : shared_{std::move(shared)} {}
+
+    [[nodiscard]] std::error_code add(const socket_address& local) {
+        listening_id made{.local = local};
+        const std::error_code error = open(made);
+        if (!error) { listening_ids_.push_back(std::move(made)); }
+        return error;
+    }
+
+    [[nodiscard]] socket_address bound() const override { return listening_ids_.front().local; }
+
+    void start(loop& event_loop, std::function<void(std::unique_ptr<connect_request>)> on_connect_request,
+               std::function<void(std::error_code)> on_trouble) override {
+        loop_ = &event_loop;
+        on_connect_request_ = std::move(on_connect_request);
+        on_trouble_ = std::move(on_trouble);
+        timer_ = event_loop.make_timer([this] { look_after(); });
+        look_after();
+    }
+
+private:
+    /// One address. All but that is empty while it is lost.
+    struct listening_id {
+        void shut() noexcept {
+            watching.reset();
+            endpoint.reset();
+            lease.reset();
+        }
+
+        socket_address local;
+        std::shared_ptr<device_lease> lease = {};
+        std::optional<cm_endpoint> endpoint = {};
+        std::unique_ptr<watch> watching = {};
+    };
+
+    std::error_code open(listening_id& closed) {
+        auto endpoint = listen_at(closed.local);
+        if (!endpoint) { return endpoint.error(); }
+        closed.local = socket_address{::rdma_get_local_addr(endpoint->id.get())};
+        if (endpoint->id->verbs != nullptr) { closed.lease = shared_->lease(*endpoint->id->verbs); }
+        if (closed.lease && closed.lease->is_removed()) {
+            closed.lease.reset();
+            return errc::device_removed;
+        }
+        closed.endpoint = std::move(*endpoint);
+        return {};
+    }
+
+    void look_after() noexcept {
+        timer_->set(loop_->now() + lease_interval);
+        for (listening_id& each : listening_ids_) {
+            try {
+                if (each.lease && each.lease->is_removed()) { lose(each, errc::device_removed); }
+                if (each.watching || (!each.endpoint && open(each))) { continue; }
+                auto made =
+                    loop_->make_watch(each.endpoint->channel->fd, [this, &each](readiness) { take_event(each); });
+                made->wait(readiness::readable);
+                each.watching = std::move(made);
+            } catch (...) { on_trouble_(caught_error()); }
+        }
+        shared_->forget_removed();
+    }
+
+    void lose(listening_id& lost, std::error_code cause) {
+        lost.shut();
+        on_trouble_(cause);
+    }
+
+    /// Until look_after() next runs.
+    void pause(listening_id& troubled, std::error_code cause) {
+        troubled.watching.reset();
+        on_trouble_(cause);
+    }
+
+    void take_event(listening_id& at) try {
+        auto next = at.endpoint->next_event();
+        if (next.error() == errc::process_changed) { return lose(at, next.error()); }
+        if (!next) { return pause(at, next.error()); }
+        at.watching->wait(readiness::readable);
+        std::optional<cm_event>& event = *next;
+        if (!event) { return; }
+        if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL || event->type == RDMA_CM_EVENT_ADDR_CHANGE) {
+            return lose(at, errc::device_removed);
+        }
+        if (!event->client) { return; }
+        auto client = cm_endpoint::take_over(std::move(event->client));
+        if (!client) { return on_trouble_(client.error()); }
+        on_connect_request_(std::make_unique<device_connect_request>(shared_, std::move(*client), std::move(*event)));
+    } catch (...) { pause(at, caught_error()); }
+
+    std::shared_ptr<shared_state> shared_;
+    loop* loop_ = nullptr;
+    std::vector<listening_id> listening_ids_;
+    std::function<void(std::unique_ptr<connect_request>)> on_connect_request_;
+    std::function<void(std::error_code)> on_trouble_;
+    std::unique_ptr<timer> timer_;
+};
+
+class device_provider final : public provider {
+public:
+    explicit device_provider(const connection_options& options) : shared_{std::make_shared<shared_state>(options)} {}
+
+    [[nodiscard]] std::unique_ptr<queue_pair> connect(loop& event_loop, const socket_address& server,
+                                                      queue_pair::observer& events) override {
+        return std::make_unique<connection>(event_loop, events, shared_, server);
+    }
+
+    [[nodiscard]] result<std::unique_ptr<listener>> listen(const socket_address& local) override {
+        auto made = std::make_unique<device_listener>(shared_);
+        std::error_code error = made->add(local);
+        // siw takes an IPv4 client on an IPv6 id and then drops it, so each family gets its own.
+        if (!error && local.family() == AF_INET6 && local.is_wildcard()) {
+            error = made->add(*socket_address::numeric("0.0.0.0", made->bound().port()));
+        }
+        if (error) { return error; }
+        return made;
+    }
+    [[nodiscard]] std::size_t pinned_bytes() const noexcept override { return shared_->pinned_bytes(); }
+
+private:
+    std::shared_ptr<shared_state> shared_;
+};
+
+}  // namespace
+}  // namespace verbs
+
+std::unique_ptr<provider> make_verbs_provider(const connection_options& options) {
+    return std::make_unique<verbs::device_provider>(options);
+}
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,114 @@
+#include "transport/provider/verbs/rkey_table.hpp"
+
+#include <rpcrdma/error.hpp>
+
+#include <unistd.h>
+
+namespace rpcrdma::detail::verbs {
+namespace {
+
+constexpr unsigned window_base_access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND;
+
+unsigned remote_right(remote_access access) noexcept {
+    return access == remote_access::read ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
+}
+
+/// The pieces of a run touch.
+std::span<std::byte> memory_of(cursor run) noexcept { return {run.front().data(), run.remaining()}; }
+
+std::uint64_t address_of(std::span<std::byte> memory) noexcept {
+    return reinterpret_cast<std::uintptr_t>(memory.data());
+}
+
+}  // namespace
+
+unsigned rkey_table::arena_access() const noexcept {
+    return kind_.able.registration.binds_windows ? window_base_access : unsigned{IBV_ACCESS_LOCAL_WRITE};
+}
+
+result<remote_mr> rkey_table::register_remote(cursor run, remote_access access, std::uint32_t xid) {
+    if (free_indices_.empty()) {
+        free_indices_.reserve(entries_.size() + 1);
+        entries_.emplace_back();
+        free_indices_.push(static_cast<std::uint32_t>(entries_.size() - 1));
+    }
+    entry& made = entries_[free_indices_.front()];
+    const auto offset = kind_.able.registration.binds_windows ? prepare_mw(run, access, made)
+                                                              : register_mr(memory_of(run), access, xid, made);
+    if (!offset) { return offset.error(); }
+    return remote_mr{.rkey = made.key, .length = run.remaining(), .offset = *offset, .index = free_indices_.pop()};
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): expose() has made room for the token.
+std::error_code rkey_table::deregister(std::uint32_t index) noexcept {
+    entry& ended = entries_[index];
+    if (ended.own_mr) {
+        // The entry stays out of use, and its region is tried again when the table ends.
+        if (::ibv_dereg_mr(ended.own_mr.get()) != 0) { return errc::registration_failed; }
+        [[maybe_unused]] const ibv_mr* gone = ended.own_mr.release();
+    }
+    ended.copy = {};
+    free_indices_.push(index);
+    return {};
+}
+
+void rkey_table::describe(const work_request& work, ibv_send_wr& request) const noexcept {
+    const entry& named = entries_[work.index];
+    if (work.operation == opcode::invalidate) {
+        request.opcode = IBV_WR_LOCAL_INV;
+        request.invalidate_rkey = named.key;
+    } else {
+        request.opcode = IBV_WR_BIND_MW;
+        request.bind_mw = {.mw = named.window.get(), .rkey = named.key, .bind_info = named.binding};
+    }
+}
+
+void rkey_table::on_bind_posted(std::uint32_t index) noexcept {
+    // Drivers read the old key from here while they post, and most leave it to us to store the new one.
+    entries_[index].window->rkey = entries_[index].key;
+}
+
+void rkey_table::free_windows() noexcept {
+    for (entry& each : entries_) { each.window.reset(); }
+}
+
+result<std::uint64_t> rkey_table::register_mr(std::span<std::byte> memory, remote_access access, std::uint32_t xid,
+                                              entry& made) const noexcept {
+    // The peer's address must lie as far into its page as ours does.
+    const auto page_bytes = static_cast<std::uint64_t>(::getpagesize());
+    const std::uint64_t offset =
+        kind_.is_siw ? address_of(memory) : std::uint64_t{xid} << 32U | address_of(memory) % page_bytes;
+    const unsigned rights = remote_right(access) | (access == remote_access::write ? IBV_ACCESS_LOCAL_WRITE : 0);
+    made.own_mr.reset(ibv_reg_mr_iova(&pins_.handle(), memory.data(), memory.size(), offset, rights));
+    if (!made.own_mr) { return last_registration_error(); }
+    made.key = made.own_mr->rkey;
+    return offset;
+}
+
+result<std::uint64_t> rkey_table::prepare_mw(cursor run, remote_access access, entry& made) {
+    if (!made.window) { made.window.reset(::ibv_alloc_mw(&pins_.handle(), IBV_MW_TYPE_2)); }
+    if (!made.window) { return errc::registration_failed; }
+
+    std::span<std::byte> memory = memory_of(run);
+    ibv_mr* base = nullptr;
+    if (arena_state* arena = arena_of(run.piece()); arena != nullptr && arena->contains(memory.data(), memory.size())) {
+        if (const auto pinned = pins_.register_local(*arena, window_base_access)) { base = *pinned; }
+    }
+    if (base == nullptr) {
+        made.own_mr.reset(ibv_reg_mr(&pins_.handle(), memory.data(), memory.size(), window_base_access));
+        // Even a window for reading needs pages that can be written.
+        if (!made.own_mr && errno == EFAULT && access == remote_access::read) {
+            made.copy = xdr::bytes::copy_of(memory);
+            memory = made.copy.span();
+            made.own_mr.reset(ibv_reg_mr(&pins_.handle(), memory.data(), memory.size(), window_base_access));
+        }
+        if (!made.own_mr) { return last_registration_error(); }
+        base = made.own_mr.get();
+    }
+    made.binding = {
+        .mr = base, .addr = address_of(memory), .length = memory.size(), .mw_access_flags = remote_right(access)};
+    made.key = ::ibv_inc_rkey(made.window->rkey);
+    return address_of(memory);
+}
+
+}  // namespace rpcrdma::detail::verbs

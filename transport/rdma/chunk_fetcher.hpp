@@ -1,0 +1,69 @@
+#pragma once
+
+#include "transport/rdma/fetch_budget.hpp"
+#include "transport/rdma/rdma_link.hpp"
+#include "transport/rdma/received_call.hpp"
+#include "transport/rdma/role_options.hpp"
+
+namespace rpcrdma::detail {
+
+/// Pulls the Read chunks of one connection's calls by RDMA Read, in the order of their arrival and within two budgets
+/// of bytes: the connection's and the server's. Linux's counterpart is svc_rdma_process_read_list().
+class chunk_fetcher final : send_ring::waiter {
+public:
+    /// Gets each call back: whole, or with the reason why it could not be fetched.
+    using receiver = std::function<void(std::unique_ptr<received_call>, std::error_code)>;
+
+    /// `grant` counts the connection's calls. A shortage of memory is waited out while others can give some back.
+    chunk_fetcher(const channel_context& context, const fetch_options& options, rdma_link& link, rdma_queues& queues,
+                  const credit_grant& grant, receiver on_done);
+    chunk_fetcher(const chunk_fetcher&) = delete;
+    chunk_fetcher& operator=(const chunk_fetcher&) = delete;
+    ~chunk_fetcher();
+
+    void add(std::unique_ptr<received_call> call);
+    /// Comes for every call, once it has been answered.
+    void release(received_call& call) noexcept {
+        if (call.charged_bytes > 0 || !waiting_.empty()) { give_back(std::exchange(call.charged_bytes, 0)); }
+    }
+    /// Starts the Reads of the calls that wait. It comes whenever memory may have come back.
+    void start_waiting();
+
+private:
+    /// Where one Read chunk lands.
+    struct sink {
+        xdr::bytes memory;
+        std::optional<std::uint32_t> lkey;
+    };
+
+    void on_retired() override;
+    void give_back(std::size_t bytes) noexcept;
+    [[nodiscard]] bool waits_out(std::error_code shortage, std::size_t size);
+    [[nodiscard]] std::error_code choose_sinks(const received_call& call);
+    [[nodiscard]] std::error_code register_sink(const xdr::bytes& memory, sink& made);
+    [[nodiscard]] xdr::bytes ask_application(const received_call& call, const read_chunk& chunk) const;
+    void post_reads(received_call& call);
+
+    const channel_context& context_;
+    const fetch_options& options_;
+    rdma_link& link_;
+    queue_pair& qp_;
+    send_ring& ring_;
+    counters& counts_;
+    const credit_grant& grant_;
+    receiver on_done_;
+    /// On iWARP cards the peer can write to a sink's arena at any time, so that arena holds only what it has sent.
+    bool peer_can_rewrite_;
+    xdr::pool memory_;
+    std::size_t fetching_bytes_ = 0;
+    std::size_t charged_bytes_ = 0;
+    fetch_budget::claimant place_;
+    /// Since when the first waiting call has found no memory.
+    std::optional<time_point> shortage_since_;
+    std::unique_ptr<timer> retry_;
+    std::vector<sink> sinks_;  // These are that call's.
+    fifo<std::unique_ptr<received_call>> waiting_;
+    fifo<std::unique_ptr<received_call>> fetching_;
+};
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,190 @@
+#include "transport/rdma/rdma_link.hpp"
+
+#include "transport/support/log.hpp"
+
+#include <rpcrdma/error.hpp>
+
+#include <algorithm>
+#include <bit>
+
+namespace rpcrdma::detail {
+namespace {
+
+/// Linux's server sends replies up to this size inline, whatever threshold we name.
+constexpr std::uint32_t min_receive_bytes = 4096;
+
+/// Pools register whole slabs: the last of the Receives', and one each for Sends and the write pad.
+constexpr std::size_t slab_slack_bytes = 3 * 128 * 1024;
+
+constexpr std::uint32_t whole_kib(std::uint32_t bytes) noexcept { return bytes / 1024 * 1024; }
+
+}  // namespace
+
+rdma_link::rdma_link(channel_context& context, user& events, link_role role, transport kind, const opener& open)
+    : context_{context},
+      events_{events},
+      role_{role},
+      busy_{context, kind},
+      connect_timer_{context.event_loop.make_timer([this] { on_connect_timeout(); })} {
+    info_.local.scheme = info_.remote.scheme = kind;
+    connect_timer_->set(context.event_loop.now() + context.options.connect_timeout);
+    qp_ = open(*this);
+}
+
+void rdma_link::explain_memlock(std::size_t data_bytes) noexcept {
+    if (std::exchange(explained_memlock_, true)) { return; }
+    const std::size_t data_kib = (data_bytes + 1023) / 1024;
+    log(context_.options.log, log_level::warning,
+        "`ulimit -l` is too low: about {} KiB are needed, which is {} KiB for each connection with {} credits and {} "
+        "KiB for the data of this call; every other call in flight adds its own",
+        queue_bytes_ / 1024 + data_kib, queue_bytes_ / 1024, info_.credits, data_kib);
+}
+
+void rdma_link::close(std::error_code cause) noexcept {
+    if (stage_ == stage::closed) { return; }
+    if (cause == errc::memlock_exhausted) { explain_memlock(0); }
+    if (!cause_) { cause_ = cause; }
+    stop();
+    context_.event_loop.defer(finish_closing_);
+}
+
+void rdma_link::stop() noexcept {
+    stage_ = stage::closed;
+    poll_.cancel();
+    flush_.cancel();
+    connect_timer_->cancel();
+    stall_.cancel();
+    if (qp_) { qp_->close(); }
+}
+
+void rdma_link::on_failed(std::error_code cause) {
+    cause_ = cause;
+    if (stage_ == stage::open) {
+        stage_ = stage::failed;
+        guarded(*this, &rdma_link::drain, &rdma_link::close);
+    }
+    close(cause);
+}
+
+void rdma_link::on_connect_timeout() noexcept {
+    const bool reached_port = info_.remote.scheme == transport::iwarp && stage_ == stage::establishing;
+    close(reached_port ? errc::handshake_timed_out : errc::connect_timed_out);
+}
+
+void rdma_link::establish() {
+    stage_ = stage::establishing;
+    const connection_options& options = context_.options;
+    const capabilities& caps = qp_->caps();
+    const auto plan = plan_queues(options, caps);
+    if (!plan) {
+        close(errc::device_too_small);
+        return;
+    }
+    const std::uint32_t receive_bytes = std::max(whole_kib(options.inline_receive_bytes), min_receive_bytes);
+    queue_bytes_ = std::size_t{plan->sizes.receive_depth} * std::bit_ceil(receive_bytes) + slab_slack_bytes;
+    info_.credits = plan->credits;
+    const auto granted = create_queues(plan->sizes);
+    if (!granted) {
+        close(granted.error());
+        return;
+    }
+
+    ours_ = {.send_bytes = whole_kib(options.inline_send_bytes),
+             .receive_bytes = whole_kib(options.inline_receive_bytes),
+             .remote_invalidation =
+                 options.remote_invalidation &&
+                 (role_ == link_role::client ? caps.registration.takes_invalidation : caps.sends_invalidation)};
+    info_.device = caps.device;
+    info_.reverse_credits = plan->reverse_credits;
+    info_.max_inline_data = granted->inline_bytes;
+    info_.windows = caps.registration.binds_windows;
+    queues_.emplace(*qp_, *plan, *granted, receive_bytes, options.max_pool_bytes, counts_);
+
+    // The first message may follow the handshake at once.
+    receive_queue& receives = queues_->receives;
+    if (role_ == link_role::client) { receives.expect(direction::reply, 1); }
+    const bool has_receive = receives.expect(direction::call, 1) > 0;
+    std::error_code error = has_receive ? receives.flush() : receives.shortage();
+    if (!error) { error = qp_->establish(encode_private_data(ours_)); }
+    if (error) { close(error); }
+}
+
+/// No device tells its inline limit, and each refuses a queue pair that asks for more.
+result<queue_sizes> rdma_link::create_queues(queue_sizes wanted) {
+    wanted.inline_bytes = context_.options.max_inline_data;
+    for (;;) {
+        auto granted = qp_->create_queues(wanted);
+        if (granted || wanted.inline_bytes == 0) { return granted; }
+        wanted.inline_bytes = smaller_inline_size(wanted.inline_bytes);
+    }
+}
+
+void rdma_link::open() {
+    connect_timer_->cancel();
+    const connection_parameters& link = qp_->parameters();
+    const agreement agreed = negotiate(ours_, decode_private_data(qp_->peer_private_data()));
+    info_.local = link.local.as(info_.local.scheme);
+    info_.remote = link.remote.as(info_.remote.scheme);
+    info_.inline_send_bytes = agreed.send_threshold;
+    info_.inline_receive_bytes = agreed.receive_threshold;
+    info_.remote_invalidation = agreed.remote_invalidation;
+    info_.crc = link.crc;
+    ++counts_.connections;
+
+    stage_ = stage::open;
+    busy_.note(true);
+    flush_soon();
+    events_.on_open(*queues_);
+}
+
+void rdma_link::poll() {
+    armed_ = false;
+    const std::size_t count = deliver_batch();
+    poll_again_ = count == batch_.size();
+    busy_.note(count > 0);
+    flush_soon();
+}
+
+std::size_t rdma_link::deliver_batch() {
+    const std::size_t count = qp_->poll(batch_);
+    if (count > 0) { events_.on_completions(std::span{batch_}.first(count)); }
+    return count;
+}
+
+/// Replies that came before the failure still count.
+void rdma_link::drain() {
+    while (stage_ == stage::failed && deliver_batch() > 0) {}
+}
+
+/// Posts what this turn has added, and then sees to it that the next completion is noticed.
+void rdma_link::flush() {
+    if (stage_ != stage::open) { return; }
+    busy_.note(queues_->ring.has_waiting());
+    std::error_code error = queues_->receives.flush();
+    if (!error) { error = queues_->ring.flush(); }
+    if (error) {
+        close(error);
+        return;
+    }
+    stall_.note(queues_->ring.awaits_completion(), queues_->ring.retired());
+
+    if (busy_.keeps_polling()) {
+        qp_->disarm();
+        armed_ = false;
+        poll_again_ = true;
+    }
+    if (poll_again_) {
+        poll_again_ = false;
+        context_.event_loop.yield_to(poll_);
+    } else if (!poll_.pending() && !armed_) {
+        armed_ = true;
+        qp_->arm();
+    }
+}
+
+void rdma_link::finish_closing() noexcept {
+    if (queues_) { queues_->ring.clear(); }
+    events_.on_closed(cause_);
+}
+
+}  // namespace rpcrdma::detail

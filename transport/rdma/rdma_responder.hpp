@@ -1,0 +1,89 @@
+#pragma once
+/// A responder's half of RPC-over-RDMA: checks each call, has its Read chunks fetched, grants credits, and sends the
+/// reply through the chunks that the call offered. Linux's counterparts are svc_rdma_recvfrom.c and svc_rdma_sendto.c.
+///
+/// Owns: the credit grant, the chunk fetcher, and each call but for the time that its handler has it.
+/// Invariant: each call that counts against the grant gets one reply or one RDMA_ERROR, or else the connection closes
+/// (RFC 8166, section 4.5.4). No RDMA Write is posted before the whole reply is known to fit.
+/// Ends: with its link. A call that its handler still has ends in the mailbox, and never comes back here.
+
+#include "rpcrdma/src/reply_layout.hpp"
+#include "transport/rdma/chunk_fetcher.hpp"
+#include "transport/rdma/reply_drain.hpp"
+#include "transport/rpc/channel.hpp"
+
+namespace rpcrdma::detail {
+
+class rdma_responder final : public reply_channel {
+public:
+    /// The link is open. We take `credits` calls at once, and make `own_credits`. A client has no `fetching`, and takes
+    /// no chunks in callbacks (RFC 8167, section 5.3).
+    rdma_responder(const channel_context& context, rdma_link& link, rdma_queues& queues, std::uint32_t credits,
+                   std::uint32_t own_credits, const fetch_options* fetching);
+    rdma_responder(const rdma_responder&) = delete;
+    rdma_responder& operator=(const rdma_responder&) = delete;
+    ~rdma_responder() { free_.clear_and_dispose(std::default_delete<incoming_call>{}); }
+
+    void attach(callee& user) noexcept override { callee_ = &user; }
+    void answer(std::unique_ptr<incoming_call>&& answered) noexcept override;
+    void drain() noexcept override { drain_.begin(); }
+    [[nodiscard]] bool is_sending() const noexcept override { return !waiting_.empty() || drain_.is_sending(); }
+    [[nodiscard]] bool end_output() noexcept override;
+
+    /// Takes any message that is not a reply, and may take the contents of `lists`. `payload` follows the header.
+    void on_call(const parsed_header& header, chunk_lists& lists, xdr::bytes payload);
+    /// The fast path of on_call(), for a sound call with no chunks, which is still behind its header. Returns false,
+    /// having done nothing, if the call cannot go straight to its handler.
+    [[nodiscard]] bool on_chunkless_call(const fixed_header& fixed, xdr::bytes& message);
+    /// Goes on with the calls and replies that wait for memory, of which a completion has given some back.
+    void resume();
+
+private:
+    [[nodiscard]] bool is_overrun() const noexcept { return grant_.is_overrun(ring_.waiting_sends()); }
+    [[nodiscard]] std::unique_ptr<received_call> take_free_call();
+    void fetch(std::unique_ptr<received_call> call);
+    void on_whole(std::unique_ptr<received_call> call, std::error_code shortage);
+    void refuse(std::unique_ptr<received_call> call, std::string_view reason);
+    void send_error(const fixed_header& call, error_type error, std::string_view reason);
+
+    [[nodiscard]] bool must_wait(received_call& call);
+    [[nodiscard]] bool lacks_memory(received_call& call);
+    void send_reply(received_call& call) noexcept;
+    [[nodiscard]] bool plan_system_error(received_call& call, std::error_code cause);
+    void send_layout(const received_call& call, std::optional<std::uint32_t> invalidate);
+    [[nodiscard]] std::uint32_t grant();
+    void recycle(std::unique_ptr<received_call>&& call) noexcept;
+
+    const channel_context& context_;
+    rdma_link& link_;
+    const connection_info& info_;
+    queue_pair& qp_;
+    receive_queue& receives_;
+    send_ring& ring_;
+    sender& sender_;
+    counters& counts_;
+    callee* callee_ = nullptr;
+
+    credit_grant grant_;
+    reply_drain drain_;
+    reply_layout layout_;
+    std::optional<chunk_fetcher> fetcher_;
+    /// These calls are answered, but their memory cannot be registered until earlier replies have left.
+    fifo<std::unique_ptr<received_call>> waiting_;
+    boost::intrusive::slist<incoming_call, boost::intrusive::constant_time_size<false>> free_;
+};
+
+inline bool rdma_responder::on_chunkless_call(const fixed_header& fixed, xdr::bytes& message) {
+    if (!link_.is_open() || drain_.has_begun() || free_.empty() || is_overrun()) { return false; }
+    auto& call = static_cast<received_call&>(free_.front());
+    free_.pop_front();
+    grant_.on_call();
+    ++counts_.inline_calls;
+    call.fixed = fixed;
+    message.remove_prefix(min_header_bytes);
+    call.message.stream = std::move(message);
+    callee_->on_call(std::unique_ptr<incoming_call>{&call});
+    return true;
+}
+
+}  // namespace rpcrdma::detail

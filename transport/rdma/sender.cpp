@@ -1,0 +1,160 @@
+#include "transport/rdma/sender.hpp"
+
+#include "transport/support/guard.hpp"
+#include "xdr/src/arena_state.hpp"
+
+#include <rpcrdma/error.hpp>
+
+#include <algorithm>
+
+namespace rpcrdma::detail {
+namespace {
+
+constexpr std::size_t block_bytes = 16 * 1024;
+
+sge sge_of(std::span<std::byte> memory, std::uint32_t lkey) noexcept {
+    return {memory.data(), static_cast<std::uint32_t>(memory.size()), lkey};
+}
+
+}  // namespace
+
+sender::sender(queue_pair& qp, send_ring& ring, const queue_sizes& granted, xdr::pool memory, counters& counts) noexcept
+    : qp_{qp},
+      ring_{ring},
+      counts_{counts},
+      memory_{std::move(memory)},
+      gather_depth_{granted.gather_depth},
+      inline_bytes_{granted.inline_bytes},
+      needs_lkeys_{qp.caps().needs_lkeys} {}
+
+result<payload_use> sender::send(const fixed_header& fixed, const chunk_lists& lists, cursor payload,
+                                 std::optional<std::uint32_t> invalidate) {
+    const std::size_t size = lists.header_bytes() + payload.remaining();
+    if (const auto error = make_room(size)) { return error; }
+
+    sge_list sges;
+    std::byte* end = write_header(next_, fixed, lists);
+    bool gathered = false;
+    if (payload.remaining() < min_gathered_bytes) {
+        end = payload.copy_to(end);
+    } else {
+        gathered = gather(payload, end, sges);
+    }
+    add_staged(end, sges);
+    add_send(sges, size, invalidate);
+    return gathered ? payload_use::gathered : payload_use::copied;
+}
+
+std::error_code sender::send_error(const fixed_header& call, std::uint32_t credits, error_type error) {
+    const std::size_t size = error_bytes(error);
+    if (const auto no_room = make_room(size)) { return no_room; }
+    write_error(next_, call, credits, error);
+    sge_list sges;
+    add_staged(next_ + size, sges);
+    add_send(sges, size, std::nullopt);
+    return {};
+}
+
+bool sender::lacks_room_for(const xdr::buffer& message) {
+    return needs_lkeys_ && std::ranges::any_of(message.pieces(), [this](const xdr::bytes& piece) {
+               return piece.size() >= min_gathered_bytes && arena_of(piece) != nullptr && !lkey_of(piece);
+           });
+}
+
+std::error_code sender::write(std::span<const reply_layout::write> writes) {
+    for (auto [target, data] : writes) {
+        for (std::uint64_t offset = target.offset; !data.done();) {
+            sge_list sges;
+            while (!data.done() && sges.size() < gather_depth_) {
+                const result<sge> source = take_source(data);
+                if (!source) { return source.error(); }
+                sges.push_back(*source);
+            }
+            work_request& work = ring_.add(opcode::write);
+            work.rkey = target.handle;
+            work.remote_offset = offset;
+            for (const sge& each : sges) {
+                work.sges[work.sge_count++] = each;
+                offset += each.length;
+            }
+        }
+    }
+    return {};
+}
+
+/// Takes the next piece of `data` for the next request: where it lies, or else as a copy that the device can reach.
+result<sge> sender::take_source(cursor& data) {
+    const xdr::bytes& piece = data.piece();
+    const std::span<std::byte> memory = data.next();
+    if (const auto lkey = lkey_of(piece)) {
+        hold(piece);
+        return sge_of(memory, *lkey);
+    }
+    const result<xdr::bytes> copy = take_from(memory_, memory.size());
+    if (!copy) { return copy.error(); }
+    const result<std::uint32_t> lkey = qp_.register_local(*copy, local_use::message);
+    if (!lkey) { return lkey.error(); }
+    std::ranges::copy(memory, copy->data());
+    counts_.copied_bytes += memory.size();
+    hold(*copy);
+    return sge_of(copy->span(), *lkey);
+}
+
+std::error_code sender::take_block(std::size_t size) {
+    auto block = take_from(memory_, std::max(size, block_bytes));
+    if (!block) { return block.error(); }
+    const auto lkey = qp_.register_local(*block, local_use::message);
+    if (!lkey) { return lkey.error(); }
+    if (!block_.empty()) { hold(block_); }
+    block_ = std::move(*block);
+    block_lkey_ = *lkey;
+    next_ = block_.data();
+    return {};
+}
+
+/// Returns whether it left any piece where it lies. What it copies goes to `end`.
+bool sender::gather(cursor payload, std::byte*& end, sge_list& sges) {
+    bool gathered = false;
+    while (!payload.done()) {
+        const xdr::bytes& source = payload.piece();
+        const auto memory = payload.next();
+        // What is staged takes a place before it, and what remains needs one after it.
+        const std::size_t places = sges.size() + (end != next_ ? 1 : 0) + 1 + (payload.done() ? 0 : 1);
+        const bool large = memory.size() >= min_gathered_bytes;
+        if (const auto lkey = large && places <= gather_depth_ ? lkey_of(source) : std::nullopt) {
+            add_staged(end, sges);
+            sges.push_back(sge_of(memory, *lkey));
+            hold(source);
+            gathered = true;
+        } else {
+            end = std::ranges::copy(memory, end).out;
+            if (large) { counts_.copied_bytes += memory.size(); }
+        }
+    }
+    return gathered;
+}
+
+void sender::add_staged(std::byte* end, sge_list& sges) {
+    if (end != next_) { sges.push_back(sge_of({next_, end}, block_lkey_)); }
+    next_ = end;
+}
+
+void sender::add_send(const sge_list& sges, std::size_t size, std::optional<std::uint32_t> invalidate) {
+    work_request& work = add_send(size, invalidate);
+    for (const sge& piece : sges) { work.sges[work.sge_count++] = piece; }
+}
+
+/// Returns nothing if the device cannot reach the piece where it lies.
+std::optional<std::uint32_t> sender::lkey_of(const xdr::bytes& piece) {
+    if (!needs_lkeys_) { return 0; }
+    if (arena_of(piece) == nullptr) { return std::nullopt; }
+    const auto lkey = qp_.register_local(piece, local_use::message);
+    return lkey ? std::optional{*lkey} : std::nullopt;
+}
+
+void sender::hold(xdr::bytes memory) {
+    ring_.hold_for_next(std::move(memory));
+    holding_ = true;
+}
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,104 @@
+#include "transport/rpc/responder.hpp"
+
+#include "transport/support/log.hpp"
+#include "transport/support/trace.hpp"
+
+namespace rpcrdma::detail {
+namespace {
+
+/// The timeout of a callback that names none.
+constexpr std::chrono::milliseconds callback_timeout{60'000};
+/// The limit for one connection, those that wait for a credit included.
+constexpr std::size_t max_callbacks = 4096;
+
+}  // namespace
+
+responder::responder(channel_context& context, channel& open, const service_table& services, link_role role,
+                     std::uint64_t id)
+    : context_{context},
+      channel_{open},
+      role_{role},
+      replies_{open.replies()},
+      services_{services},
+      log_{context.options.log},
+      mailbox_{std::make_shared<mailbox>(context, static_cast<mailbox::connection&>(*this), open, id)} {
+    replies_.attach(*this);
+    RPCRDMA_TRACE(connection_opened, id, open.info().remote.host.c_str());
+}
+
+std::error_code responder::call_back(const std::shared_ptr<callback>& made) noexcept try {
+    if (role_ == link_role::client) { return errc::not_a_client; }
+    if (!callbacks_) {
+        const requester_settings settings{.credential = {},
+                                          .timeout = callback_timeout,
+                                          .max_calls = max_callbacks,
+                                          .max_message_bytes = context_.options.max_message_bytes};
+        callbacks_ = std::make_unique<requester>(context_.event_loop, context_.memory, settings, [] {});
+        callbacks_->attach(channel_.calls());
+    }
+    start_call(*callbacks_, raw_procedure{made->procedure}, *made->arguments, made->options,
+               [this, made](std::error_code error, reply<xdr::message> got) {
+                   call_outcome outcome{error, got.header(), std::move(*got)};
+                   run_callback(log_, "the completion of a callback", [&] { made->on_done(outcome); });
+               });
+    return {};
+} catch (...) { return caught_error(); }
+
+void responder::finish() noexcept {
+    mailbox_->close();
+    if (!callbacks_) { return; }
+    callbacks_->detach(channel_.calls());
+    callbacks_->close();
+    callbacks_->complete_refused();
+}
+
+void responder::on_call(std::unique_ptr<incoming_call>&& call) {
+    const call_fault fault = take_call_header(call->message, call->header);
+    const call_target& target = call->header.target;
+    const request_handler* handler =
+        fault == call_fault::none ? services_.find(target.program, target.version) : nullptr;
+    if (services_.withdrawn()) { return; }  // The connection is about to close.
+    if (handler != nullptr) {
+        run(*handler, std::move(call));
+    } else {
+        encode_refusal(*call, fault);
+        replies_.answer(std::move(call));
+    }
+}
+
+[[gnu::noinline]] void responder::encode_refusal(incoming_call& call, call_fault fault) const {
+    const std::uint32_t xid = call.header.xid;
+    switch (fault) {
+    case call_fault::wrong_rpc_version: encode_rpc_mismatch(call.reply, xid); break;
+    case call_fault::bad_credential: encode_auth_error(call.reply, xid, auth_status::bad_credential); break;
+    case call_fault::bad_verifier: encode_auth_error(call.reply, xid, auth_status::bad_verifier); break;
+    case call_fault::garbage: encode_accepted(call.reply, xid, {}, accept_status::garbage_arguments); break;
+    case call_fault::none:
+        if (const auto served = services_.versions_of(call.header.target.program)) {
+            encode_program_mismatch(call.reply, xid, {}, *served);
+        } else {
+            encode_accepted(call.reply, xid, {}, accept_status::program_unavailable);
+        }
+        break;
+    }
+}
+
+[[gnu::always_inline]] inline void responder::run(const request_handler& handler,
+                                                  std::unique_ptr<incoming_call>&& call) {
+    if (!call->reply_to) {
+        mailbox_->prepare();
+        call->reply_to = mailbox_;
+    }
+    const call_target target = call->header.target;
+    RPCRDMA_TRACE_3(call_arrived, call->header.xid, call->header.target.program, call->header.target.procedure);
+    mailbox_->enter_handler();
+    try {
+        handler(request_access::make(call.release()));
+    } catch (...) {
+        log(log_, log_level::error, "the handler of program {} threw in procedure {}: {}", target.program,
+            target.procedure, caught_text());
+    }
+    mailbox_->leave_handler();
+}
+
+}  // namespace rpcrdma::detail

@@ -1,0 +1,122 @@
+#include "transport/support/escape.hpp"
+
+#include <rpcrdma/statistics.hpp>
+
+#include <fmt/format.h>
+
+#include <array>
+
+namespace rpcrdma {
+namespace {
+
+struct field {
+    std::uint64_t counters::* member;
+    std::string_view name;
+    std::string_view help;
+};
+
+constexpr auto fields = std::to_array<field>({
+    {&counters::connections, "connections", "Connections that opened"},
+    {&counters::reconnects, "reconnects", "Connections that took the place of a lost one"},
+    {&counters::calls, "calls", "Calls of every form"},
+    {&counters::inline_calls, "inline_calls", "Calls with no Read chunk"},
+    {&counters::read_chunk_calls, "read_chunk_calls", "Calls with a Read chunk"},
+    {&counters::long_calls, "long_calls", "Calls in a position-zero Read chunk"},
+    {&counters::inline_replies, "inline_replies", "Replies that used no chunk"},
+    {&counters::write_chunk_replies, "write_chunk_replies", "Replies that used a Write chunk"},
+    {&counters::long_replies, "long_replies", "Replies in a Reply chunk"},
+    {&counters::bad_messages, "bad_messages", "Messages that were dropped or refused"},
+    {&counters::read_chunk_bytes, "read_chunk_bytes", "Bytes offered in Read chunks"},
+    {&counters::write_chunk_bytes, "write_chunk_bytes", "Bytes offered in Write chunks"},
+    {&counters::reply_chunk_bytes, "reply_chunk_bytes", "Bytes offered in Reply chunks"},
+    {&counters::written_bytes, "written_bytes", "Bytes put into Write and Reply chunks"},
+    {&counters::copied_bytes, "copied_bytes", "Bulk data that had to be copied"},
+    {&counters::registrations, "registrations", "Segments opened to the peer"},
+    {&counters::remote_invalidations, "remote_invalidations", "Segments closed by a reply"},
+    {&counters::local_invalidations, "local_invalidations", "Segments closed by their owner"},
+    {&counters::credit_waits, "credit_waits", "Calls that waited for the peer's grant"},
+    {&counters::slot_waits, "slot_waits", "Calls that waited for our own limit"},
+    {&counters::send_context_waits, "send_context_waits", "Work requests that waited for the send queue"},
+    {&counters::memory_waits, "memory_waits", "Calls and replies that waited for memory"},
+    {&counters::send_posts, "send_posts", "Batches posted to the send queue"},
+    {&counters::receive_posts, "receive_posts", "Batches of Receives posted"},
+    {&counters::signaled_requests, "signaled_requests", "Work requests that asked for a completion"},
+    {&counters::inline_data_sends, "inline_data_sends", "Sends that travelled inside their work request"},
+});
+static_assert(fields.size() * sizeof(std::uint64_t) == sizeof(counters), "a counter has no name");
+
+/// Printable ASCII with its quotes and backslashes escaped is a string both to JSON and to Prometheus.
+std::string quoted_text(std::string_view text) {
+    std::string out = "\"";
+    for (const char each : detail::printable(text)) {
+        if (each == '"' || each == '\\') { out += '\\'; }
+        out += each;
+    }
+    return out + '"';
+}
+
+std::string json_of(const connection_snapshot& each) {
+    const connection_info& info = each.info;
+    return fmt::format(R"({{"id":{},"info":{{"local":{},"remote":{},"device":{},"inline_send_bytes":{},)"
+                       R"("inline_receive_bytes":{},"credits":{},"max_inline_data":{},"windows":{},)"
+                       R"("remote_invalidation":{},"crc":{},"reverse_credits":{}}},"counts":{}}})",
+                       each.id, quoted_text(to_string(info.local)), quoted_text(to_string(info.remote)),
+                       quoted_text(info.device), info.inline_send_bytes, info.inline_receive_bytes, info.credits,
+                       info.max_inline_data, info.windows, info.remote_invalidation, info.crc, info.reverse_credits,
+                       to_json(each.counts));
+}
+
+std::string labels_of(const connection_snapshot& each) {
+    return fmt::format(R"({{id="{}",remote={},device={}}})", each.id, quoted_text(to_string(each.info.remote)),
+                       quoted_text(each.info.device));
+}
+
+std::string heading(std::string_view name, std::string_view type, std::string_view help) {
+    return fmt::format("# HELP {0} {2}.\n# TYPE {0} {1}\n", name, type, help);
+}
+
+}  // namespace
+
+counters& operator+=(counters& sum, const counters& more) noexcept {
+    for (const field& each : fields) { sum.*each.member += more.*each.member; }
+    return sum;
+}
+
+std::string to_json(const counters& counts) {
+    std::string json;
+    for (const field& each : fields) {
+        json += fmt::format(R"({}"{}":{})", json.empty() ? '{' : ',', each.name, counts.*each.member);
+    }
+    return json + '}';
+}
+
+std::string to_json(const snapshot& seen) {
+    std::string list;
+    for (const connection_snapshot& each : seen.connections) {
+        list.append(list.empty() ? "" : ",").append(json_of(each));
+    }
+    return fmt::format(R"({{"total":{},"pinned_bytes":{},"connections":[{}]}})", to_json(seen.total), seen.pinned_bytes,
+                       list);
+}
+
+std::string to_prometheus(const snapshot& seen) {
+    std::vector<std::string> labels;
+    labels.reserve(seen.connections.size());
+    for (const connection_snapshot& each : seen.connections) { labels.push_back(labels_of(each)); }
+
+    std::string text = heading("rpcrdma_pinned_bytes", "gauge", "Memory registered for pools and arenas");
+    text += fmt::format("rpcrdma_pinned_bytes {}\n", seen.pinned_bytes);
+    for (const field& each : fields) {
+        const std::string total = fmt::format("rpcrdma_{}_total", each.name);
+        text += heading(total, "counter", each.help) + fmt::format("{} {}\n", total, seen.total.*each.member);
+        if (labels.empty() || each.member == &counters::connections) { continue; }
+        const std::string one = fmt::format("rpcrdma_connection_{}_total", each.name);
+        text += heading(one, "counter", each.help);
+        for (std::size_t index = 0; index < labels.size(); ++index) {
+            text += fmt::format("{}{} {}\n", one, labels[index], seen.connections[index].counts.*each.member);
+        }
+    }
+    return text;
+}
+
+}  // namespace rpcrdma
