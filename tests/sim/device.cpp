@@ -27,7 +27,7 @@ private:
     std::unique_ptr<endpoint> server_end_;
 };
 
-/// Clients that knock before start() wait for it.
+/// Clients that connect before start() wait for it.
 class device_listener final : public detail::listener, boost::noncopyable {
 public:
     device_listener(std::shared_ptr<network> shared, device_profile profile, const socket_address& bound)

@@ -4,7 +4,7 @@
 
 namespace rpcrdma::sim {
 
-/// The provider of one simulated card, with its listeners and offers.
+/// Makes the provider of one simulated card, with its listeners and connect requests.
 std::unique_ptr<detail::provider> make_device(std::shared_ptr<network> shared, device_profile profile);
 
 }  // namespace rpcrdma::sim

@@ -4,7 +4,7 @@
 
 namespace rpcrdma::sim {
 
-/// What kind of card a provider plays. The defaults are those of a RoCE card that registers a region for each call.
+/// What kind of card a provider plays. The defaults are those of a RoCE card that registers an MR for each call.
 struct device_profile {
     detail::capabilities capabilities{
         .device = "sim0",
@@ -14,17 +14,17 @@ struct device_profile {
         .sends_invalidation = true,
     };
     detail::run_limits limits{};
-    /// The most pieces that it grants for one Send or Write.
+    /// The most SGEs that it grants for one Send or Write.
     std::uint32_t gather_depth = detail::max_gather_depth;
     /// create_queues() fails if it is asked for more.
     std::uint32_t max_inline_bytes = 512;
-    /// What it grants whatever was asked. If empty, it grants what was asked.
+    /// The inline size that it grants whatever was asked. If empty, it grants what was asked.
     std::optional<std::uint32_t> granted_inline_bytes{};
-    /// A link has the smaller of its two ends' depths.
+    /// A connection has the smaller of its two ends' Read depths.
     std::uint32_t read_depth = 16;
     /// The peer's private data comes padded with zeros, as on InfiniBand: to 56 bytes on a server, 196 on a client.
     bool pads_private_data = true;
-    /// One way, from this device to any other.
+    /// The one-way latency from this device to any other.
     detail::duration latency = std::chrono::microseconds{5};
     /// A Send completes many round trips after it was delivered, and so after any prompt answer has been received.
     bool late_send_completions = false;

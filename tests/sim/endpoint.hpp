@@ -13,15 +13,15 @@ namespace rpcrdma::sim {
 /// What it may not know yet, by the steps of provider.hpp, reads as blank.
 class endpoint final : public detail::queue_pair {
 public:
-    /// A client.
+    /// Makes a client's end.
     endpoint(std::shared_ptr<network> shared, device_profile profile, const detail::socket_address& server);
-    /// The server's end for a client whose request has arrived.
+    /// Makes the server's end for a client whose request has arrived.
     endpoint(std::shared_ptr<network> shared, device_profile profile, endpoint& client);
     endpoint(const endpoint&) = delete;
     endpoint& operator=(const endpoint&) = delete;
     ~endpoint() override;
 
-    /// Hands it to its owner. Until then it keeps its news to itself.
+    /// Hands the endpoint to its owner. Until then it holds back its events.
     void attach(detail::loop& event_loop, observer& events);
     /// Stops all work at this end, and tells the observer. The peer is not told.
     void fail(std::error_code cause);
@@ -70,7 +70,7 @@ private:
     void require_stage(stage needed, const char* function) const;
     [[nodiscard]] std::error_code injected(step at) noexcept { return network_->faults.strike(at, side_); }
     [[nodiscard]] bool alive() const noexcept { return !closed_ && !failure_; }
-    /// Null unless both ends are alive.
+    /// Returns null unless both ends are alive.
     [[nodiscard]] endpoint* live_peer() const noexcept;
     void tell_peer(std::function<void(endpoint&)> news);
     void hang_up(std::error_code cause);

@@ -32,7 +32,7 @@ void scatter(const std::byte* from, const extents& memory) {
     }
 }
 
-/// No device looks at its keys.
+/// No device checks the lkey or the rkey of an empty Read.
 bool is_empty_read(const detail::work_request& request) noexcept {
     return request.operation == opcode::read && request.sges[0].length == 0;
 }
@@ -190,7 +190,7 @@ void endpoint::receive(std::span<const std::byte> message, std::optional<std::ui
     try {
         pins_.check(buffer, local_use::message);
     } catch (const violation& broken) {
-        report(broken);  // Ours, and not the sender's.
+        report(broken);  // The violation is ours, and not the sender's.
         return;
     }
     if (invalidated) { exposures_.invalidate_remotely(*invalidated); }
@@ -223,7 +223,7 @@ void endpoint::complete_next() {
 }
 
 detail::duration endpoint::completion_delay(opcode operation) const noexcept {
-    if (operation == opcode::read || is_for_window(operation)) { return {}; }  // Nothing to acknowledge.
+    if (operation == opcode::read || is_for_window(operation)) { return {}; }  // These need no acknowledgement.
     if (is_send(operation) && profile_.late_send_completions) {
         return late_round_trips * (profile_.latency + return_latency_) + late_margin;
     }

@@ -3,7 +3,7 @@
 ///
 /// Work takes effect in order, one latency after it was posted (a Read: one round trip). Only then does the device
 /// touch memory, except that an inline Send is copied when it is posted. Work that has not taken effect when either
-/// end closes is lost. Keys are never used again, and are good on one connection only.
+/// end closes is lost. No lkey or rkey is used twice, and each is valid on one connection only.
 
 #include "tests/sim/device_error.hpp"
 #include "tests/sim/device_profile.hpp"
@@ -26,13 +26,13 @@ struct device_counts {
     std::size_t receive_post_calls = 0;
     std::size_t receives_posted = 0;
     std::size_t exposures_made = 0;
-    /// Made and not yet released.
+    /// The remote MRs that are registered and not yet deregistered.
     std::size_t open_exposures = 0;
     std::size_t open_exposure_bytes = 0;
-    /// Both count for the side that owns the key.
+    /// Both count for the side that owns the rkey.
     std::size_t remote_invalidations = 0;
     std::size_t local_invalidations = 0;
-    /// Connected or adopted, and not yet closed.
+    /// The QPs that are connected or adopted, and not yet closed.
     std::size_t open_queue_pairs = 0;
 
     [[nodiscard]] std::size_t requests(detail::opcode operation) const noexcept {
@@ -42,12 +42,12 @@ struct device_counts {
 
 /// A Send, Write or Read whose bytes are about to land.
 struct transfer {
-    /// Who posted it.
+    /// The side that posted it.
     role sender;
     detail::opcode operation;
-    /// Valid during the call.
+    /// The bytes are valid during the call.
     std::span<const std::byte> bytes;
-    /// The key that it writes, reads or invalidates. Empty for a plain Send.
+    /// The rkey that it writes, reads or invalidates. It is empty for a plain Send.
     std::optional<std::uint32_t> key;
     std::uint64_t remote_offset;
 };
@@ -55,8 +55,8 @@ struct transfer {
 /// The functions of a queue pair that can be made to fail.
 enum class step : std::uint8_t { expose, release, pin, post, post_receives, create_queues, establish };
 
-/// A failing post() or post_receives() first accepts half of what it was given, rounded down. A failing release()
-/// leaves the memory open to the peer.
+/// A failing post() or post_receives() first accepts half of what it was given, rounded down. A failing
+/// deregister() leaves the memory open to the peer.
 struct fault {
     step at = step::post;
     /// Which call fails, counted from 1 and from inject() on.
@@ -71,10 +71,10 @@ struct fault {
 /// What becomes of a request to connect.
 enum class connects : std::uint8_t { delivered, refused, ignored };
 
-/// The devices of one test and the links between them. Used from one thread. What it makes may outlive it.
+/// The devices of one test and the links between them. It is used from one thread. What it makes may outlive it.
 class fabric {
 public:
-    /// `home` must outlive the fabric and all that it makes.
+    /// `event_loop` must outlive the fabric and all that it makes.
     explicit fabric(detail::loop& event_loop);
     fabric(const fabric&) = delete;
     fabric& operator=(const fabric&) = delete;
@@ -83,9 +83,9 @@ public:
     /// Listeners are found by their port alone. Listening on port 0 picks a free one.
     [[nodiscard]] std::unique_ptr<detail::provider> make_provider(device_profile profile = {});
 
-    /// Each breach of the provider's contract by its caller, as a sentence. It also fails the connection.
+    /// Returns a sentence for each breach of the provider's contract by its caller. A breach also fails the connection.
     [[nodiscard]] const std::vector<std::string>& violations() const noexcept;
-    /// Each thing that one end did wrong to the other, as a sentence. It fails the connection at both ends.
+    /// Returns a sentence for each wrong that one end did to the other. Each fails the connection at both ends.
     [[nodiscard]] const std::vector<std::string>& peer_faults() const noexcept;
     [[nodiscard]] const device_counts& counts() const noexcept;
     [[nodiscard]] const device_counts& counts(role side) const noexcept;
@@ -94,11 +94,11 @@ public:
 
     void inject(const fault& planned);
     void clear_faults() noexcept;
-    /// How many calls have been made to fail.
+    /// Returns how many calls have been made to fail.
     [[nodiscard]] std::size_t faults_fired() const noexcept;
     /// Fails both ends of every connection, made or half made, with device_errc::link_cut.
     void cut();
-    /// Until thaw(), no work takes effect or completes, and no news of connecting or closing arrives.
+    /// Until thaw(), no work takes effect or completes, and no event of connecting or closing arrives.
     void freeze() noexcept;
     void thaw();
     void set_connects(connects fate) noexcept;

@@ -121,8 +121,8 @@ TEST_CASE("simulated Sends and Writes and Reads move their bytes in order", "[si
     const auto sink = link.server.register_remote(100, remote_access::write);
     const auto source = link.server.register_remote(pattern(100, 2), remote_access::read);
 
-    std::array chain{link.request(opcode::read, 90, source.rkey, source.offset + 10),
-                     link.request(opcode::write, 50, sink.rkey, sink.offset + 50), link.request(opcode::send, 8)};
+    std::array chain{link.request(opcode::read, 90, source.handle, source.offset + 10),
+                     link.request(opcode::write, 50, sink.handle, sink.offset + 50), link.request(opcode::send, 8)};
     chain[0].sges[0].data = link.back_half.data();
     chain[1].signaled = false;
     CHECK_FALSE(link.client->post(chain));
@@ -436,13 +436,13 @@ TEST_CASE("a raw peer keeps the rules under more work than its queues hold", "[s
 
     const auto source = client.register_remote(pattern(200), remote_access::read);
     std::vector<xdr::bytes> sinks(source.length);
-    for (std::size_t at = 0; at < sinks.size(); ++at) { sinks[at] = server.read(1, source.rkey, source.offset + at); }
+    for (std::size_t at = 0; at < sinks.size(); ++at) { sinks[at] = server.read(1, source.handle, source.offset + at); }
     REQUIRE(loop.run_until([&] { return server.idle(); }, std::chrono::seconds{1}));
     CHECK(sinks.back() == source.memory.slice(199, 1));
 
-    client.revoke(source.rkey);
+    client.revoke(source.handle);
     loop.advance(std::chrono::seconds{1});
-    server.read(1, source.rkey, source.offset);
+    server.read(1, source.handle, source.offset);
     loop.advance(std::chrono::seconds{1});
     CHECK(server.failure() == device_errc::stale_key);
     CHECK(net.violations().empty());

@@ -4,18 +4,18 @@
 
 namespace rpcrdma::sim {
 
-/// The local keys of one queue pair. Its functions throw `violation`.
+/// The lkeys of one QP. Its functions throw `violation`.
 class lkey_table {
 public:
     lkey_table(network& shared, const detail::capabilities& device) noexcept : network_{shared}, device_{device} {}
 
     [[nodiscard]] std::uint32_t register_local(const xdr::bytes& memory, detail::local_use use);
-    /// That the device may use `piece` in this way, now.
+    /// Checks that the device may use `piece` in this way, now.
     void check(const detail::sge& piece, detail::local_use use) const;
 
 private:
     struct pinned {
-        /// Also keeps the region's address from being used again.
+        /// This also keeps the arena's address from being used again.
         std::weak_ptr<const detail::arena_state> arena;
         detail::local_use use;
     };

@@ -30,7 +30,7 @@ private:
 /// What the parts of one fabric share: who is where, what is on its way, and the records.
 class network {
 public:
-    /// Never used again, so that news for an endpoint that has gone reaches nobody. 0 names none.
+    /// An id is never used again, so that an event for an endpoint that has gone reaches nobody. 0 names none.
     using endpoint_id = std::uint64_t;
     /// Takes a client's request to connect.
     using wakeup = std::function<void(endpoint& client)>;
@@ -39,13 +39,13 @@ public:
 
     [[nodiscard]] endpoint_id join(endpoint& member);
     void leave(endpoint_id id) noexcept { endpoints_.erase(id); }
-    /// Null if it has gone.
+    /// Returns null if the endpoint has gone.
     [[nodiscard]] endpoint* find(endpoint_id id) const noexcept;
     [[nodiscard]] const std::map<endpoint_id, endpoint*>& endpoints() const noexcept { return endpoints_; }
 
-    /// A port that nobody listens on.
+    /// Returns a port that nobody listens on.
     [[nodiscard]] std::uint16_t pick_port() noexcept;
-    /// Local keys, handles and tokens all come from here, so that one is never mistaken for another.
+    /// All lkeys, rkeys and indices come from here, so that one is never mistaken for another.
     [[nodiscard]] std::uint32_t fresh_key() noexcept { return ++last_key_; }
 
     [[nodiscard]] detail::time_point now() const noexcept { return loop_.now(); }
@@ -54,7 +54,7 @@ public:
     void freeze() noexcept { frozen_ = true; }
     void thaw();
 
-    /// Applies `change` to the tallies of `side` and to those of the whole.
+    /// Applies `change` to the counts of `side` and to those of the whole.
     void count(role side, const auto& change) {
         change(total_);
         change(by_side_[static_cast<std::size_t>(side)]);
@@ -87,7 +87,7 @@ private:
     std::map<endpoint_id, endpoint*> endpoints_;
     endpoint_id last_id_ = 0;
     std::uint32_t ports_picked_ = 0;
-    /// Far from small numbers, which an index or a length could match by chance.
+    /// The keys start far from small numbers, which an index or a length could match by chance.
     std::uint32_t last_key_ = 0x5100'0000;
     device_counts total_;
     std::array<device_counts, 2> by_side_;

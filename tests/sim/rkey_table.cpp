@@ -5,7 +5,7 @@
 namespace rpcrdma::sim {
 namespace {
 
-/// The low half of every offset. Not 0, so that a peer who ignores the offset is caught.
+/// The low half of every offset. It is not 0, so that a peer who ignores the offset is caught.
 constexpr std::uint64_t first_byte_offset = 0x1000;
 constexpr int xid_shift_bits = 32;
 
@@ -127,7 +127,7 @@ extents rkey_table::reach(std::uint32_t handle, std::uint64_t offset, std::size_
     const entry& target = by_handle_.at(handle);
     require_of_peer(target.access == access, device_errc::wrong_access,
                     "{} with the key {:#x}, which does not allow that", verb, handle);
-    const std::uint64_t skip = offset - target.named.offset;  // Huge if it lies before the first byte.
+    const std::uint64_t skip = offset - target.named.offset;  // This is huge if `offset` lies before the MR.
     require_of_peer(skip <= target.named.length && length <= target.named.length - skip, device_errc::out_of_bounds,
                     "{} {} bytes at {:#x} with the key {:#x}, which covers {} bytes at {:#x}", verb, length, offset,
                     handle, target.named.length, target.named.offset);

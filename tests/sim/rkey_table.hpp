@@ -7,7 +7,7 @@ namespace rpcrdma::sim {
 /// Memory in order, as the device sees it.
 using extents = std::vector<std::span<std::byte>>;
 
-/// What one queue pair has opened to its peer. Its functions throw `violation` or `peer_fault`.
+/// The memory that one QP has registered for its peer. Its functions throw `violation` or `peer_fault`.
 class rkey_table {
 public:
     rkey_table(network& shared, const device_profile& profile, role side) noexcept
@@ -17,14 +17,14 @@ public:
                                                     std::uint32_t xid);
     /// Unless it `revokes`, the peer keeps whatever access it has.
     void deregister(const detail::remote_mr& exposed, bool connected, bool revokes);
-    /// Forgets all that were not released, and returns how many those were.
+    /// Forgets all that were not deregistered, and returns how many those were.
     std::size_t abandon() noexcept;
 
-    /// For a `bind` or `invalidate`: when it is posted, and when it takes effect.
+    /// A `bind` or `invalidate` goes through accept() when it is posted, and through carry_out() when it takes effect.
     void accept(const detail::work_request& request);
     void carry_out(const detail::work_request& request);
 
-    /// For the peer.
+    /// These two act for the peer.
     [[nodiscard]] extents reach(std::uint32_t handle, std::uint64_t offset, std::size_t length,
                                 detail::remote_access access) const;
     void invalidate_remotely(std::uint32_t handle);
@@ -48,7 +48,7 @@ private:
     const device_profile& profile_;
     role side_;
     std::map<std::uint32_t, entry> by_handle_;
-    /// Of those that are not released.
+    /// The rkey of each index that has not been deregistered.
     std::map<std::uint32_t, std::uint32_t> handle_of_token_;
 };
 

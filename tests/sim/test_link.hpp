@@ -37,7 +37,7 @@ public:
     }
     void flush() { loop.advance(std::chrono::seconds{1}); }
 
-    /// Signaled, with the next ticket and the front of `memory`.
+    /// Returns a signaled request with the next wr_id and the front of `memory`.
     detail::work_request request(detail::opcode operation, std::uint32_t length = 0, std::uint32_t remote_key = 0,
                                  std::uint64_t remote_offset = 0) {
         return {.wr_id = next_wr_id++,
@@ -55,11 +55,11 @@ public:
         const detail::receive_request buffer{id, {memory.data(), message_bytes, key}};
         static_cast<void>(client->post_receives({&buffer, 1}));
     }
-    /// Exposes the back half of `memory`.
+    /// Registers the back half of `memory` for the peer.
     [[nodiscard]] detail::remote_mr register_remote(detail::remote_access access) const {
         return client->register_remote(detail::cursor{back_half}, access, /*xid=*/7).value();
     }
-    /// All that completes in time.
+    /// Returns all that completes in time.
     std::vector<detail::completion> completions() {
         flush();
         std::vector<detail::completion> polled(sizes.completion_depth);

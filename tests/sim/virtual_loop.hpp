@@ -27,7 +27,7 @@ public:
     /// Drops what is still queued.
     ~virtual_loop() override;
 
-    /// Asks `done` before each turn. False if `limit` has passed and all that was due by then has run.
+    /// Asks `done` before each turn. Returns false if `limit` has passed and all that was due by then has run.
     [[nodiscard]] bool run_until(const std::function<bool()>& done, duration limit);
     /// Runs all that is due, without moving the clock.
     void run_until_idle();
@@ -43,7 +43,7 @@ public:
     [[nodiscard]] std::unique_ptr<detail::wakeup> make_wakeup(std::function<void()> on_signal) override;
     void defer(detail::task& work) noexcept override;
     void yield_to(detail::task& work) noexcept override;
-    /// From the loop's own thread only.
+    /// Only the loop's own thread may call this.
     void post(std::function<void()> work) override;
     /// Both run on the loop, each in a turn of its own.
     void run_blocking(std::function<void()> work, std::function<void()> done) override;
@@ -55,7 +55,7 @@ private:
 
     struct alarm : boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
         time_point when;
-        /// Shared, so that the callback may destroy its timer.
+        /// This is shared, so that the callback may destroy its timer.
         std::shared_ptr<const std::function<void()>> on_expiry;
 
         friend bool operator<(const alarm& left, const alarm& right) noexcept { return left.when < right.when; }
@@ -67,7 +67,7 @@ private:
     bool run_yielded();
     void move_clock(time_point limit);
 
-    /// Not zero, so that a time that was never set lies in the past.
+    /// The clock does not start at zero, so that a time that was never set lies in the past.
     time_point now_{std::chrono::hours{1}};
     /// When something other than a yielding task last ran.
     time_point last_event_ = now_;

@@ -36,12 +36,15 @@ public:
     }
 
     void run_blocking(std::function<void()> work, std::function<void()> done) override {
-        asio::executor_work_guard<asio::any_io_executor> awaiting{executor_};  // First, as a started job stays.
+        // The guard is made first, because a job that has started cannot be taken back.
+        asio::executor_work_guard<asio::any_io_executor> awaiting{executor_};
         helper_.run(std::move(work), [this, done = std::move(done)] {
-            if (--blocking_jobs_ == 0) { awaiting_helper_.reset(); }
+            --blocking_jobs_;
+            if (blocking_jobs_ == 0) { awaiting_helper_.reset(); }
             done();
         });
-        if (blocking_jobs_++ == 0) { awaiting_helper_.emplace(std::move(awaiting)); }
+        ++blocking_jobs_;
+        if (blocking_jobs_ == 1) { awaiting_helper_.emplace(std::move(awaiting)); }
     }
 
     [[nodiscard]] const asio::any_io_executor& executor() const noexcept { return executor_; }
@@ -50,18 +53,21 @@ private:
     void request_turn() noexcept override {
         if (turn_requested_) { return; }
         try {
-            auto trip = [self = shared_from_this()] {
+            auto turn = [self = shared_from_this()] {
                 self->turn_requested_ = false;
                 self->enter([&] {
-                    if (std::exchange(self->clock_failed_, false)) { self->run_timers(); }
+                    if (self->clock_failed_) {
+                        self->clock_failed_ = false;
+                        self->run_timers();
+                    }
                     self->run_yielded();
                 });
             };
             // An executor whose type is erased ignores a handler's memory.
             if (plain_ != nullptr) {
-                asio::post(*plain_, post_memory_.hold(std::move(trip)));
+                asio::post(*plain_, post_memory_.hold(std::move(turn)));
             } else {
-                asio::post(executor_, std::move(trip));
+                asio::post(executor_, std::move(turn));
             }
             turn_requested_ = true;
         } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the end of the next turn tries again.
@@ -92,7 +98,7 @@ private:
         return plain_ != nullptr && plain_->running_in_this_thread();
     }
 
-    /// For the helper thread, which must not end up as the loop's last owner.
+    /// Posts for the helper thread, which must not end up as the loop's last owner.
     void post_weakly(std::function<void()> work) {
         asio::post(executor_, [weak = weak_from_this(), work = std::move(work)] {
             if (const auto self = weak.lock()) { self->enter(work); }
@@ -100,19 +106,19 @@ private:
     }
 
     asio::any_io_executor executor_;
-    const plain_executor* plain_;  // Null for a strand or the like.
+    const plain_executor* plain_;  // It is null for a strand or the like.
     handler_memory post_memory_;
     bool turn_requested_ = false;
 
     handler_memory clock_memory_;
     asio::steady_timer clock_;
-    std::optional<time_point> clock_due_;  // While a wait is pending.
+    std::optional<time_point> clock_due_;  // It is set while a wait is pending.
     bool clock_failed_ = false;
 
-    /// Held here and not by the job, which may outlive the executor's context.
+    /// This is held here and not by the job, which may outlive the executor's context.
     std::optional<asio::executor_work_guard<asio::any_io_executor>> awaiting_helper_;
     std::size_t blocking_jobs_ = 0;
-    helper_thread helper_;  // Last, so that it stops posting first.
+    helper_thread helper_;  // It is declared last, so that it stops posting first.
 };
 
 class asio_watch final : public watch, boost::noncopyable {
@@ -159,7 +165,7 @@ private:
         std::function<void(readiness)> on_ready;
         std::array<bool, 2> waits{};
         std::array<handler_memory, 2> memory;
-        std::uint64_t generation = 0;  // A wait that began under another has been cancelled.
+        std::uint64_t generation = 0;  // A wait that began in another generation has been cancelled.
     };
 
     int descriptor_;

@@ -10,7 +10,7 @@
 namespace rpcrdma::detail {
 namespace {
 
-/// A trip through the host costs a system call, so tasks that poll get this many turns for each.
+/// A post to the host's queue costs a system call, so tasks that poll get this many turns for each post.
 constexpr int turns_per_post = 16;
 
 void run_first(task_list& tasks) {
@@ -61,11 +61,15 @@ public:
         if (const std::lock_guard lock{loop_.wakeup_mutex_}; is_linked()) {
             loop_.signaled_.erase(loop_.signaled_.iterator_to(*this));
         }
-        if (--loop_.wakeups_ == 0) { loop_.wakeup_watch_.reset(); }
+        --loop_.wakeups_;
+        if (loop_.wakeups_ == 0) { loop_.wakeup_watch_.reset(); }
     }
 
     void signal() noexcept override {
-        if (loop_.runs_here()) { return loop_.yield_to(answer); }
+        if (loop_.runs_here()) {
+            loop_.yield_to(callback);
+            return;
+        }
         const std::lock_guard lock{loop_.wakeup_mutex_};
         if (is_linked()) { return; }
         if (loop_.signaled_.empty()) { ::eventfd_write(loop_.wakeup_descriptor_, 1); }
@@ -94,7 +98,7 @@ void basic_loop::prepare_wakeups() {
     if (wakeup_descriptor_ < 0) { throw_shortage(errno); }
 }
 
-/// From the kernel each time, so that forked processes differ too.
+/// Draws from the kernel each time, so that forked processes differ too.
 std::uint32_t basic_loop::random() noexcept {
     std::uint32_t drawn = 0;
     return ::getentropy(&drawn, sizeof drawn) == 0 ? drawn
@@ -138,9 +142,9 @@ void basic_loop::update_clock() noexcept {
 
 void basic_loop::run_wakeups() {
     const std::lock_guard lock{wakeup_mutex_};
-    eventfd_t rings = 0;
-    ::eventfd_read(wakeup_descriptor_, &rings);
-    signaled_.clear_and_dispose([this](wakeup_node* each) { defer(each->answer); });
+    eventfd_t signals = 0;
+    ::eventfd_read(wakeup_descriptor_, &signals);
+    signaled_.clear_and_dispose([this](wakeup_node* each) { defer(each->callback); });
     wakeup_watch_->wait(readiness::readable);
 }
 

@@ -10,7 +10,7 @@
 namespace rpcrdma::detail {
 
 /// What the loops on real time share: turns, timers and wakeups. Once those exist, using them allocates nothing.
-/// A derived class waits: for descriptors, for one point in time, and for a trip through its host's queue.
+/// A derived class waits: for descriptors, for one point in time, and for a requested turn.
 class basic_loop : public loop {
 public:
     basic_loop() = default;
@@ -43,9 +43,9 @@ public:
 protected:
     /// Asks for a turn that calls run_yielded(), once the host's other work has had its chance.
     virtual void request_turn() noexcept = 0;
-    /// Asks for a turn that calls run_timers() by then. Empty if no timer is set.
+    /// Asks for a turn that calls run_timers() by `when`, which is empty if no timer is set.
     virtual void set_clock(std::optional<time_point> when) noexcept = 0;
-    /// Whether the caller is certainly on the loop's thread.
+    /// Returns whether the caller is certainly on the loop's thread.
     [[nodiscard]] virtual bool runs_here() const noexcept = 0;
 
     void run_yielded();
@@ -56,7 +56,7 @@ private:
     class eventfd_wakeup;
     struct alarm_node : boost::intrusive::set_base_hook<> {
         time_point when;
-        /// Shared, so that the callback may destroy its timer.
+        /// This is shared, so that the callback may destroy its timer.
         std::shared_ptr<const std::function<void()>> on_expiry;
 
         friend bool operator<(const alarm_node& left, const alarm_node& right) noexcept {
@@ -64,9 +64,9 @@ private:
         }
     };
     struct wakeup_node : boost::intrusive::list_base_hook<> {
-        explicit wakeup_node(std::function<void()> on_signal) : answer{std::move(on_signal)} {}
+        explicit wakeup_node(std::function<void()> on_signal) : callback{std::move(on_signal)} {}
 
-        task answer;
+        task callback;
     };
 
     void enqueue(task& work, task_list& to) noexcept {
@@ -87,7 +87,7 @@ private:
 
     std::size_t wakeups_ = 0;
     int wakeup_descriptor_ = -1;
-    std::unique_ptr<watch> wakeup_watch_;  // While there are bells.
+    std::unique_ptr<watch> wakeup_watch_;  // It exists while there are wakeups.
     std::mutex wakeup_mutex_;
     boost::intrusive::list<wakeup_node> signaled_;
 };

@@ -22,8 +22,8 @@ int checked(int outcome) {
     return outcome;
 }
 
-/// For an eventfd or a timerfd.
-void lower(int flag) noexcept {
+/// Makes an eventfd or a timerfd unreadable again.
+void clear_flag(int flag) noexcept {
     eventfd_t count = 0;
     ::eventfd_read(flag, &count);
 }
@@ -54,7 +54,7 @@ public:
         }
     }
 
-    /// Calls back for one state. A second is still there at the next look.
+    /// Calls back for one state. If both are due, the next epoll_wait() reports the other.
     void on_event(std::uint32_t seen) {
         if ((seen & (EPOLLERR | EPOLLHUP)) != 0) { seen |= listed_; }
         if ((seen & listed_ & ~wanted_) != 0) { list(wanted_); }
@@ -70,7 +70,8 @@ public:
 private:
     bool list(std::uint32_t events) noexcept {
         epoll_event asked{.events = events, .data = {.ptr = this}};
-        const int change = events == 0 ? EPOLL_CTL_DEL : listed_ == 0 ? EPOLL_CTL_ADD : EPOLL_CTL_MOD;
+        const int add_or_modify = listed_ == 0 ? EPOLL_CTL_ADD : EPOLL_CTL_MOD;
+        const int change = events == 0 ? EPOLL_CTL_DEL : add_or_modify;
         if (::epoll_ctl(loop_.poller_, change, descriptor_, &asked) != 0 && events != 0) { return false; }
         listed_ = events;
         return true;
@@ -84,11 +85,11 @@ private:
     readiness last_ = readiness::writable;
 };
 
-epoll_loop::visit::visit(epoll_loop& event_loop) noexcept : loop_{event_loop} {
+epoll_loop::run_scope::run_scope(epoll_loop& event_loop) noexcept : loop_{event_loop} {
     loop_.runner_.store(std::this_thread::get_id(), std::memory_order_relaxed);
 }
 
-epoll_loop::visit::~visit() {
+epoll_loop::run_scope::~run_scope() {
     loop_.batch_size_ = 0;
     loop_.runner_.store({}, std::memory_order_relaxed);
     loop_.announce_turn();
@@ -130,7 +131,7 @@ int epoll_loop::descriptor() {
 
 void epoll_loop::run(int timeout_ms) {
     open();
-    const visit inside{*this};
+    const run_scope inside{*this};
     const int count =
         ::epoll_wait(poller_, batch_.data(), static_cast<int>(batch_.size()), turn_requested_ ? 0 : timeout_ms);
     batch_size_ = static_cast<std::size_t>(count < 0 && errno == EINTR ? 0 : checked(count));
@@ -139,7 +140,7 @@ void epoll_loop::run(int timeout_ms) {
 }
 
 void epoll_loop::finish() {
-    const visit inside{*this};
+    const run_scope inside{*this};
     const auto has_posts = [this] {
         const std::lock_guard lock{mutex_};
         return !posted_.empty();
@@ -188,7 +189,7 @@ void epoll_loop::close_descriptors() noexcept {
 void epoll_loop::dispatch(epoll_event& event) {
     void* const source = event.data.ptr;
     if (source == &clock_) {
-        lower(clock_);
+        clear_flag(clock_);
         clock_due_ = time_point::max();
         enter([this] { run_timers(); });
     } else if (source == &post_flag_) {
@@ -199,25 +200,29 @@ void epoll_loop::dispatch(epoll_event& event) {
 }
 
 void epoll_loop::run_requested_turn() {
-    if (std::exchange(turn_requested_, false)) {
-        enter([this] { run_yielded(); });
-    }
+    if (!turn_requested_) { return; }
+    turn_requested_ = false;
+    enter([this] { run_yielded(); });
 }
 
 void epoll_loop::announce_turn() noexcept {
     if (!nested_ || turn_announced_ == turn_requested_) { return; }
     turn_announced_ = turn_requested_;
-    turn_announced_ ? static_cast<void>(::eventfd_write(turn_flag_, 1)) : lower(turn_flag_);
+    if (turn_announced_) {
+        ::eventfd_write(turn_flag_, 1);
+    } else {
+        clear_flag(turn_flag_);
+    }
 }
 
-/// The flag is up for as long as the list is not empty, so work that throws loses none of the rest.
+/// The flag is set for as long as the list is not empty, so work that throws loses none of the rest.
 void epoll_loop::run_posted() {
     std::unique_lock lock{mutex_};
     for (std::size_t left = posted_.size(); left > 0; --left) {
         {
             const std::function<void()> work = std::move(posted_.front());
             posted_.pop_front();
-            if (posted_.empty() && post_flag_ >= 0) { lower(post_flag_); }
+            if (posted_.empty() && post_flag_ >= 0) { clear_flag(post_flag_); }
             lock.unlock();
             enter(work);
         }

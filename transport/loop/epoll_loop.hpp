@@ -13,7 +13,7 @@
 
 namespace rpcrdma::detail {
 
-/// A loop that its owner runs, or that hangs by one descriptor in another loop. One thread uses it at a time.
+/// A loop that its owner runs, or that another loop watches through one descriptor. One thread uses it at a time.
 /// It opens its descriptors when it first needs them, so until then each side of a fork() gets a loop of its own.
 /// Functions that open them throw std::system_error.
 class epoll_loop final : public basic_loop {
@@ -25,14 +25,14 @@ public:
     void post(std::function<void()> work) override;
     void run_blocking(std::function<void()> work, std::function<void()> done) override;
 
-    /// Readable whenever run() has something to do.
+    /// Returns a descriptor that is readable whenever run() has something to do.
     [[nodiscard]] int descriptor();
-    /// Waits for at most that long, or without limit if it is negative, and does a bounded amount of work.
+    /// Waits for at most `timeout_ms`, or without limit if it is negative, and does a bounded amount of work.
     void run(int timeout_ms);
     /// Runs `callback` as a turn, and then what it has asked for, with no look at the descriptors.
     template <class Callback>
     void run_inside(const Callback& callback) {
-        const visit inside{*this};
+        const run_scope inside{*this};
         enter(callback);
         run_requested_turn();
     }
@@ -47,12 +47,12 @@ private:
     class epoll_watch;
 
     /// While it lasts, the loop belongs to this thread.
-    class visit {
+    class run_scope {
     public:
-        explicit visit(epoll_loop& event_loop) noexcept;
-        visit(const visit&) = delete;
-        visit& operator=(const visit&) = delete;
-        ~visit();
+        explicit run_scope(epoll_loop& event_loop) noexcept;
+        run_scope(const run_scope&) = delete;
+        run_scope& operator=(const run_scope&) = delete;
+        ~run_scope();
 
     private:
         epoll_loop& loop_;
@@ -72,15 +72,15 @@ private:
     int poller_ = -1;
     int clock_ = -1;
     int turn_flag_ = -1;
-    int post_flag_ = -1;  // Under the lock, until it is open.
+    int post_flag_ = -1;  // The mutex guards it until it is open.
 
     std::atomic<std::thread::id> runner_;
-    /// Another loop waits for the descriptor, so a trip has to show on it.
+    /// Another loop waits for the descriptor, so a requested turn has to show on it.
     bool nested_ = false;
     bool turn_requested_ = false;
     bool turn_announced_ = false;
     time_point clock_due_ = time_point::max();
-    /// A watch that ends takes itself out of these.
+    /// A watch that ends takes itself out of this batch.
     std::array<epoll_event, 64> batch_{};
     std::size_t batch_size_ = 0;
 

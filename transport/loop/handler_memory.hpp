@@ -41,10 +41,15 @@ public:
 
 private:
     void* take(std::size_t size) {
-        return size <= room_.size() && !taken_.exchange(true) ? room_.data() : ::operator new(size);
+        if (size > room_.size()) { return ::operator new(size); }
+        const bool was_taken = taken_.exchange(true);
+        return was_taken ? ::operator new(size) : room_.data();
     }
     void give_back(void* memory) noexcept {
-        if (memory != room_.data()) { return ::operator delete(memory); }
+        if (memory != room_.data()) {
+            ::operator delete(memory);
+            return;
+        }
         taken_.store(false, std::memory_order_release);
     }
 

@@ -37,11 +37,11 @@ public:
 };
 
 /// Lets any thread ask for a callback on the loop, with no allocation. It is made and destroyed on the loop, and keeps
-/// the loop running meanwhile. Destroying it withdraws a ring, and must not overlap with one.
+/// the loop running meanwhile. Destroying it withdraws a signal, and must not overlap with one.
 class wakeup {
 public:
     virtual ~wakeup() = default;
-    /// Rings that come before the callback count as one.
+    /// Signals that come before the callback count as one.
     virtual void signal() noexcept = 0;
 };
 
@@ -67,13 +67,13 @@ public:
     virtual ~loop() = default;
 
     [[nodiscard]] virtual time_point now() const noexcept = 0;
-    /// For jitter, and not for secrets.
+    /// Returns a number that is good for jitter, and not for secrets.
     [[nodiscard]] virtual std::uint32_t random() noexcept = 0;
     [[nodiscard]] virtual std::unique_ptr<timer> make_timer(std::function<void()> on_expiry) = 0;
     [[nodiscard]] virtual std::unique_ptr<watch> make_watch(int descriptor,
                                                             std::function<void(readiness)> on_ready) = 0;
     [[nodiscard]] virtual std::unique_ptr<wakeup> make_wakeup(std::function<void()> on_signal) = 0;
-    /// Opens the descriptor that wakeups need, so that a lack of it shows now. Safe from any thread.
+    /// Opens the descriptor that wakeups need, so that a lack of it shows now. It is safe from any thread.
     virtual void prepare_wakeups() {}
 
     /// Runs `work` at the end of this turn, or in a turn of its own if none is under way.
@@ -82,7 +82,7 @@ public:
     /// Runs `work` in a later turn, so that others get theirs first. This is how to poll, and how to share the
     /// loop fairly. Does nothing if it is pending.
     virtual void yield_to(task& work) noexcept = 0;
-    /// Runs `work` in a later turn. Safe from any thread.
+    /// Runs `work` in a later turn. It is safe from any thread.
     virtual void post(std::function<void()> work) = 0;
 
     /// Runs `work`, which may block, on a helper thread, then `done` in a turn of its own unless the loop has gone.

@@ -14,13 +14,18 @@ class stall_timer {
 public:
     stall_timer(loop& event_loop, duration limit, std::function<void()> on_stall)
         : loop_{event_loop}, limit_{limit}, timer_{event_loop.make_timer([this, on_stall = std::move(on_stall)] {
-              if (std::exchange(seen_, std::nullopt) == progress_ && waiting_) { return on_stall(); }
-              note(waiting_, progress_);
+              const bool stalled = waiting_ && seen_ == progress_;
+              seen_.reset();
+              if (stalled) {
+                  on_stall();
+              } else {
+                  note(waiting_, progress_);
+              }
           })} {}
     stall_timer(const stall_timer&) = delete;
     stall_timer& operator=(const stall_timer&) = delete;
 
-    /// After each change. `progress` counts up whenever the peer does something that we wait for.
+    /// Records the state after each change. `progress` counts up whenever the peer does something that we wait for.
     void note(bool waiting, std::uint64_t progress) noexcept {
         waiting_ = waiting;
         progress_ = progress;
@@ -36,7 +41,7 @@ private:
     duration limit_;
     bool waiting_ = false;
     std::uint64_t progress_ = 0;
-    std::optional<std::uint64_t> seen_;  // When the timer was set, while it is.
+    std::optional<std::uint64_t> seen_;  // The progress when the timer was set. It is empty while the timer is not.
     std::unique_ptr<timer> timer_;
 };
 

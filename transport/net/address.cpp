@@ -31,7 +31,8 @@ std::optional<std::string_view> take_host(std::string_view& text) noexcept {
         const bool is_ipv6 = is_host(host, ":.%-_") && host.find(':') != std::string_view::npos;
         return is_ipv6 ? std::optional{host} : std::nullopt;
     }
-    if (std::ranges::count(text, ':') > 1) { return std::nullopt; }  // IPv6, with no telling where a port starts.
+    // Without brackets there is no telling where an IPv6 address ends and its port starts.
+    if (std::ranges::count(text, ':') > 1) { return std::nullopt; }
     const std::string_view host = text.substr(0, text.find(':'));
     text.remove_prefix(host.size());
     return is_host(host, ".-_") ? std::optional{host} : std::nullopt;

@@ -19,9 +19,9 @@ public:
     /// Any other family gives an empty address.
     explicit socket_address(const sockaddr* from) noexcept;
 
-    /// Empty unless `host` is written as numbers. Never blocks.
+    /// Returns nothing unless `host` is written as numbers. It never blocks.
     static std::optional<socket_address> numeric(const std::string& host, std::uint16_t port);
-    /// Looks `host` up, which may block. Never an empty list.
+    /// Looks `host` up, which may block. The list is never empty.
     static result<std::vector<socket_address>> resolve(const std::string& host, std::uint16_t port) noexcept;
 
     [[nodiscard]] const sockaddr* data() const noexcept { return reinterpret_cast<const sockaddr*>(&storage_); }
@@ -30,7 +30,7 @@ public:
     [[nodiscard]] std::uint16_t port() const noexcept;
     [[nodiscard]] socket_address with_port(std::uint16_t port) const noexcept;
     [[nodiscard]] bool is_wildcard() const noexcept;
-    /// In numbers. An IPv4 address that is mapped into IPv6 shows as IPv4.
+    /// Returns the host in numbers. An IPv4 address that is mapped into IPv6 shows as IPv4.
     [[nodiscard]] std::string host() const;
     [[nodiscard]] address as(transport scheme) const { return {scheme, host(), port()}; }
 
@@ -38,7 +38,7 @@ private:
     sockaddr_storage storage_{};
 };
 
-/// The errc that names the cure for an errno of bind(), listen() or connect(); otherwise that errno.
+/// Returns the errc that names the cure for an errno of bind(), listen() or connect(), or else that errno.
 std::error_code socket_error(int error_number) noexcept;
 
 }  // namespace rpcrdma::detail

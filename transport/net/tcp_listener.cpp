@@ -17,9 +17,10 @@ void tcp_listener::start(loop& event_loop, std::function<void(tcp_socket)> on_cl
     on_client_ = std::move(on_client);
     const auto on_turn = [this, &event_loop, on_trouble = std::move(on_trouble)] {
         const std::error_code error = accept_some();
-        const bool is_news = std::exchange(trouble_, error) != error;
+        const bool is_new = error != trouble_;
+        trouble_ = error;
         if (!error) { return; }
-        if (is_news) { on_trouble(error); }
+        if (is_new) { on_trouble(error); }
         pause_->set(event_loop.now() + pause_after_trouble);
     };
     pause_ = event_loop.make_timer(on_turn);

@@ -19,7 +19,7 @@ private:
     [[nodiscard]] std::error_code accept_some();
 
     tcp_socket socket_;
-    /// Of the last turn. What lasts is told once.
+    /// The error of the last turn, kept so that a lasting error is reported only once.
     std::error_code trouble_;
     std::function<void(tcp_socket)> on_client_;
     std::unique_ptr<watch> watch_;

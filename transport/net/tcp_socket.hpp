@@ -26,33 +26,35 @@ public:
 
     /// Starts connecting. The socket becomes writable when connect_error() has the answer.
     static result<tcp_socket> connect(const socket_address& server) noexcept;
-    /// The same from a port below 1024.
+    /// Starts connecting from a port below 1024.
     static result<tcp_socket> connect_reserved(const socket_address& server) noexcept;
     /// The IPv6 wildcard takes IPv4 too.
     static result<tcp_socket> listen(const socket_address& local) noexcept;
-    /// A socket that is not open, if nobody is waiting.
+    /// Returns a socket that is not open if no client is waiting.
     [[nodiscard]] result<tcp_socket> accept() const noexcept;
 
     [[nodiscard]] bool is_open() const noexcept { return descriptor_ >= 0; }
     [[nodiscard]] int descriptor() const noexcept { return descriptor_; }
     [[nodiscard]] std::error_code connect_error() const noexcept;
     [[nodiscard]] socket_address local() const noexcept;
-    /// Empty until a connect has succeeded. An accepted socket has it even after its peer has gone.
+    /// Returns an empty address until a connect has succeeded. An accepted socket keeps it even after its peer has
+    /// gone.
     [[nodiscard]] socket_address remote() const noexcept;
     [[nodiscard]] std::uint32_t segment_bytes() const noexcept;
 
-    /// Both return 0 if they would block, and errc::peer_closed once the peer has closed or reset the connection.
+    /// Reads and writes return 0 if they would block, and errc::peer_closed once the peer has closed or reset the
+    /// connection.
     [[nodiscard]] result<std::size_t> read(std::span<iovec> into) const noexcept;
     /// With `ends_segment`, later bytes start a TCP segment of their own.
     [[nodiscard]] result<std::size_t> write(std::span<iovec> from, bool ends_segment = false) const noexcept;
     [[nodiscard]] result<std::size_t> read(std::span<std::byte> into) const noexcept;
     [[nodiscard]] result<std::size_t> write(std::span<const std::byte> from) const noexcept;
     void end_output() const noexcept;
-    /// Whether the peer's host has yet to acknowledge something that was written. A reset leaves that as it was.
+    /// Returns whether the peer's host has yet to acknowledge something that was written. A reset does not change that.
     [[nodiscard]] bool has_unacknowledged() const noexcept;
-    /// Whether the connection has been reset or has timed out.
+    /// Returns whether the connection has been reset or has timed out.
     [[nodiscard]] bool is_broken() const noexcept;
-    /// It counts as readable only with that many bytes, or at its end.
+    /// Makes the socket count as readable only with `count` bytes, or at the end of the stream.
     void wait_for_bytes(int count) const noexcept;
 
 private:

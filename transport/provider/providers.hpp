@@ -17,7 +17,7 @@ struct providers {
 
 providers make_providers(const connection_options& options);
 
-/// Whether `rdma://` turns to `iwarp` after `verbs` has failed like this.
+/// Returns whether `rdma://` falls back to `iwarp` after `verbs` has failed like this.
 bool calls_for_iwarp(std::error_code verbs_error) noexcept;
 
 }  // namespace rpcrdma::detail

@@ -18,7 +18,8 @@ std::span<iovec> record_reader::prepare() {
     if (const bool unique = block_.unique(); unique || block_.size() - filled_ < min_read_bytes) {
         xdr::bytes next = unique ? block_ : memory_.take(block_bytes);
         std::copy(block_.data() + parsed_, block_.data() + filled_, next.data());
-        filled_ -= std::exchange(parsed_, 0);
+        filled_ -= parsed_;
+        parsed_ = 0;
         block_ = std::move(next);
     }
     // After a large record comes most likely another, of which little should be copied.
@@ -45,7 +46,9 @@ result<std::optional<xdr::bytes>> record_reader::next() {
             parsed_ += xdr::word_bytes;
             is_last_ = (mark & last_fragment) != 0;
             if (is_last_ && record_bytes_ == 0 && size <= filled_ - parsed_) {
-                return found{block_.slice(std::exchange(parsed_, parsed_ + size), size)};
+                const std::size_t start = parsed_;
+                parsed_ += size;
+                return found{block_.slice(start, size)};
             }
             make_room(size);
             fragment_left_ = size;
@@ -58,7 +61,10 @@ result<std::optional<xdr::bytes>> record_reader::next() {
         fragment_left_ -= size;
         if (fragment_left_ > 0) { return found{}; }
         in_fragment_ = false;
-        if (is_last_) { return found{std::exchange(record_, {}).first(std::exchange(record_bytes_, 0))}; }
+        if (is_last_) {
+            const std::size_t length = std::exchange(record_bytes_, 0);
+            return found{std::exchange(record_, {}).first(length)};
+        }
     }
 }
 

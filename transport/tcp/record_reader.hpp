@@ -20,12 +20,12 @@ public:
     record_reader(xdr::pool memory, std::size_t max_record_bytes) noexcept
         : memory_{std::move(memory)}, max_record_bytes_{max_record_bytes} {}
 
-    /// Where to read next. Only once next() has found nothing.
+    /// Returns where to read next. The caller asks only once next() has found nothing.
     [[nodiscard]] std::span<iovec> prepare();
     void commit(std::size_t bytes) noexcept;
-    /// The next record that is whole, if any. Fails with errc::record_too_large.
+    /// Returns the next record that is whole, if any. Fails with errc::record_too_large.
     [[nodiscard]] result<std::optional<xdr::bytes>> next();
-    /// Once next() has found nothing.
+    /// The answer holds only once next() has found nothing.
     [[nodiscard]] bool is_inside_record() const noexcept {
         return in_fragment_ || record_bytes_ > 0 || parsed_ < filled_;
     }

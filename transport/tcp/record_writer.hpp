@@ -22,12 +22,12 @@ public:
     std::uint64_t add(const xdr::buffer& message);
 
     [[nodiscard]] bool idle() const noexcept { return written_ == added_; }
-    /// The records that have not left whole.
+    /// Counts the records that have not left whole.
     [[nodiscard]] std::size_t records() const noexcept { return record_ends_.size(); }
     [[nodiscard]] std::uint64_t added() const noexcept { return added_; }
     [[nodiscard]] std::uint64_t written() const noexcept { return written_; }
 
-    /// What to write next. Empty only if idle.
+    /// Returns what to write next, which is empty only if idle().
     [[nodiscard]] std::span<iovec> batch();
     void on_written(std::size_t bytes) noexcept;
     /// Lets go of all memory, once nothing more will be written.

@@ -62,7 +62,7 @@ public:
     }
 
     void end_all(std::error_code cause) noexcept {
-        // One by one, because a completion may give up another call.
+        // Calls end one by one, because a completion may give up another call.
         while (!sent_.empty()) {
             const auto found = sent_.begin();
             const bool has_left = found->second.end <= link_.out().written();
@@ -124,10 +124,10 @@ public:
         return true;
     }
     [[nodiscard]] bool is_draining() const noexcept { return draining_; }
-    /// Whether a peer that has ended its output is still to be kept.
+    /// Returns whether a peer that has ended its output is still to be kept.
     [[nodiscard]] bool has_more_to_send() const noexcept { return draining_ ? !output_ended_ : owed() > 0; }
 
-    /// The calls whose replies have not left.
+    /// Counts the calls whose replies have not left.
     [[nodiscard]] std::size_t owed() const noexcept { return active_ + link_.out().records(); }
 
     void on_call(xdr::bytes record) {

@@ -52,21 +52,33 @@ bool tcp_link::has_undelivered() const noexcept {
 
 void tcp_link::look_again() noexcept {
     if (!is_open()) { return; }
-    if (socket_.is_broken()) { return close(errc::peer_closed); }
+    if (socket_.is_broken()) {
+        close(errc::peer_closed);
+        return;
+    }
     context_.event_loop.defer(flush_);
 }
 
 void tcp_link::on_ready() {
     context_.event_loop.defer(flush_);
-    if (stage_ == stage::connecting) { return open(); }
+    if (stage_ == stage::connecting) {
+        open();
+        return;
+    }
     if (!held_back_ && !input_ended_) { read(); }
     deliver();
 }
 
 void tcp_link::open() {
-    if (const auto error = socket_.connect_error()) { return close(error); }
+    if (const auto error = socket_.connect_error()) {
+        close(error);
+        return;
+    }
     const socket_address remote = socket_.remote();
-    if (remote.size() == 0) { return close(errc::peer_closed); }
+    if (remote.size() == 0) {
+        close(errc::peer_closed);
+        return;
+    }
     connect_timer_.reset();
     info_ = {.local = socket_.local().as(transport::tcp),
              .remote = remote.as(transport::tcp),
@@ -96,7 +108,10 @@ void tcp_link::deliver() {
         held_back_ = !events_.takes_record();
         if (held_back_) { return; }
         auto record = in_.next();
-        if (!record) { return close(record.error()); }
+        if (!record) {
+            close(record.error());
+            return;
+        }
         if (!*record) { return; }
         events_.on_record(std::move(**record));
     }
@@ -119,15 +134,20 @@ void tcp_link::flush() {
     if (!is_open()) { return; }  // Giving memory back runs the application's code.
     const bool reads = !input_ended_ && !held_back_;
     if ((output_broken_ && !reads) || (input_ended_ && !held_back_ && !events_.owes_records())) {
-        return close(errc::peer_closed);
+        close(errc::peer_closed);
+        return;
     }
     stall_.note(!out_.idle() || (reads && in_.is_inside_record()), out_.written() + bytes_read_);
 
     if (busy_.keeps_polling()) {
         watch_->cancel();
-        return context_.event_loop.yield_to(poll_);
+        context_.event_loop.yield_to(poll_);
+        return;
     }
-    if (held_back_ && events_.takes_record()) { return context_.event_loop.yield_to(poll_); }
+    if (held_back_ && events_.takes_record()) {
+        context_.event_loop.yield_to(poll_);
+        return;
+    }
     if (reads) { watch_->wait(readiness::readable); }
     if (!out_.idle() && !output_broken_) { watch_->wait(readiness::writable); }
 }

@@ -10,18 +10,18 @@
 
 namespace rpcrdma::detail::tcp {
 
-/// Records on a socket: connecting, one write for each turn, and closing in two steps as an RDMA link does.
+/// Carries records on a socket. It connects, writes once for each turn, and closes in two steps as an RDMA link does.
 class tcp_link {
 public:
     class user {
     public:
         virtual void on_open() = 0;
-        /// While it does not, the socket is left unread, and TCP holds the peer back.
+        /// While this is false, the socket is left unread, and TCP holds the peer back.
         [[nodiscard]] virtual bool takes_record() const noexcept = 0;
         /// A peer that has only ended its output is kept until this is false.
         [[nodiscard]] virtual bool owes_records() const noexcept = 0;
         virtual void on_record(xdr::bytes record) = 0;
-        /// It may destroy the link.
+        /// This callback may destroy the link.
         virtual void on_closed(std::error_code cause) noexcept = 0;
 
     protected:
@@ -38,11 +38,11 @@ public:
     [[nodiscard]] const counters& counts() const noexcept { return counts_; }
     [[nodiscard]] const connection_info& info() const noexcept { return info_; }
     [[nodiscard]] const record_writer& out() const noexcept { return out_; }
-    /// As record_writer::add(). It leaves at the end of the turn.
+    /// Queues a record, which leaves at the end of the turn. Returns what record_writer::add() does.
     std::uint64_t send(const xdr::buffer& message);
     void close(std::error_code cause) noexcept;
 
-    /// Whether the peer's host may lack something that was sent. Once the link has closed, whether it did then.
+    /// Returns whether the peer's host may lack something that was sent, or did when the link closed.
     [[nodiscard]] bool has_undelivered() const noexcept;
     /// Asks the user again what it takes and owes, and notices a reset that a link which is not reading would miss.
     void look_again() noexcept;

@@ -11,7 +11,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// siw can overlook the first frames after its Reply until more bytes come, so a silent responder is sent empty
+/// siw can overlook the first frames after its MPA Reply until more bytes come, so a silent responder is sent empty
 /// Writes, after waits that grow fourfold.
 constexpr duration first_nudge_delay = 50ms;
 constexpr int max_nudges = 4;
@@ -63,13 +63,13 @@ std::error_code connection::establish(std::span<const std::byte> private_data) {
         watch_->wait(readiness::readable);
     } else {
         stage_ = stage::accepted;
-        loop_.defer(news_);
+        loop_.defer(pending_event_);
     }
     return {};
 }
 
-std::error_code connection::deregister(const remote_mr& exposed) noexcept {
-    tagged_buffer& buffer = *stags_.find(exposed.index);
+std::error_code connection::deregister(const remote_mr& registered) noexcept {
+    tagged_buffer& buffer = *stags_.find(registered.index);
     if (stage_ == stage::open && stream_->uses(buffer)) { terminate(fault::revoked_in_use); }
     stags_.remove(buffer);
     return {};
@@ -127,7 +127,7 @@ void connection::close() noexcept {
     if (stage_ == stage::resolved && role_ == side::responder) { reject(socket_, theirs_); }
     if (socket_.is_open()) { closed_unacknowledged_ = socket_.has_unacknowledged(); }
     stage_ = stage::over;
-    news_.cancel();
+    pending_event_.cancel();
     timer_.reset();
     watch_.reset();
     socket_ = {};
@@ -135,72 +135,104 @@ void connection::close() noexcept {
 
 void connection::on_socket_ready() {
     switch (stage_) {
-    case stage::connecting: return finish_connecting();
-    case stage::startup_frame: return read_startup_frame();
-    case stage::terminating: return linger();
-    case stage::open: return on_news();
+    case stage::connecting: finish_connecting(); return;
+    case stage::startup_frame: read_startup_frame(); return;
+    case stage::terminating: linger(); return;
+    case stage::open: on_pending_event(); return;
     default: return;
     }
 }
 
-void connection::on_news() {
+void connection::on_pending_event() {
     if (stage_ == stage::accepted) {
         start_stream();
     } else if (stage_ == stage::failed) {
         stage_ = stage::over;
         events_.on_failed(failure_);
-    } else if (std::exchange(armed_, false)) {
+    } else if (armed_) {
+        armed_ = false;
         events_.on_ready();
     }
 }
 
 void connection::on_timer() {
-    if (stage_ == stage::terminating) { return fail(failure_); }
+    if (stage_ == stage::terminating) {
+        fail(failure_);
+        return;
+    }
     if (stage_ != stage::open || stream_->in().has_seen_frame()) { return; }
     stream_->out().add_empty_write();
     write_frames();
     if (armed_) { watch_for_work(); }
-    if (nudges_ < max_nudges) { timer_->set(loop_.now() + first_nudge_delay * (1 << (2 * nudges_++))); }
+    if (nudges_ < max_nudges) {
+        timer_->set(loop_.now() + first_nudge_delay * (1 << (2 * nudges_)));
+        ++nudges_;
+    }
 }
 
 void connection::finish_connecting() {
-    if (const auto error = socket_.connect_error()) { return fail(error); }
-    if (socket_.remote().size() == 0) { return watch_->wait(readiness::writable); }
+    if (const auto error = socket_.connect_error()) {
+        fail(error);
+        return;
+    }
+    if (socket_.remote().size() == 0) {
+        watch_->wait(readiness::writable);
+        return;
+    }
     stage_ = stage::resolved;
     events_.on_resolved();
 }
 
-/// Reads no byte too many, for frames may follow at once.
+/// Reads no further than the end of the MPA Request or Reply, because FPDUs may follow at once.
 void connection::read_startup_frame() {
     for (;;) {
         const auto needed =
-            startup_frame_needs(loose_bytes_, role_ == side::initiator ? side::responder : side::initiator);
-        if (!needed) { return fail(needed.error()); }
-        if (*needed == 0) { return on_startup_frame(); }
+            startup_frame_needs(control_bytes_, role_ == side::initiator ? side::responder : side::initiator);
+        if (!needed) {
+            fail(needed.error());
+            return;
+        }
+        if (*needed == 0) {
+            on_startup_frame();
+            return;
+        }
 
-        const std::size_t had = loose_bytes_.size();
-        loose_bytes_.resize(had + *needed);
-        const auto got = socket_.read(std::span{loose_bytes_}.subspan(had));
-        // An RPC server takes the Request for the mark of a huge record, and hangs up.
-        if (!got) { return fail(role_ == side::initiator && had == 0 ? errc::not_iwarp : got.error()); }
-        loose_bytes_.resize(had + *got);
-        if (*got == 0) { return watch_->wait(readiness::readable); }
+        const std::size_t had = control_bytes_.size();
+        control_bytes_.resize(had + *needed);
+        const auto got = socket_.read(std::span{control_bytes_}.subspan(had));
+        // An RPC server takes the MPA Request for the mark of a huge record, and hangs up.
+        if (!got) {
+            fail(role_ == side::initiator && had == 0 ? errc::not_iwarp : got.error());
+            return;
+        }
+        control_bytes_.resize(had + *got);
+        if (*got == 0) {
+            watch_->wait(readiness::readable);
+            return;
+        }
     }
 }
 
 void connection::on_startup_frame() {
-    theirs_ = parse_startup_frame(std::exchange(loose_bytes_, {}));
-    if (role_ == side::initiator && theirs_.rejected) { return fail(errc::connection_rejected); }
+    theirs_ = parse_startup_frame(std::exchange(control_bytes_, {}));
+    if (role_ == side::initiator && theirs_.rejected) {
+        fail(errc::connection_rejected);
+        return;
+    }
     if (theirs_.markers) {
         if (role_ == side::responder) { static_cast<void>(send_startup_frame(make_reply(theirs_, wants_crc_))); }
-        return fail(errc::handshake_failed);
+        fail(errc::handshake_failed);
+        return;
     }
-    if (role_ == side::initiator) { return start_stream(); }
+    if (role_ == side::initiator) {
+        start_stream();
+        return;
+    }
     stage_ = stage::resolved;
     events_.on_resolved();
 }
 
-/// In one write, which some cards need and an empty socket always takes.
+/// Sends the frame in one write, which some cards need and an empty socket always takes.
 std::error_code connection::send_startup_frame(const startup_frame& message) const {
     const std::vector<std::byte> bytes = encode_startup_frame(message, role_);
     const auto sent = socket_.write(bytes);
@@ -210,10 +242,15 @@ std::error_code connection::send_startup_frame(const startup_frame& message) con
 
 void connection::start_stream() {
     const negotiated agreed = role_ == side::initiator ? agree(ours_, theirs_, role_) : agree(theirs_, ours_, role_);
-    link_ = {.local = socket_.local(), .remote = socket_.remote(), .read_depth = agreed.read_depth, .crc = agreed.crc};
+    parameters_ = {
+        .local = socket_.local(), .remote = socket_.remote(), .read_depth = agreed.read_depth, .crc = agreed.crc};
     stream_.emplace(stags_, agreed, socket_.segment_bytes());
-    for (const receive_request& buffer : std::exchange(early_receives_, {})) { stream_->post_receive(buffer); }
-    if (agreed.objection != fault::none) { return terminate(agreed.objection); }
+    const std::vector<receive_request> early = std::exchange(early_receives_, {});
+    for (const receive_request& buffer : early) { stream_->post_receive(buffer); }
+    if (agreed.objection != fault::none) {
+        terminate(agreed.objection);
+        return;
+    }
     stage_ = stage::open;
     write_frames();
     events_.on_established();
@@ -225,7 +262,9 @@ void connection::read_frames() {
     if (in.holds_back()) {
         cause = in.resume();
     } else if (const auto got = socket_.read(in.prepare()); !got) {
-        return fail(got.error() == errc::peer_closed && !in.between_frames() ? fault::ended_mid_frame : got.error());
+        const bool mid_frame = got.error() == errc::peer_closed && !in.between_frames();
+        fail(mid_frame ? fault::ended_mid_frame : got.error());
+        return;
     } else if (*got > 0) {
         cause = in.commit(*got);
     }
@@ -240,8 +279,11 @@ void connection::write_frames() {
     for (int writes = 0; writes < max_writes_at_once; ++writes) {
         if (stage_ != stage::open || output_broken_ || !stream_->wants_to_write()) { return; }
         transmitter& out = stream_->out();
-        const auto sent = socket_.write(out.batch(), link_.crc);
-        if (!sent && sent.error() != errc::peer_closed) { return fail(sent.error()); }
+        const auto sent = socket_.write(out.batch(), parameters_.crc);
+        if (!sent && sent.error() != errc::peer_closed) {
+            fail(sent.error());
+            return;
+        }
         // What the peer sent before it left is still to be read, and that will meet the end too.
         output_broken_ = !sent;
         if (!sent || *sent == 0) { return; }
@@ -252,37 +294,47 @@ void connection::write_frames() {
 void connection::watch_for_work() {
     if (stage_ > stage::terminating) { return; }
     const bool open = stage_ == stage::open;
-    if (stream_->has_completions() || (open && stream_->in().holds_back())) { return loop_.yield_to(news_); }
+    if (stream_->has_completions() || (open && stream_->in().holds_back())) {
+        loop_.yield_to(pending_event_);
+        return;
+    }
     if (!open) { return; }
     watch_->wait(readiness::readable);
     if (stream_->wants_to_write() && !output_broken_) { watch_->wait(readiness::writable); }
 }
 
-/// From here on the stream touches none of the caller's memory.
+/// Starts sending a Terminate. From here on the stream touches none of the caller's memory.
 void connection::terminate(fault cause) noexcept {
     failure_ = cause;
     stage_ = stage::terminating;
     try {
-        loose_bytes_ = stream_->terminate_bytes(cause);
+        control_bytes_ = stream_->terminate_bytes(cause);
         timer_->set(loop_.now() + linger_limit);
         linger();
     } catch (const std::bad_alloc&) { fail(failure_); }
 }
 
-/// Closing a socket with unread input would reset the connection, and the Terminate might never arrive.
+/// Sends the rest of the Terminate and discards input. Closing a socket with unread input would reset the connection,
+/// and the Terminate might never arrive.
 void connection::linger() {
-    if (!loose_bytes_.empty()) {
-        const auto sent = socket_.write(loose_bytes_);
-        if (!sent) { return fail(failure_); }
-        loose_bytes_.erase(loose_bytes_.begin(), loose_bytes_.begin() + static_cast<std::ptrdiff_t>(*sent));
-        if (loose_bytes_.empty()) {
+    if (!control_bytes_.empty()) {
+        const auto sent = socket_.write(control_bytes_);
+        if (!sent) {
+            fail(failure_);
+            return;
+        }
+        control_bytes_.erase(control_bytes_.begin(), control_bytes_.begin() + static_cast<std::ptrdiff_t>(*sent));
+        if (control_bytes_.empty()) {
             socket_.end_output();
         } else {
             watch_->wait(readiness::writable);
         }
     }
     std::array<std::byte, 16 * 1024> ignored;
-    if (!socket_.read(ignored)) { return fail(failure_); }
+    if (!socket_.read(ignored)) {
+        fail(failure_);
+        return;
+    }
     watch_->wait(readiness::readable);
 }
 
@@ -290,7 +342,7 @@ void connection::fail(std::error_code cause) noexcept {
     if (stage_ >= stage::failed) { return; }
     failure_ = cause;
     stage_ = stage::failed;
-    loop_.defer(news_);
+    loop_.defer(pending_event_);
 }
 
 }  // namespace rpcrdma::detail::iwarp

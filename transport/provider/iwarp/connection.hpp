@@ -9,7 +9,7 @@
 
 namespace rpcrdma::detail::iwarp {
 
-/// A queue pair on a TCP socket. Bytes move only inside post() and poll(), so nothing touches memory behind the
+/// A QP on a TCP socket. Bytes move only inside post() and poll(), so nothing touches memory behind the
 /// caller's back, and revoking needs no wait.
 class connection final : public queue_pair {
 public:
@@ -20,7 +20,7 @@ public:
     ~connection() override { close(); }
 
     [[nodiscard]] const capabilities& caps() const noexcept override;
-    [[nodiscard]] const connection_parameters& parameters() const noexcept override { return link_; }
+    [[nodiscard]] const connection_parameters& parameters() const noexcept override { return parameters_; }
     [[nodiscard]] std::span<const std::byte> peer_private_data() const noexcept override {
         return theirs_.private_data;
     }
@@ -32,7 +32,7 @@ public:
     [[nodiscard]] result<remote_mr> register_remote(cursor run, remote_access access, std::uint32_t xid) override {
         return stags_.add(run, access, xid);
     }
-    [[nodiscard]] std::error_code deregister(const remote_mr& exposed) noexcept override;
+    [[nodiscard]] std::error_code deregister(const remote_mr& registered) noexcept override;
     [[nodiscard]] result<std::uint32_t> register_local(const xdr::bytes& /*memory*/, local_use /*use*/) override {
         return 0U;
     }
@@ -49,17 +49,17 @@ public:
 private:
     enum class stage : std::uint8_t {
         connecting,
-        startup_frame,  ///< We wait for the peer's Request or Reply.
+        startup_frame,  ///< We wait for the peer's MPA Request or Reply.
         resolved,       ///< We wait for establish().
-        accepted,       ///< The Reply has left, and the observer has yet to hear.
+        accepted,       ///< The MPA Reply has left, and on_established() is still to be called.
         open,
         terminating,  ///< We wait for our Terminate to leave and for the peer to close.
-        failed,       ///< The observer has yet to hear.
+        failed,       ///< on_failed() is still to be called.
         over,
     };
 
     void on_socket_ready();
-    void on_news();
+    void on_pending_event();
     void on_timer();
 
     void finish_connecting();
@@ -86,12 +86,12 @@ private:
     bool closed_unacknowledged_ = false;
     int nudges_ = 0;
     std::error_code failure_;
-    connection_parameters link_;
+    connection_parameters parameters_;
 
     startup_frame ours_;
     startup_frame theirs_;
-    /// The peer's greeting as it comes in, and later our farewell as it goes out.
-    std::vector<std::byte> loose_bytes_;
+    /// The peer's MPA Request or Reply as it comes in, and later our Terminate as it goes out.
+    std::vector<std::byte> control_bytes_;
     std::vector<receive_request> early_receives_;
     stag_table stags_;
     std::optional<stream> stream_;
@@ -99,7 +99,7 @@ private:
     tcp_socket socket_;
     std::unique_ptr<watch> watch_;
     std::unique_ptr<timer> timer_;
-    task news_{[this] { guarded(*this, &connection::on_news, &connection::fail); }};
+    task pending_event_{[this] { guarded(*this, &connection::on_pending_event, &connection::fail); }};
 };
 
 }  // namespace rpcrdma::detail::iwarp

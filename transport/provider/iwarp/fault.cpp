@@ -10,18 +10,19 @@ constexpr std::string_view describe(fault cause) noexcept {
     using enum fault;
     switch (cause) {
     case none: return "no fault";
-    case bad_read_stag: return "the peer read with a key that is not open, perhaps for a call that had timed out";
-    case read_out_of_bounds: return "the peer read outside the memory of its key";
-    case wrong_access: return "the peer used a key in the direction that it does not allow";
+    case bad_read_stag: return "the peer read with an STag that is not valid, perhaps for a call that had timed out";
+    case read_out_of_bounds: return "the peer read outside the memory of its STag";
+    case wrong_access: return "the peer used an STag in the direction that it does not allow";
     case read_offset_wraps:
     case offset_wraps: return "the peer named a range that wraps around";
-    case cannot_invalidate: return "the peer invalidated a key that is not open, perhaps for a call that had timed out";
+    case cannot_invalidate:
+        return "the peer invalidated an STag that is not valid, perhaps for a call that had timed out";
     case bad_rdmap_version: return "the peer does not speak RDMAP version 1";
     case bad_opcode: return "the peer sent an RDMAP operation that is unknown or out of place";
     case too_many_reads: return "the peer had more Reads outstanding than was agreed";
     case malformed: return "the peer sent a frame of the wrong length";
-    case bad_stag: return "the peer wrote with a key that is not open, perhaps for a call that had timed out";
-    case out_of_bounds: return "the peer wrote outside the memory of its key";
+    case bad_stag: return "the peer wrote with an STag that is not valid, perhaps for a call that had timed out";
+    case out_of_bounds: return "the peer wrote outside the memory of its STag";
     case bad_tagged_version:
     case bad_untagged_version: return "the peer does not speak DDP version 1";
     case bad_queue: return "the peer sent a message to the wrong DDP queue";

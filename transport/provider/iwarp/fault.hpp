@@ -5,7 +5,7 @@
 
 namespace rpcrdma::detail::iwarp {
 
-/// Why a stream ended. But for the last two, the value is the layer, type and code of the Terminate that reports it
+/// Why a stream ended. Except in the last two, the value is the layer, type and code of the Terminate that reports it
 /// (RFC 5040, section 4.8; RFC 5041, section 7.2; RFC 5044, section 8; RFC 6581, section 8).
 enum class fault : std::uint16_t {
     none = 0,

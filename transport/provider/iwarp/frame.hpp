@@ -25,7 +25,7 @@ enum class operation : std::uint8_t {
     terminate = 7,
 };
 
-// The control field.
+// The bits of the control field.
 inline constexpr std::uint16_t tagged_bit = 0x8000;
 inline constexpr std::uint16_t last_bit = 0x4000;
 inline constexpr std::uint16_t ddp_version_mask = 0x0300;
@@ -68,7 +68,7 @@ struct frame_header {
     operation kind = operation::send;
     bool last = true;
     std::uint32_t payload_bytes = 0;
-    /// Where a tagged payload goes, or what a Send invalidates.
+    /// The STag that a tagged payload goes to, or that a Send invalidates.
     std::uint32_t stag = 0;
     std::uint32_t sequence = 0;
     /// The tagged offset, or the offset in the message.
@@ -83,12 +83,12 @@ struct read_request {
     std::uint64_t source_offset = 0;
 };
 
-/// The size of the header that starts with these `tagged_header_bytes`.
+/// Returns the size of the header at `start`, of which `tagged_header_bytes` must be there.
 inline std::uint32_t header_bytes(const std::byte* start) noexcept {
     return (start[length_bytes] & std::byte{0x80}) != std::byte{0} ? tagged_header_bytes : untagged_header_bytes;
 }
 [[nodiscard]] fault parse_header(const std::byte* from, frame_header& header) noexcept;
-/// Each returns the address after what it wrote.
+/// Both write functions return the address after what they wrote.
 inline std::byte* write_header(std::byte* to, const frame_header& header) noexcept {
     const bool tagged = is_tagged(header.kind);
     to = xdr::store(to, static_cast<std::uint16_t>(header_bytes(header.kind) - length_bytes + header.payload_bytes));
@@ -106,7 +106,7 @@ read_request parse_read_request(const std::byte* from) noexcept;
 class checksum {
 public:
     void add(std::span<const std::byte> data) noexcept;
-    /// Least significant byte first, unlike all else.
+    /// Writes the least significant byte first, unlike in every other field.
     void write(std::byte* to) const noexcept;
     [[nodiscard]] bool matches(const std::byte* sent) const noexcept;
 

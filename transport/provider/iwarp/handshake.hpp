@@ -14,13 +14,13 @@ namespace rpcrdma::detail::iwarp {
 /// The Reads that we take at once, and the most that we issue. A power of two, because siw rounds up to one.
 inline constexpr std::uint16_t max_read_depth = 128;
 
-/// A greeting starts with that many bytes, and its private data follows.
+/// An MPA Request or Reply starts with this many bytes, and its private data follows.
 inline constexpr std::size_t fixed_startup_bytes = 20;
 inline constexpr std::size_t max_private_bytes = 512;
 
 enum class side : std::uint8_t { initiator, responder };
 
-/// A Request or a Reply.
+/// An MPA Request or Reply, which RFC 5044 calls a startup frame.
 struct startup_frame {
     bool markers = false;
     bool crc = false;
@@ -37,24 +37,25 @@ struct startup_frame {
     std::vector<std::byte> private_data = {};
 };
 
-/// What holds for a stream.
+/// What the MPA Request and Reply have settled for a stream.
 struct negotiated {
     side role = side::initiator;
     bool crc = false;
     std::uint32_t read_depth = 0;
-    /// The empty message that the initiator sends first, if any.
+    /// The empty ready-to-receive message that the initiator sends first, if any.
     std::optional<operation> ready = {};
-    /// The initiator cannot live with the Reply, and says so in a Terminate.
+    /// Why the initiator cannot accept the Reply, if it cannot. It reports this in a Terminate.
     fault objection = fault::none;
 };
 
 std::vector<std::byte> encode_startup_frame(const startup_frame& message, side from);
-/// How many more bytes belong to the greeting that starts with `so_far`. Fails as soon as it cannot be one.
+/// Returns how many bytes of the startup frame are missing after `so_far`. Fails as soon as it cannot be such a frame.
 result<std::size_t> startup_frame_needs(std::span<const std::byte> so_far, side from);
-/// Takes what startup_frame_needs() found whole.
+/// Parses a frame that startup_frame_needs() has found complete.
 startup_frame parse_startup_frame(std::span<const std::byte> whole);
 
-/// Only `revision` and `enhanced`, from the fixed bytes. A revision that we do not speak gives the nearest that we do.
+/// Parses only `revision` and `enhanced`, from the fixed bytes. A revision that we do not speak gives the nearest that
+/// we do.
 startup_frame parse_revision(std::span<const std::byte> start) noexcept;
 
 startup_frame make_request(bool crc);

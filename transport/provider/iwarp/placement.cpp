@@ -12,7 +12,7 @@ bool wraps(std::uint64_t offset, std::uint32_t length) noexcept {
 }
 
 bool inside(const tagged_buffer& buffer, std::uint64_t offset, std::uint32_t length) noexcept {
-    const std::uint64_t position = offset - buffer.first_offset;  // Huge if it lies before the first byte.
+    const std::uint64_t position = offset - buffer.first_offset;  // This is huge if `offset` lies before the buffer.
     return position <= buffer.length && length <= buffer.length - position;
 }
 
@@ -23,7 +23,8 @@ placement::placement(stag_table& stags, transmitter& out, const negotiated& agre
 
 void placement::start_read(sge sink, std::uint32_t stag, std::uint64_t offset, std::uint64_t next_wr_id) {
     // The sink is in no table, so only the Response that we expect can reach it (RFC 5040, section 5.2.2).
-    const std::uint32_t sink_stag = ++reads_started_ << 8U | 1U;
+    ++reads_started_;
+    const std::uint32_t sink_stag = reads_started_ << 8U | 1U;
     reads_.push({.sink = sink, .stag = sink_stag, .next_wr_id = next_wr_id});
     out_.add_read_request({.sink_stag = sink_stag, .length = sink.length, .source_stag = stag, .source_offset = offset},
                           next_wr_id);

@@ -23,12 +23,12 @@ public:
     /// Sends the Read Request. `next_wr_id` is as for the transmitter.
     void start_read(sge sink, std::uint32_t stag, std::uint64_t offset, std::uint64_t next_wr_id);
 
-    /// Whether the frame has to wait for a Receive that the reader of `arrived()` may yet post.
+    /// Returns whether the frame has to wait for a Receive that the reader of `arrived()` may yet post.
     [[nodiscard]] bool must_wait(const frame_header& header) const noexcept;
     [[nodiscard]] fault begin(const frame_header& header) noexcept;
-    /// Where the payload goes from its byte `done` on. It may reach past the frame.
+    /// Returns where the payload goes from its byte `done` on. The span may reach past the frame.
     [[nodiscard]] std::span<std::byte> target(std::uint32_t done) noexcept;
-    /// The memory after this frame's, if it holds nothing yet and the next frames are likely to fill it.
+    /// Returns the memory after this frame's, if it holds nothing yet and the next frames are likely to fill it.
     [[nodiscard]] std::span<std::byte> likely_next() noexcept;
     [[nodiscard]] fault end();
 
@@ -46,14 +46,14 @@ public:
         return true;
     }
 
-    /// The Sends that are whole.
+    /// Returns the completions of the Sends that have arrived whole.
     [[nodiscard]] fifo<completion>& arrived() noexcept { return arrived_; }
-    /// The ticket of the oldest posted Read that is not whole.
+    /// Returns the wr_id of the oldest posted Read that is not complete.
     [[nodiscard]] std::optional<std::uint64_t> first_open_read() noexcept;
     [[nodiscard]] bool is_writing(std::uint32_t stag) const noexcept {
         return in_frame_ && frame_.kind == operation::write && frame_.stag == stag && frame_.payload_bytes > 0;
     }
-    /// The Read Request that end() has just refused.
+    /// Returns the Read Request that end() has just refused.
     [[nodiscard]] std::span<const std::byte> read_request_body() const noexcept { return body_; }
 
 private:
@@ -78,11 +78,11 @@ private:
     bool in_frame_ = false;
     /// Where the payload goes, unless it is a Write's.
     std::span<std::byte> target_;
-    /// Of a Write: where it starts in its buffer, and whether all from there on was untouched.
+    /// Where the current Write starts in its buffer, and whether all from there on was untouched.
     std::uint32_t write_position_ = 0;
     bool write_is_fresh_ = false;
 
-    std::vector<receive_request> receives_;  // Last in, first out: that buffer is the likeliest to be in cache.
+    std::vector<receive_request> receives_;  // The newest is used first, as the likeliest to be in cache.
     std::optional<receive_request> filling_;
     std::uint32_t filled_ = 0;
     bool ready_by_send_;

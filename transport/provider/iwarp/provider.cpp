@@ -9,22 +9,23 @@ namespace rpcrdma::detail {
 namespace iwarp {
 namespace {
 
-/// Where an offer that is refused at once, on its listener's thread, leaves its client to wait for its Request.
-struct doorstep {
-    std::atomic<std::thread::id> offering_thread;
+/// A connect request that is destroyed at once, inside the listener's callback, leaves its socket here. The listener
+/// then waits for the client's MPA Request before it rejects the client.
+struct refusal_slot {
+    std::atomic<std::thread::id> callback_thread;
     tcp_socket refused;
 };
 
 class socket_connect_request final : public connect_request {
 public:
-    socket_connect_request(tcp_socket client, bool crc, std::shared_ptr<doorstep> door) noexcept
-        : client_{std::move(client)}, crc_{crc}, door_{std::move(door)} {}
+    socket_connect_request(tcp_socket client, bool crc, std::shared_ptr<refusal_slot> slot) noexcept
+        : client_{std::move(client)}, crc_{crc}, slot_{std::move(slot)} {}
     socket_connect_request(const socket_connect_request&) = delete;
     socket_connect_request& operator=(const socket_connect_request&) = delete;
     ~socket_connect_request() override {
         if (!client_.is_open()) { return; }
-        if (door_->offering_thread == std::this_thread::get_id()) {
-            door_->refused = std::move(client_);
+        if (slot_->callback_thread == std::this_thread::get_id()) {
+            slot_->refused = std::move(client_);
         } else {
             reject_unread(client_);
         }
@@ -37,7 +38,7 @@ public:
 private:
     tcp_socket client_;
     bool crc_;
-    std::shared_ptr<doorstep> door_;
+    std::shared_ptr<refusal_slot> slot_;
 };
 
 class socket_listener final : public listener {
@@ -55,11 +56,11 @@ public:
 
 private:
     void make_connect_request(tcp_socket client) {
-        const auto door = std::make_shared<doorstep>();
-        door->offering_thread = std::this_thread::get_id();
-        on_connect_request_(std::make_unique<socket_connect_request>(std::move(client), crc_, door));
-        door->offering_thread = std::thread::id{};
-        if (door->refused.is_open()) { rejections_->add(std::move(door->refused)); }
+        const auto slot = std::make_shared<refusal_slot>();
+        slot->callback_thread = std::this_thread::get_id();
+        on_connect_request_(std::make_unique<socket_connect_request>(std::move(client), crc_, slot));
+        slot->callback_thread = std::thread::id{};
+        if (slot->refused.is_open()) { rejections_->add(std::move(slot->refused)); }
     }
 
     tcp_listener acceptor_;

@@ -53,7 +53,7 @@ fault receiver::commit(std::size_t bytes) {
     for (; filled.size() > 1 && bytes > 0; filled = filled.subspan(1)) {
         const std::size_t size = std::min(bytes, filled.front().iov_len);
         std::span<const std::byte> input = span_of(filled.front()).first(size);
-        if (const bool is_payload = filled.size() % 2 == 0; is_payload) {
+        if (!is_seam(filled.front())) {
             if (is_in_place(filled.front())) { parse_payload(input); }
         } else if (is_at_seam(filled.front())) {
             if (const fault error = parse(input); error != fault::none) { return error; }
@@ -73,11 +73,16 @@ fault receiver::resume() {
     return error != fault::none ? error : parse(held_);
 }
 
+bool receiver::is_seam(const iovec& filled) const noexcept {
+    return std::ranges::any_of(seams_, [&](const seam& each) { return each.data() == filled.iov_base; });
+}
+
 bool receiver::is_in_place(const iovec& filled) noexcept {
     return phase_ == phase::payload && sink_.target(payload_done_).data() == filled.iov_base;
 }
 
-/// Otherwise some of it would be payload, and be copied over bytes that have not been parsed yet.
+/// Returns whether the parser expects exactly this seam next. Otherwise some of the seam would be payload, and be
+/// copied over bytes that have not been parsed yet.
 bool receiver::is_at_seam(const iovec& filled) const noexcept {
     return phase_ == phase::trailer && edge_bytes_ == 0 &&
            filled.iov_len == trailer_bytes(frame_.payload_bytes) + tagged_header_bytes;
@@ -88,7 +93,8 @@ void receiver::gather_rest(std::span<const iovec> filled, std::size_t skip, std:
     spill_.clear();
     for (; bytes > 0; filled = filled.subspan(1)) {
         const auto used = span_of(filled.front()).first(std::min(bytes, filled.front().iov_len));
-        const auto strayed = used.subspan(std::exchange(skip, 0));
+        const auto strayed = used.subspan(skip);
+        skip = 0;
         spill_.insert(spill_.end(), strayed.begin(), strayed.end());
         std::ranges::fill(strayed, std::byte{0});  // They may belong to another call.
         bytes -= used.size();

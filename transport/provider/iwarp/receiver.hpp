@@ -20,21 +20,21 @@ class receiver {
 public:
     receiver(placement& sink, bool crc);
 
-    /// Where to read next. Only when nothing is held back.
+    /// Returns where to read next. The caller asks only while holds_back() is false.
     [[nodiscard]] std::span<iovec> prepare();
-    /// That many bytes were read there.
+    /// Parses the `bytes` that were read into the iovecs from prepare().
     [[nodiscard]] fault commit(std::size_t bytes);
-    /// Whether it has stopped at a Send that waits for a Receive.
+    /// Returns whether parsing has stopped at a Send that waits for a Receive.
     [[nodiscard]] bool holds_back() const noexcept { return phase_ == phase::waiting; }
     [[nodiscard]] fault resume();
 
     [[nodiscard]] bool between_frames() const noexcept { return phase_ == phase::header && edge_bytes_ == 0; }
     [[nodiscard]] bool has_seen_frame() const noexcept { return seen_frame_; }
-    /// What a Terminate quotes of the frame at fault: its length and header.
+    /// Returns what a Terminate quotes of the frame at fault: its length and header.
     [[nodiscard]] std::span<const std::byte> last_header() const noexcept {
         return std::span{header_}.first(header_bytes(header_.data()));
     }
-    /// Whether the fault came only after the payload of a Read Request.
+    /// Returns whether the fault came only after the payload of a Read Request.
     [[nodiscard]] bool refused_read() const noexcept {
         return phase_ == phase::trailer && frame_.kind == operation::read_request;
     }
@@ -43,9 +43,11 @@ private:
     enum class phase : std::uint8_t { header, waiting, payload, trailer };
 
     static constexpr std::size_t max_guessed_frames = 8;
+    /// What lies between two payloads: the trailer of one frame and the header of the next.
     using seam = std::array<std::byte, max_trailer_bytes + tagged_header_bytes>;
 
     void guess_next_frames();
+    [[nodiscard]] bool is_seam(const iovec& filled) const noexcept;
     [[nodiscard]] bool is_in_place(const iovec& filled) noexcept;
     [[nodiscard]] bool is_at_seam(const iovec& filled) const noexcept;
     void gather_rest(std::span<const iovec> filled, std::size_t skip, std::size_t bytes);
@@ -67,15 +69,15 @@ private:
     checksum sum_;
     std::array<std::byte, untagged_header_bytes> header_{};
     std::array<std::byte, max_trailer_bytes> trailer_{};
-    std::size_t edge_bytes_ = 0;  // Of the header or the trailer, so far.
+    std::size_t edge_bytes_ = 0;  // How much of the header or the trailer has come so far.
 
     std::unique_ptr<std::byte[]> ahead_;
     bool expects_bulk_ = false;
-    /// Payloads and seams in turn, then a part of `ahead_`.
+    /// The iovecs of one read: payloads with a seam between each two, then a part of `ahead_`.
     std::vector<iovec> vectors_;
     std::array<seam, max_guessed_frames> seams_{};
     std::vector<std::byte> spill_;
-    std::span<const std::byte> held_;  // In `ahead_` or `spill_`.
+    std::span<const std::byte> held_;  // The input that is still to be parsed, in `ahead_` or `spill_`.
 };
 
 }  // namespace rpcrdma::detail::iwarp

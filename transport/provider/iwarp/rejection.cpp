@@ -19,7 +19,7 @@ void reject(const tcp_socket& client, const startup_frame& request) noexcept {
 }
 
 void reject_unread(const tcp_socket& client) noexcept {
-    // All of it is read, because closing a socket with unread input resets the connection.
+    // The whole Request is read, because closing a socket with unread input resets the connection.
     std::array<std::byte, fixed_startup_bytes + max_private_bytes> start{};
     const auto got = client.read(start);
     reject(client, got && *got >= fixed_startup_bytes ? parse_revision(start) : startup_frame{.revision = 1});

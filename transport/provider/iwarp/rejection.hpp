@@ -1,5 +1,5 @@
 #pragma once
-/// Turning a client away with an MPA Reply of its own revision (RFC 5044, section 7.1.2; RFC 6581, section 10).
+/// Rejects a client with an MPA Reply of its own revision (RFC 5044, section 7.1.2; RFC 6581, section 10).
 
 #include "transport/loop/loop.hpp"
 #include "transport/net/tcp_socket.hpp"
@@ -10,10 +10,11 @@
 namespace rpcrdma::detail::iwarp {
 
 void reject(const tcp_socket& client, const startup_frame& request) noexcept;
-/// For a client whose Request has not been read. If that has not come, the Reply is of revision 1, which all know.
+/// Rejects a client whose MPA Request has not been read. If the Request has not come, the Reply has revision 1, which
+/// every peer knows.
 void reject_unread(const tcp_socket& client) noexcept;
 
-/// Keeps a few clients that are to be rejected, for a moment, until their Requests come. It lives on one loop.
+/// Keeps a few clients that are to be rejected, for a moment, until their MPA Requests come. It lives on one loop.
 class rejection_queue {
 public:
     explicit rejection_queue(loop& event_loop) noexcept : loop_{event_loop} {}
@@ -22,7 +23,7 @@ public:
 
 private:
     struct waiting {
-        explicit waiting(tcp_socket knocking) noexcept : client{std::move(knocking)} {}
+        explicit waiting(tcp_socket refused) noexcept : client{std::move(refused)} {}
         waiting(const waiting&) = delete;
         waiting& operator=(const waiting&) = delete;
         ~waiting() { reject_unread(client); }
@@ -33,7 +34,7 @@ private:
     };
 
     loop& loop_;
-    std::list<waiting> waiting_;  // Oldest first.
+    std::list<waiting> waiting_;  // The oldest is first.
 };
 
 }  // namespace rpcrdma::detail::iwarp

@@ -5,7 +5,7 @@
 namespace rpcrdma::detail::iwarp {
 namespace {
 
-constexpr std::uint32_t min_frame_bytes = 136;  // For a ULPDU of 128 (RFC 5044, section 4.5).
+constexpr std::uint32_t min_frame_bytes = 136;  // This holds a ULPDU of 128 (RFC 5044, section 4.5).
 
 // The word that starts a Terminate: layer, type and code, then what follows.
 constexpr unsigned cause_shift_bits = 16;

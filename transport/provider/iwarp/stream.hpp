@@ -29,11 +29,11 @@ public:
     [[nodiscard]] bool uses(const tagged_buffer& buffer) const noexcept {
         return buffer.readers > 0 || sink_.is_writing(buffer.stag);
     }
-    /// The last bytes to send: the rest of the frame that is leaving, then a Terminate (RFC 5040, section 4.8).
+    /// Returns the last bytes to send: the rest of the frame that is leaving, then a Terminate (RFC 5040, section 4.8).
     [[nodiscard]] std::vector<std::byte> terminate_bytes(fault cause) const;
 
 private:
-    /// All work below this ticket is done.
+    /// Returns the wr_id below which all work is done.
     [[nodiscard]] std::uint64_t done_below() noexcept;
     [[nodiscard]] bool has_send_completion() noexcept { return !signaled_.empty() && signaled_.front() < done_below(); }
 

@@ -16,7 +16,7 @@ constexpr std::size_t max_staged_frame_bytes = untagged_header_bytes + max_copie
 /// A frame stops short rather than lie in more pieces.
 constexpr std::size_t max_frame_pieces = 32;
 constexpr std::size_t max_batch_bytes = 2 << 20;
-/// Small enough that the kernel finds in the cache what the CRC has just read.
+/// This is small enough that the kernel finds in the cache what the CRC has just read.
 constexpr std::size_t max_crc_batch_bytes = 256 * 1024;
 
 }  // namespace
@@ -31,7 +31,7 @@ transmitter::transmitter(stag_table& stags, bool crc, std::uint32_t frame_bytes)
 void transmitter::add(const work_request& work) {
     if (use_fast_paths && stage_small_send(work)) { return; }
 
-    message added{.first = {}, .next_wr_id = work.wr_id + 1, .pieces = work.sges};
+    message added{.first = {}, .next_wr_id = work.wr_id + 1, .sges = work.sges};
     frame_header& first = added.first;
     for (const sge& piece : work.local()) { first.payload_bytes += piece.length; }
     if (work.operation == opcode::write) {
@@ -64,7 +64,8 @@ inline bool transmitter::stage_small_send(const work_request& work) {
         ++framed_messages_;
         ends_with_run_ = true;
     }
-    frame_edges_.push_back(framed_ += size);
+    framed_ += size;
+    frame_edges_.push_back(framed_);
     queue_.back().next_wr_id = work.wr_id + 1;
     queue_.back().end = framed_;
 
@@ -127,7 +128,7 @@ void transmitter::on_written(std::size_t bytes) noexcept {
         bytes -= taken;
         if (first.iov_len == 0) { ++first_vector_; }
     }
-    // One by one, not by the batch: the peer may answer a message while the next is still leaving.
+    // Messages finish one by one, not by the batch: the peer may answer a message while the next is still leaving.
     for (; framed_messages_ > 0 && queue_.front().end <= written_; --framed_messages_) {
         const message done = queue_.pop();
         written_below_ = std::max(written_below_, done.next_wr_id);
@@ -211,7 +212,7 @@ std::span<const std::byte> transmitter::payload_at(const message& from, std::uin
         const tagged_buffer& source = *stags_.find(from.read.source_stag);
         return source.from(static_cast<std::uint32_t>(from.read.source_offset - source.first_offset) + position);
     }
-    const sge* piece = from.pieces.data();
+    const sge* piece = from.sges.data();
     for (; position >= piece->length; ++piece) { position -= piece->length; }
     return {piece->data + position, piece->length - position};
 }

@@ -19,7 +19,7 @@ public:
     /// No frame is larger than `frame_bytes`.
     transmitter(stag_table& stags, bool crc, std::uint32_t frame_bytes);
 
-    /// A Send or a Write.
+    /// Queues a Send or a Write.
     void add(const work_request& work);
     /// `next_wr_id` is one more than that of the Read, or 0 if nobody posted it.
     void add_read_request(const read_request& request, std::uint64_t next_wr_id);
@@ -28,24 +28,24 @@ public:
     void add_empty_write();
 
     [[nodiscard]] bool idle() const noexcept { return queue_.empty(); }
-    /// What to write next. Empty only if idle.
+    /// Returns what to write next, which is empty only if idle().
     [[nodiscard]] std::span<iovec> batch();
     void on_written(std::size_t bytes) noexcept;
 
-    /// All work below this ticket has left.
+    /// Returns the wr_id below which all work has left.
     [[nodiscard]] std::uint64_t written_below() const noexcept { return written_below_; }
     [[nodiscard]] std::uint32_t read_responses() const noexcept { return read_responses_; }
-    /// A copy of what remains of a frame that has left in part.
+    /// Returns a copy of what remains of a frame that has left in part.
     [[nodiscard]] std::vector<std::byte> rest_of_frame() const;
 
 private:
     struct message {
-        frame_header first;  ///< As if it were one frame.
-        /// One more than its ticket, or 0 if nobody posted it.
+        frame_header first;  ///< The header that the message would have as a single frame.
+        /// One more than its wr_id, or 0 if nobody posted it.
         std::uint64_t next_wr_id = 0;
         /// Where it ends in the stream, once all of it is framed.
         std::uint64_t end = 0;
-        std::array<sge, max_gather_depth> pieces{};
+        std::array<sge, max_gather_depth> sges{};
         read_request read{};
     };
 
@@ -67,7 +67,7 @@ private:
 
     fifo<message> queue_;
     std::size_t framed_messages_ = 0;
-    std::uint32_t framed_payload_ = 0;  // Of the first message that is not wholly framed.
+    std::uint32_t framed_payload_ = 0;  // How much of the first unfinished message is framed.
     std::array<std::byte, read_request_bytes> request_body_{};
 
     // The batch. Positions count from the start of the stream.

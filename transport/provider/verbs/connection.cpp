@@ -9,7 +9,7 @@ namespace rpcrdma::detail::verbs {
 namespace {
 
 constexpr std::uint32_t max_read_depth = 128;
-/// The most that the three bits hold. As the count for "receiver not ready" it means for ever.
+/// The largest retry count that the three bits hold. As the receiver-not-ready (RNR) count it means "for ever".
 constexpr std::uint8_t max_retries = 7;
 /// InfiniBand's reason for a rejection that the listening application made itself.
 constexpr int consumer_rejected = 28;
@@ -53,7 +53,7 @@ connection::connection(loop& event_loop, observer& events, std::shared_ptr<share
       shared_{std::move(shared)},
       role_{role::server},
       peer_private_data_{std::move(request.private_data)} {
-    link_.read_depth = request.read_depth;
+    parameters_.read_depth = request.read_depth;
     take(std::move(client));
     loop_.defer(pending_event_);
 }
@@ -61,7 +61,7 @@ connection::connection(loop& event_loop, observer& events, std::shared_ptr<share
 result<queue_sizes> connection::create_queues(const queue_sizes& wanted) {
     queue_sizes asked = wanted;
     asked.gather_depth = std::clamp(std::min(wanted.gather_depth, facts_.max_gather_depth), 1U, max_gather_depth);
-    auto made = queues::create(*objects_->endpoint.id, pins_->handle(), asked, shared_->next_vector(), kind_);
+    auto made = queues::create(*objects_->endpoint.id, mrs_->handle(), asked, shared_->next_vector(), kind_);
     if (!made) { return made.error(); }
     objects_->work = std::move(*made);
     completion_watch_ = loop_.make_watch(objects_->work->descriptor(), [this](readiness) {
@@ -73,38 +73,38 @@ result<queue_sizes> connection::create_queues(const queue_sizes& wanted) {
 std::error_code connection::establish(std::span<const std::byte> private_data) {
     if (stage_ != stage::resolved) { return failure_; }
     stage_ = stage::establishing;
-    rdma_conn_param parameters{};
-    parameters.private_data = private_data.data();
-    parameters.private_data_len = static_cast<std::uint8_t>(private_data.size());
-    parameters.retry_count = max_retries;
-    parameters.rnr_retry_count = max_retries;  // This governs the peer's Sends.
+    rdma_conn_param param{};
+    param.private_data = private_data.data();
+    param.private_data_len = static_cast<std::uint8_t>(private_data.size());
+    param.retry_count = max_retries;
+    param.rnr_retry_count = max_retries;  // This governs the peer's Sends.
     rdma_cm_id* id = objects_->endpoint.id.get();
 
     // Only a responder reads (RFC 8166, section 3.1).
     if (role_ == role::server) {
-        link_.read_depth = std::min({link_.read_depth, facts_.max_outbound_reads, max_read_depth});
-        parameters.initiator_depth = static_cast<std::uint8_t>(link_.read_depth);
+        parameters_.read_depth = std::min({parameters_.read_depth, facts_.max_outbound_reads, max_read_depth});
+        param.initiator_depth = static_cast<std::uint8_t>(parameters_.read_depth);
         answered_ = true;
-        return ::rdma_accept(id, &parameters) == 0 ? std::error_code{} : last_error();
+        return ::rdma_accept(id, &param) == 0 ? std::error_code{} : last_error();
     }
-    parameters.responder_resources = static_cast<std::uint8_t>(std::min(facts_.max_inbound_reads, max_read_depth));
+    param.responder_resources = static_cast<std::uint8_t>(std::min(facts_.max_inbound_reads, max_read_depth));
     if (kind_.is_siw) {
-        connect_on_helper(parameters, private_data);
+        connect_on_helper(param, private_data);
         return {};
     }
-    return ::rdma_connect(id, &parameters) == 0 ? std::error_code{} : address_error(errno);
+    return ::rdma_connect(id, &param) == 0 ? std::error_code{} : address_error(errno);
 }
 
 result<std::uint32_t> connection::register_local(const xdr::bytes& memory, local_use use) {
     const bool peer_writes = use == local_use::read_sink && kind_.able.exposes_read_sinks;
-    const auto pinned = pins_->register_local(*arena_of(memory),
-                                              exposures_->arena_access() | (peer_writes ? IBV_ACCESS_REMOTE_WRITE : 0));
-    if (!pinned) { return pinned.error(); }
-    return (*pinned)->lkey;
+    const auto mr =
+        mrs_->register_local(*arena_of(memory), rkeys_->arena_access() | (peer_writes ? IBV_ACCESS_REMOTE_WRITE : 0));
+    if (!mr) { return mr.error(); }
+    return (*mr)->lkey;
 }
 
 std::error_code connection::post(std::span<const work_request> chain) {
-    return stage_ == stage::open ? objects_->work->post(chain, *exposures_) : std::error_code{};
+    return stage_ == stage::open ? objects_->work->post(chain, *rkeys_) : std::error_code{};
 }
 
 std::error_code connection::post_receives(std::span<const receive_request> batch) {
@@ -142,7 +142,7 @@ void connection::close() noexcept {
         ::rdma_disconnect(id);
     }
     if (objects_->work) { objects_->work->stop(); }
-    if (exposures_) { exposures_->free_windows(); }
+    if (rkeys_) { rkeys_->free_windows(); }
     objects_->owner = nullptr;
     if (!connect_blocks_) { objects_->work.reset(); }
 }
@@ -156,24 +156,31 @@ void connection::take(cm_endpoint endpoint) {
 
 void connection::on_pending_event() {
     if (stage_ == stage::resolving) {
-        meet_device();
+        set_up_device();
     } else if (stage_ == stage::failed) {
         stage_ = stage::over;
         events_.on_failed(failure_);
-    } else if (stage_ == stage::open && std::exchange(armed_, false)) {
+    } else if (stage_ == stage::open && armed_) {
+        armed_ = false;
         events_.on_ready();
     }
 }
 
 void connection::on_completion_event() {
-    if (const auto error = objects_->work->acknowledge_event()) { return fail(error); }
+    if (const auto error = objects_->work->acknowledge_event()) {
+        fail(error);
+        return;
+    }
     if (stage_ == stage::open) { on_pending_event(); }
 }
 
 void connection::on_cm_readable() {
     if (connect_blocks_ || stage_ >= stage::failed) { return; }
     auto event = objects_->endpoint.next_event();
-    if (!event) { return fail(event.error()); }
+    if (!event) {
+        fail(event.error());
+        return;
+    }
     cm_watch_->wait(readiness::readable);
     if (*event) { on_cm_event(**event); }
 }
@@ -184,26 +191,27 @@ void connection::on_cm_event(cm_event& event) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
         if (::rdma_resolve_route(id, milliseconds_of(shared_->resolve_timeout())) != 0) { fail(address_error(errno)); }
         return;
-    case RDMA_CM_EVENT_ROUTE_RESOLVED: return meet_device();
+    case RDMA_CM_EVENT_ROUTE_RESOLVED: set_up_device(); return;
     case RDMA_CM_EVENT_ESTABLISHED:
         if (role_ == role::client) { peer_private_data_ = std::move(event.private_data); }
-        link_.local = socket_address{::rdma_get_local_addr(id)};
-        link_.remote = socket_address{::rdma_get_peer_addr(id)};
+        parameters_.local = socket_address{::rdma_get_local_addr(id)};
+        parameters_.remote = socket_address{::rdma_get_peer_addr(id)};
         stage_ = stage::open;
-        return events_.on_established();
+        events_.on_established();
+        return;
     case RDMA_CM_EVENT_ADDR_ERROR:
     case RDMA_CM_EVENT_ROUTE_ERROR:
     case RDMA_CM_EVENT_UNREACHABLE:
     case RDMA_CM_EVENT_CONNECT_ERROR:
-    case RDMA_CM_EVENT_REJECTED: return fail(cause_of(event));
-    case RDMA_CM_EVENT_DISCONNECTED: return fail(errc::peer_closed);
+    case RDMA_CM_EVENT_REJECTED: fail(cause_of(event)); return;
+    case RDMA_CM_EVENT_DISCONNECTED: fail(errc::peer_closed); return;
     case RDMA_CM_EVENT_ADDR_CHANGE:
-    case RDMA_CM_EVENT_DEVICE_REMOVAL: return fail(errc::device_removed);
+    case RDMA_CM_EVENT_DEVICE_REMOVAL: fail(errc::device_removed); return;
     default: return;
     }
 }
 
-void connection::meet_device() {
+void connection::set_up_device() {
     ibv_context& device = *objects_->endpoint.id->verbs;
     objects_->lease = shared_->lease(device);
     if (objects_->lease) {
@@ -212,29 +220,42 @@ void connection::meet_device() {
         if (stage_ == stage::failed) { return; }
     }
     auto facts = query_device(device);
-    if (!facts) { return fail(facts.error()); }
+    if (!facts) {
+        fail(facts.error());
+        return;
+    }
     facts_ = std::move(*facts);
     auto kind = classify(facts_, role_, shared_->strategy());
-    if (!kind) { return fail(kind.error()); }
+    if (!kind) {
+        fail(kind.error());
+        return;
+    }
     kind_ = std::move(*kind);
-    const auto protection = shared_->domain_for(device, kind_.shares_domain);
-    if (!protection) { return fail(protection.error()); }
+    const auto pd = shared_->domain_for(device, kind_.shares_domain);
+    if (!pd) {
+        fail(pd.error());
+        return;
+    }
 
-    objects_->protection = *protection;
-    exposures_.emplace(pins_.emplace(*protection), kind_);
+    objects_->pd = *pd;
+    mrs_.emplace(*pd);
+    rkeys_.emplace(*mrs_, kind_);
     stage_ = stage::resolved;
     events_.on_resolved();
 }
 
 void connection::check_lease() noexcept {
-    if (!objects_->lease->is_removed()) { return lease_timer_->set(loop_.now() + lease_interval); }
+    if (!objects_->lease->is_removed()) {
+        lease_timer_->set(loop_.now() + lease_interval);
+        return;
+    }
     shared_->forget_removed();
     fail(errc::device_removed);
 }
 
-void connection::connect_on_helper(const rdma_conn_param& parameters, std::span<const std::byte> private_data) {
+void connection::connect_on_helper(const rdma_conn_param& param, std::span<const std::byte> private_data) {
     loop_.run_blocking(
-        [objects = objects_, own = parameters, data = std::vector(private_data.begin(), private_data.end())]() mutable {
+        [objects = objects_, own = param, data = std::vector(private_data.begin(), private_data.end())]() mutable {
             own.private_data = data.data();
             if (::rdma_connect(objects->endpoint.id.get(), &own) != 0) { objects->connect_error = errno; }
         },
@@ -242,7 +263,10 @@ void connection::connect_on_helper(const rdma_conn_param& parameters, std::span<
             connection* self = objects->owner;
             if (self == nullptr) { return; }
             self->connect_blocks_ = false;
-            if (objects->connect_error != 0) { return self->fail(address_error(objects->connect_error)); }
+            if (objects->connect_error != 0) {
+                self->fail(address_error(objects->connect_error));
+                return;
+            }
             guarded(*self, &connection::on_cm_readable, &connection::fail);
         });
     connect_blocks_ = true;

@@ -6,7 +6,7 @@
 
 namespace rpcrdma::detail::verbs {
 
-/// A queue pair on an RDMA device, led through its life by the connection manager's events.
+/// A QP on an RDMA device, driven by the events of the connection manager (CM).
 /// It never waits for a flush, which on siw may not come: close() destroys the device's objects instead.
 class connection final : public queue_pair {
 public:
@@ -18,7 +18,7 @@ public:
     ~connection() override { close(); }
 
     [[nodiscard]] const capabilities& caps() const noexcept override { return kind_.able; }
-    [[nodiscard]] const connection_parameters& parameters() const noexcept override { return link_; }
+    [[nodiscard]] const connection_parameters& parameters() const noexcept override { return parameters_; }
     [[nodiscard]] std::span<const std::byte> peer_private_data() const noexcept override { return peer_private_data_; }
 
     [[nodiscard]] result<queue_sizes> create_queues(const queue_sizes& wanted) override;
@@ -26,10 +26,10 @@ public:
 
     [[nodiscard]] run_limits limits() const noexcept override { return {.joins = joining::touching}; }
     [[nodiscard]] result<remote_mr> register_remote(cursor run, remote_access access, std::uint32_t xid) override {
-        return exposures_->register_remote(run, access, xid);
+        return rkeys_->register_remote(run, access, xid);
     }
-    [[nodiscard]] std::error_code deregister(const remote_mr& exposed) noexcept override {
-        return exposures_->deregister(exposed.index);
+    [[nodiscard]] std::error_code deregister(const remote_mr& registered) noexcept override {
+        return rkeys_->deregister(registered.index);
     }
     [[nodiscard]] result<std::uint32_t> register_local(const xdr::bytes& memory, local_use use) override;
 
@@ -43,13 +43,14 @@ public:
 private:
     enum class stage : std::uint8_t { resolving, resolved, establishing, open, failed, over };
 
-    /// In the order in which they are made. A connect that blocks on the helper thread keeps them alive.
+    /// These are declared in the order in which they are made. A connect that blocks on the helper thread keeps them
+    /// alive.
     struct device_objects {
         std::shared_ptr<device_lease> lease;
         cm_endpoint endpoint;
-        std::shared_ptr<domain> protection;
+        std::shared_ptr<domain> pd;
         std::unique_ptr<queues> work;
-        /// Touched on the loop only. Null once the connection has closed.
+        /// Only the loop touches this. It is null once the connection has closed.
         connection* owner = nullptr;
         int connect_error = 0;
     };
@@ -59,9 +60,9 @@ private:
     void on_completion_event();
     void on_cm_readable();
     void on_cm_event(cm_event& event);
-    void meet_device();
+    void set_up_device();
     void check_lease() noexcept;
-    void connect_on_helper(const rdma_conn_param& parameters, std::span<const std::byte> private_data);
+    void connect_on_helper(const rdma_conn_param& param, std::span<const std::byte> private_data);
     void fail(std::error_code cause) noexcept;
 
     loop& loop_;
@@ -75,13 +76,13 @@ private:
     std::error_code failure_;
     device_facts facts_;
     device_class kind_;
-    connection_parameters link_;
+    connection_parameters parameters_;
     std::vector<std::byte> peer_private_data_;
 
-    /// Before what is registered, because the last id of a device that was removed closes it.
+    /// This must outlive the MRs and MWs below, because destroying the last CM id of a removed device closes it.
     std::shared_ptr<device_objects> objects_;
-    std::optional<mr_cache> pins_;
-    std::optional<rkey_table> exposures_;
+    std::optional<mr_cache> mrs_;
+    std::optional<rkey_table> rkeys_;
     std::unique_ptr<watch> cm_watch_;
     std::unique_ptr<watch> completion_watch_;
     std::unique_ptr<timer> lease_timer_;

@@ -10,7 +10,7 @@ namespace {
 constexpr std::uint32_t siw_vendor = 0x626d74;
 constexpr std::uint32_t rxe_vendor = 0xffffff;
 
-/// No attribute tells whether a user-space driver can post Send With Invalidate, so these are the makers whose
+/// No attribute tells whether a user-space driver can post Send With Invalidate, so these are the vendors whose
 /// drivers in rdma-core 44 can: Mellanox (by two numbers), Intel, Chelsio, HiSilicon, and the two software devices.
 constexpr std::array<std::uint32_t, 7> invalidating_vendors{0x02c9, 0x15b3,     0x8086,    0x1425,
                                                             0x19e5, siw_vendor, rxe_vendor};
@@ -47,8 +47,8 @@ result<device_class> classify(const device_facts& device, role side, registratio
                                  .exposes_read_sinks = device.is_iwarp && !is_siw,
                                  .registration = *chosen,
                                  .sends_invalidation = std::ranges::count(invalidating_vendors, device.vendor) > 0},
-                        // A client's keys work through every queue pair of their domain. On iWARP a server's do too:
-                        // cards show the peer the key of a Read sink, and siw lets a peer invalidate any region.
+                        // A client's rkeys work through every QP of their PD. On iWARP a server's do too:
+                        // cards show the peer the STag of a Read sink, and siw lets a peer invalidate any MR.
                         .shares_domain = !is_client && !device.is_iwarp,
                         .is_siw = is_siw,
                         .is_rxe = is_rxe};

@@ -1,11 +1,11 @@
 #pragma once
-/// What to do on which device. docs/providers.md has the table and the reasons.
+/// Decides how each kind of device is used. docs/providers.md has the table and the reasons.
 
 #include "transport/provider/provider.hpp"
 
 namespace rpcrdma::detail::verbs {
 
-/// What a device says of itself.
+/// The attributes that a device reports.
 struct device_facts {
     std::string name;
     std::uint32_t vendor = 0;
@@ -18,19 +18,19 @@ struct device_facts {
     std::uint32_t max_outbound_reads = 0;
 };
 
-/// siw or rxe.
+/// Returns whether the device is siw or rxe.
 bool is_software(const device_facts& device) noexcept;
 
 enum class role : std::uint8_t { client, server };
 
 struct device_class {
     capabilities able;
-    /// The connections of a server may share one protection domain, and with it their registrations.
+    /// The connections of a server may share one protection domain (PD), and with it their MRs.
     bool shares_domain = false;
-    /// It ignores the address that we choose for a region, sends unsignaled pages by reference, cannot post a Send
-    /// With Invalidate inline, and blocks while it connects.
+    /// siw ignores the address that we choose for an MR, sends unsignaled pages by reference, cannot post a Send With
+    /// Invalidate inline, and blocks while it connects.
     bool is_siw = false;
-    /// It passes on the kernel's flag for a remote invalidation, which is another bit than rdma-core's.
+    /// rxe passes on the kernel's flag for a remote invalidation, which is another bit than rdma-core's.
     bool is_rxe = false;
 };
 

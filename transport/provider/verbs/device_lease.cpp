@@ -22,7 +22,10 @@ std::shared_ptr<device_lease> device_lease::of(ibv_context& device) {
     const std::lock_guard lock{mutex};
     std::erase_if(leases, [](const auto& each) { return each.second.expired(); });
     auto lease = leases[file.st_ino].lock();
-    if (!lease) { leases[file.st_ino] = lease = std::make_shared<device_lease>(device, file.st_ino); }
+    if (!lease) {
+        lease = std::make_shared<device_lease>(device, file.st_ino);
+        leases[file.st_ino] = lease;
+    }
     return lease;
 }
 
@@ -33,7 +36,7 @@ device_lease::~device_lease() {
     struct stat file{};
     const bool still_open = ::fstat(commands_, &file) == 0 && S_ISCHR(file.st_mode) && file.st_ino == file_;
     if (!still_open || !is_removed()) { return; }
-    // The numbers stay taken, because librdmacm may yet close them.
+    // The descriptor numbers stay taken, because librdmacm may yet close them.
     const int nothing = ::open("/dev/null", O_RDWR | O_CLOEXEC);
     ::dup3(nothing, events_, O_CLOEXEC);
     ::dup3(nothing, commands_, O_CLOEXEC);

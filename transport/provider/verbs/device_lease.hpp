@@ -9,17 +9,17 @@
 
 namespace rpcrdma::detail::verbs {
 
-/// How often the users of a lease look whether its device is still there.
+/// How often the users of a lease check whether its device is still there.
 inline constexpr std::chrono::seconds lease_interval{1};
 
 /// This process's use of a software device. Unlike a card's driver, siw and rxe cannot take a device from its users:
 /// `rdma link delete` waits until each has closed it, and the connection manager's event may come only after that.
-/// librdmacm for its part never closes the last device of a host. So users look for themselves, and the end of the
-/// last lease on a removed device cuts librdmacm's descriptors. Safe to use from any thread.
+/// librdmacm for its part never closes the last device of a host. So users check for themselves, and the end of the
+/// last lease on a removed device cuts librdmacm's descriptors. It is safe to use from any thread.
 class device_lease {
 public:
-    /// The one lease of that device, which the whole process shares as it does librdmacm's descriptors.
-    /// Null for a card.
+    /// Returns the device's one lease, which the whole process shares as it does librdmacm's descriptors, or null for a
+    /// hardware device.
     static std::shared_ptr<device_lease> of(ibv_context& device);
 
     device_lease(const ibv_context& device, ino_t file);

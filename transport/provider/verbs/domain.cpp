@@ -5,27 +5,28 @@
 namespace rpcrdma::detail::verbs {
 namespace {
 
-class pinned final : public arena_state::attachment {
+/// The MR of one arena in one PD. The arena owns it, and its bytes count against the budget.
+class arena_mr final : public arena_state::attachment {
 public:
-    pinned(std::shared_ptr<ibv_pd> domain, std::shared_ptr<pin_budget> budget) noexcept
-        : domain_{std::move(domain)}, budget_{std::move(budget)} {}
-    pinned(const pinned&) = delete;
-    pinned& operator=(const pinned&) = delete;
-    ~pinned() override { budget_->give_back(charged_bytes_); }
+    arena_mr(std::shared_ptr<ibv_pd> pd, std::shared_ptr<pin_budget> budget) noexcept
+        : pd_{std::move(pd)}, budget_{std::move(budget)} {}
+    arena_mr(const arena_mr&) = delete;
+    arena_mr& operator=(const arena_mr&) = delete;
+    ~arena_mr() override { budget_->give_back(charged_bytes_); }
 
-    [[nodiscard]] std::error_code cover(std::span<std::byte> memory, unsigned access) noexcept {
+    [[nodiscard]] std::error_code register_memory(std::span<std::byte> memory, unsigned access) noexcept {
         if (!budget_->take(memory.size())) { return errc::pin_budget_exhausted; }
         charged_bytes_ = memory.size();
-        registered_.reset(ibv_reg_mr(domain_.get(), memory.data(), memory.size(), access));
-        return registered_ ? std::error_code{} : last_registration_error();
+        mr_.reset(ibv_reg_mr(pd_.get(), memory.data(), memory.size(), access));
+        return mr_ ? std::error_code{} : last_registration_error();
     }
-    [[nodiscard]] ibv_mr* registered() const noexcept { return registered_.get(); }
+    [[nodiscard]] ibv_mr* mr() const noexcept { return mr_.get(); }
 
 private:
-    std::shared_ptr<ibv_pd> domain_;
+    std::shared_ptr<ibv_pd> pd_;
     std::shared_ptr<pin_budget> budget_;
     std::size_t charged_bytes_ = 0;
-    mr_handle registered_;
+    mr_handle mr_;
 };
 
 }  // namespace
@@ -49,45 +50,45 @@ domain::~domain() {
 }
 
 result<ibv_mr*> domain::register_local(arena_state& arena, unsigned access) {
-    const auto pinned = try_pin(arena, access);
-    if (pinned.error() != errc::memlock_exhausted && pinned.error() != errc::pin_budget_exhausted) { return pinned; }
+    const auto mr = try_register(arena, access);
+    if (mr.error() != errc::memlock_exhausted && mr.error() != errc::pin_budget_exhausted) { return mr; }
     reclaim();
-    return try_pin(arena, access);
+    return try_register(arena, access);
 }
 
 void domain::reclaim() {
     std::unique_lock lock{mutex_};
-    const std::vector<std::weak_ptr<arena_state>> met = arenas_;
+    const std::vector<std::weak_ptr<arena_state>> arenas = arenas_;
     lock.unlock();
-    for (const auto& each : met) {
+    for (const auto& each : arenas) {
         if (const auto arena = each.lock()) { arena->reclaim(); }
     }
 }
 
-result<ibv_mr*> domain::try_pin(arena_state& arena, unsigned access) {
+result<ibv_mr*> domain::try_register(arena_state& arena, unsigned access) {
     const std::lock_guard lock{mutex_};
-    if (auto* known = arena.find(this)) { return static_cast<pinned*>(known)->registered(); }
+    if (auto* known = arena.find(this)) { return static_cast<arena_mr*>(known)->mr(); }
 
-    auto made = std::make_unique<pinned>(handle_, budget_);
-    if (const auto error = made->cover(arena.memory(), access)) { return error; }
+    auto made = std::make_unique<arena_mr>(handle_, budget_);
+    if (const auto error = made->register_memory(arena.memory(), access)) { return error; }
     if (arenas_.size() == arenas_.capacity()) {
         std::erase_if(arenas_, [](const auto& each) { return each.expired(); });
     }
     arenas_.push_back(arena.weak_from_this());
-    return static_cast<pinned&>(arena.attach(this, std::move(made))).registered();
+    return static_cast<arena_mr&>(arena.attach(this, std::move(made))).mr();
 }
 
 result<ibv_mr*> mr_cache::register_local(arena_state& arena, unsigned access) {
-    if (const auto found = known_.find(&arena); found != known_.end()) [[likely]] { return found->second.registered; }
+    if (const auto found = known_.find(&arena); found != known_.end()) [[likely]] { return found->second.mr; }
 
-    const auto registered = domain_->register_local(arena, access);
-    if (!registered) { return registered; }
+    const auto mr = domain_->register_local(arena, access);
+    if (!mr) { return mr; }
     if (known_.size() >= prune_at_) {
         std::erase_if(known_, [](const auto& each) { return each.second.arena.expired(); });
         prune_at_ = 2 * known_.size() + 1;
     }
-    known_.emplace(&arena, entry{arena.weak_from_this(), *registered});
-    return registered;
+    known_.emplace(&arena, entry{arena.weak_from_this(), *mr});
+    return mr;
 }
 
 }  // namespace rpcrdma::detail::verbs

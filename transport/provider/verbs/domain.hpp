@@ -9,7 +9,7 @@
 
 namespace rpcrdma::detail::verbs {
 
-/// The bytes that one client or server may keep registered. Safe to use from any thread.
+/// The bytes that one client or server may keep registered. It is safe to use from any thread.
 class pin_budget {
 public:
     explicit pin_budget(std::size_t bytes) noexcept : whole_{bytes}, left_{bytes} {}
@@ -23,8 +23,8 @@ private:
     std::atomic<std::size_t> left_;
 };
 
-/// A protection domain and the arenas registered in it. A registration ends with its arena or with the domain,
-/// whichever goes first. Safe to use from any thread.
+/// A protection domain (PD) and the arenas registered in it. An arena's MR ends with the arena or with the PD,
+/// whichever goes first. It is safe to use from any thread.
 class domain {
 public:
     static result<std::shared_ptr<domain>> create(ibv_context& device, std::shared_ptr<pin_budget> budget);
@@ -40,8 +40,8 @@ public:
     [[nodiscard]] result<ibv_mr*> register_local(arena_state& arena, unsigned access);
 
 private:
-    [[nodiscard]] result<ibv_mr*> try_pin(arena_state& arena, unsigned access);
-    /// Has the pools that we have met unmap their idle memory, which is locked for as long as it is registered.
+    [[nodiscard]] result<ibv_mr*> try_register(arena_state& arena, unsigned access);
+    /// Makes the pools of registered arenas unmap their idle memory, which is locked for as long as it is registered.
     void reclaim();
 
     std::shared_ptr<ibv_pd> handle_;
@@ -50,7 +50,7 @@ private:
     std::vector<std::weak_ptr<arena_state>> arenas_;
 };
 
-/// One connection's view of its domain, which takes no lock for an arena that it has met.
+/// One connection's cache of the MRs in its PD. A hit takes no lock.
 class mr_cache {
 public:
     explicit mr_cache(std::shared_ptr<domain> shared) noexcept : domain_{std::move(shared)} {}
@@ -60,8 +60,8 @@ public:
 
 private:
     struct entry {
-        std::weak_ptr<arena_state> arena;  ///< Keeps its address from being used again.
-        ibv_mr* registered;
+        std::weak_ptr<arena_state> arena;  ///< Keeps the arena's address from being used again.
+        ibv_mr* mr;
     };
 
     std::shared_ptr<domain> domain_;

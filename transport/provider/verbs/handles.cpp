@@ -57,16 +57,16 @@ result<std::optional<cm_event>> cm_endpoint::next_event() const {
         if (errno == EAGAIN || errno == EINTR) { return std::optional<cm_event>{}; }
         return last_error();
     }
-    // Declared first, because destroying an id blocks until its event has been acknowledged.
+    // This is declared first, because destroying an id blocks until its event has been acknowledged.
     cm_event event{.type = raw->event, .status = raw->status, .client = {}, .private_data = {}};
     const std::unique_ptr<rdma_cm_event, destroy_by<rdma_ack_cm_event>> acknowledged{raw};
 
     if (raw->event == RDMA_CM_EVENT_CONNECT_REQUEST) { event.client.reset(raw->id); }
-    const rdma_conn_param& offered = raw->param.conn;
+    const rdma_conn_param& param = raw->param.conn;
     if (raw->event == RDMA_CM_EVENT_CONNECT_REQUEST || raw->event == RDMA_CM_EVENT_ESTABLISHED) {
-        event.read_depth = offered.initiator_depth;
-        if (const auto* data = static_cast<const std::byte*>(offered.private_data)) {
-            event.private_data.assign(data, data + offered.private_data_len);
+        event.read_depth = param.initiator_depth;
+        if (const auto* data = static_cast<const std::byte*>(param.private_data)) {
+            event.private_data.assign(data, data + param.private_data_len);
         }
     }
     return std::optional{std::move(event)};
@@ -107,10 +107,10 @@ std::error_code last_registration_error() noexcept {
 
 std::error_code address_error(int error_number) noexcept {
     switch (error_number) {
-    case EINVAL:  // For a loopback address, where the only device is siw on another interface.
+    case EINVAL:  // A loopback address gives this if the only device is siw on another interface.
     case ENODEV:
     case EADDRNOTAVAIL: return errc::no_device_for_address;
-    case ECONNRESET: return errc::not_iwarp;  // The port took a TCP connection, and dropped it at the Request.
+    case ECONNRESET: return errc::not_iwarp;  // The port took a TCP connection, and dropped it at the MPA Request.
     case EACCES: return errc::process_changed;
     default: return socket_error(error_number);
     }
@@ -118,7 +118,7 @@ std::error_code address_error(int error_number) noexcept {
 
 std::error_code completion_error(ibv_wc_status status) noexcept {
     static const completion_category category;
-    // Work is flushed when the queue pair has failed for a reason that is not ours to see.
+    // Work is flushed when the QP has failed for a reason that we cannot see.
     return status == IBV_WC_WR_FLUSH_ERR ? make_error_code(errc::peer_closed) : std::error_code{status, category};
 }
 

@@ -27,24 +27,25 @@ using completion_queue_handle = std::unique_ptr<ibv_cq, destroy_by<ibv_destroy_c
 using event_channel_handle = std::unique_ptr<rdma_event_channel, destroy_by<rdma_destroy_event_channel>>;
 using id_handle = std::unique_ptr<rdma_cm_id, destroy_by<rdma_destroy_id>>;
 
-/// What we keep of a connection manager's event, which is gone once it has been acknowledged.
+/// What we keep of a connection manager (CM) event, which is gone once it has been acknowledged.
 struct cm_event {
     rdma_cm_event_type type{};
     int status = 0;
-    /// Of a request to connect: the new id, and the Reads that its client takes at once.
+    /// A connect request brings a new CM id, and the number of Reads that its client takes at once.
     id_handle client;
     std::uint8_t read_depth = 0;
     std::vector<std::byte> private_data;
 };
 
-/// An id with an event channel of its own, which never blocks.
+/// A CM id with an event channel of its own, which never blocks.
 struct cm_endpoint {
-    /// Fails with errc::no_device where the kernel has none.
+    /// Fails with errc::no_device where the kernel has no RDMA support.
     static result<cm_endpoint> create() noexcept;
     /// Takes a client's id away from its listener's channel.
     static result<cm_endpoint> take_over(id_handle client) noexcept;
 
-    /// Empty if there is none. After an error the channel may stay readable, so waiting for it again would spin.
+    /// Returns the next event, if there is one. After an error the channel may stay readable, so waiting for it again
+    /// would spin.
     [[nodiscard]] result<std::optional<cm_event>> next_event() const;
 
     event_channel_handle channel;
@@ -54,13 +55,13 @@ struct cm_endpoint {
 result<device_facts> query_device(ibv_context& device);
 [[nodiscard]] bool make_non_blocking(int descriptor) noexcept;
 
-/// Of an errno from a command on a descriptor that is open. The kernel takes those only with the very credentials
-/// that opened it, which a fork() or any change of user replaces, even one that is undone.
+/// Translates the errno of a command on an open descriptor. The kernel takes such commands only with the very
+/// credentials that opened it, which a fork() or any change of user replaces, even one that is undone.
 std::error_code command_error(int error_number) noexcept;
-/// The same from errno.
+/// Returns command_error() of the current errno.
 std::error_code last_error() noexcept;
 std::error_code last_registration_error() noexcept;
-/// Of an errno that the connection manager gave.
+/// Translates an errno from the CM.
 std::error_code address_error(int error_number) noexcept;
 std::error_code completion_error(ibv_wc_status status) noexcept;
 

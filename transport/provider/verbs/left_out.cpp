@@ -1,4 +1,4 @@
-/// What stands for this folder in a build without rdma-core.
+/// Stands in for this folder in a build without rdma-core.
 
 #include "transport/provider/provider.hpp"
 

@@ -43,8 +43,8 @@ result<cm_endpoint> listen_at(const socket_address& local) {
     return endpoint;
 }
 
-/// It listens again, at the same address, once a device or an address that it has lost is back, and after the kernel
-/// has refused its old descriptors.
+/// Listens on one CM id for each address. It listens again at the same address once a lost device or address is back,
+/// and after the kernel has refused its old descriptors.
 class device_listener final : public listener {
 public:
     explicit device_listener(std::shared_ptr<shared_state> shared) noexcept : shared_{std::move(shared)} {}
@@ -63,14 +63,14 @@ public:
         loop_ = &event_loop;
         on_connect_request_ = std::move(on_connect_request);
         on_trouble_ = std::move(on_trouble);
-        timer_ = event_loop.make_timer([this] { look_after(); });
-        look_after();
+        timer_ = event_loop.make_timer([this] { check_ids(); });
+        check_ids();
     }
 
 private:
-    /// One address. All but that is empty while it is lost.
+    /// The CM id that listens on one address. While the id is lost, all members but `local` are empty.
     struct listening_id {
-        void shut() noexcept {
+        void close() noexcept {
             watching.reset();
             endpoint.reset();
             lease.reset();
@@ -95,12 +95,16 @@ private:
         return {};
     }
 
-    void look_after() noexcept {
+    /// Runs every `lease_interval`: drops the ids of removed devices, reopens lost ids and resumes paused ones.
+    void check_ids() noexcept {
         timer_->set(loop_->now() + lease_interval);
         for (listening_id& each : listening_ids_) {
             try {
                 if (each.lease && each.lease->is_removed()) { lose(each, errc::device_removed); }
-                if (each.watching || (!each.endpoint && open(each))) { continue; }
+                if (each.watching) { continue; }
+                if (!each.endpoint) {
+                    if (const auto error = open(each)) { continue; }
+                }
                 auto made =
                     loop_->make_watch(each.endpoint->channel->fd, [this, &each](readiness) { take_event(each); });
                 made->wait(readiness::readable);
@@ -111,11 +115,11 @@ private:
     }
 
     void lose(listening_id& lost, std::error_code cause) {
-        lost.shut();
+        lost.close();
         on_trouble_(cause);
     }
 
-    /// Until look_after() next runs.
+    /// Stops watching the id until check_ids() next runs.
     void pause(listening_id& troubled, std::error_code cause) {
         troubled.watching.reset();
         on_trouble_(cause);
@@ -123,17 +127,27 @@ private:
 
     void take_event(listening_id& at) try {
         auto next = at.endpoint->next_event();
-        if (next.error() == errc::process_changed) { return lose(at, next.error()); }
-        if (!next) { return pause(at, next.error()); }
+        if (next.error() == errc::process_changed) {
+            lose(at, next.error());
+            return;
+        }
+        if (!next) {
+            pause(at, next.error());
+            return;
+        }
         at.watching->wait(readiness::readable);
         std::optional<cm_event>& event = *next;
         if (!event) { return; }
         if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL || event->type == RDMA_CM_EVENT_ADDR_CHANGE) {
-            return lose(at, errc::device_removed);
+            lose(at, errc::device_removed);
+            return;
         }
         if (!event->client) { return; }
         auto client = cm_endpoint::take_over(std::move(event->client));
-        if (!client) { return on_trouble_(client.error()); }
+        if (!client) {
+            on_trouble_(client.error());
+            return;
+        }
         on_connect_request_(std::make_unique<device_connect_request>(shared_, std::move(*client), std::move(*event)));
     } catch (...) { pause(at, caught_error()); }
 

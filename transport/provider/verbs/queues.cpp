@@ -13,8 +13,8 @@ constexpr std::uint64_t siw_reference_bytes = 4096;
 /// To rdma-core this bit speaks of IP checksums, which a reliable connection never reports.
 constexpr unsigned kernel_invalidation_flag = 1U << 2U;
 
-ibv_sge piece_of(const sge& piece) noexcept {
-    return {.addr = reinterpret_cast<std::uintptr_t>(piece.data), .length = piece.length, .lkey = piece.lkey};
+ibv_sge to_ibv_sge(const sge& local) noexcept {
+    return {.addr = reinterpret_cast<std::uintptr_t>(local.data), .length = local.length, .lkey = local.lkey};
 }
 
 template <class Request>
@@ -29,26 +29,26 @@ std::error_code post_error(int status) noexcept {
 
 }  // namespace
 
-result<std::unique_ptr<queues>> queues::create(rdma_cm_id& id, ibv_pd& domain, const queue_sizes& wanted,
-                                               unsigned vector, const device_class& kind) {
+result<std::unique_ptr<queues>> queues::create(rdma_cm_id& id, ibv_pd& pd, const queue_sizes& wanted, unsigned vector,
+                                               const device_class& kind) {
     auto made = std::make_unique<queues>(id, kind);
     made->channel_.reset(::ibv_create_comp_channel(id.verbs));
     if (!made->channel_ || !make_non_blocking(made->channel_->fd)) { return last_error(); }
     const auto vectors = static_cast<unsigned>(std::max(id.verbs->num_comp_vectors, 1));
-    made->completions_.reset(::ibv_create_cq(id.verbs, static_cast<int>(wanted.completion_depth), nullptr,
-                                             made->channel_.get(), static_cast<int>(vector % vectors)));
-    if (!made->completions_) { return errno == ENOMEM ? errc::memlock_exhausted : last_error(); }
+    made->cq_.reset(::ibv_create_cq(id.verbs, static_cast<int>(wanted.completion_depth), nullptr, made->channel_.get(),
+                                    static_cast<int>(vector % vectors)));
+    if (!made->cq_) { return errno == ENOMEM ? errc::memlock_exhausted : last_error(); }
 
     ibv_qp_init_attr attributes{};
-    attributes.send_cq = attributes.recv_cq = made->completions_.get();
+    attributes.send_cq = attributes.recv_cq = made->cq_.get();
     attributes.qp_type = IBV_QPT_RC;
     attributes.cap = {.max_send_wr = wanted.send_depth,
                       .max_recv_wr = wanted.receive_depth,
                       .max_send_sge = wanted.gather_depth,
                       .max_recv_sge = 1,
                       .max_inline_data = wanted.inline_bytes};
-    if (::rdma_create_qp(&id, &domain, &attributes) != 0) { return last_error(); }
-    // Deeper queues than were asked for would be of no use: the completion queue has no room for more.
+    if (::rdma_create_qp(&id, &pd, &attributes) != 0) { return last_error(); }
+    // Deeper queues than were asked for would be of no use: the CQ has no room for more.
     made->granted_ = wanted;
     made->granted_.inline_bytes = attributes.cap.max_inline_data;
     return made;
@@ -63,14 +63,14 @@ queues::~queues() {
     if (id_.qp != nullptr) { ::rdma_destroy_qp(&id_); }
 }
 
-std::error_code queues::post(std::span<const work_request> chain, rkey_table& exposures) {
+std::error_code queues::post(std::span<const work_request> chain, rkey_table& rkeys) {
     sends_.assign(chain.size(), ibv_send_wr{});
-    pieces_.resize(chain.size() * max_gather_depth);
+    sges_.resize(chain.size() * max_gather_depth);
     for (std::size_t index = 0; index < chain.size(); ++index) {
         const work_request& work = chain[index];
-        describe(work, sends_[index], &pieces_[index * max_gather_depth]);
+        describe(work, sends_[index], &sges_[index * max_gather_depth]);
         if (work.operation == opcode::bind || work.operation == opcode::invalidate) {
-            exposures.describe(work, sends_[index]);
+            rkeys.describe(work, sends_[index]);
         }
         if (work.operation == opcode::read) { open_reads_.push(work.wr_id); }
     }
@@ -79,17 +79,17 @@ std::error_code queues::post(std::span<const work_request> chain, rkey_table& ex
     ibv_send_wr* refused = nullptr;
     const int status = ::ibv_post_send(id_.qp, sends_.data(), &refused);
     for (const work_request& work : chain) {
-        if (work.operation == opcode::bind) { exposures.on_bind_posted(work.index); }
+        if (work.operation == opcode::bind) { rkeys.on_bind_posted(work.index); }
     }
     return post_error(status);
 }
 
 std::error_code queues::post(std::span<const receive_request> batch) {
     receives_.resize(batch.size());
-    pieces_.resize(batch.size());
+    sges_.resize(batch.size());
     for (std::size_t index = 0; index < batch.size(); ++index) {
-        pieces_[index] = piece_of(batch[index].buffer);
-        receives_[index] = {.wr_id = batch[index].id, .next = nullptr, .sg_list = &pieces_[index], .num_sge = 1};
+        sges_[index] = to_ibv_sge(batch[index].buffer);
+        receives_[index] = {.wr_id = batch[index].id, .next = nullptr, .sg_list = &sges_[index], .num_sge = 1};
     }
     link_up(receives_);
     ibv_recv_wr* refused = nullptr;
@@ -111,7 +111,7 @@ std::size_t queues::poll(std::span<completion> out) noexcept {
 
 bool queues::arm() noexcept {
     if (unread_.empty()) {
-        failure_ = failure_ ? failure_ : post_error(::ibv_req_notify_cq(completions_.get(), 0));
+        if (!failure_) { failure_ = post_error(::ibv_req_notify_cq(cq_.get(), 0)); }
         fetch();
     }
     return !unread_.empty() || failure_;
@@ -134,16 +134,16 @@ void queues::stop() const noexcept {
     ::ibv_modify_qp(id_.qp, &attributes, IBV_QP_STATE);
 }
 
-void queues::describe(const work_request& work, ibv_send_wr& request, ibv_sge* pieces) const noexcept {
+void queues::describe(const work_request& work, ibv_send_wr& request, ibv_sge* sges) const noexcept {
     request.wr_id = work.wr_id;
     request.num_sge = work.sge_count;
-    request.sg_list = work.sge_count > 0 ? pieces : nullptr;
+    request.sg_list = work.sge_count > 0 ? sges : nullptr;
     std::uint64_t length = 0;
-    for (const sge& piece : work.local()) {
-        *pieces++ = piece_of(piece);
-        length += piece.length;
+    for (const sge& local : work.local()) {
+        *sges++ = to_ibv_sge(local);
+        length += local.length;
     }
-    // To some cards a piece of length 0 means 2 GiB, and siw takes no Read without a piece.
+    // To some cards an SGE of length 0 means 2 GiB, and siw takes no Read without an SGE.
     if (length == 0 && !is_siw_) { request.num_sge = 0; }
     const bool signaled = work.signaled || (is_siw_ && length >= siw_reference_bytes);
     const bool inline_data = work.inline_data && (!is_siw_ || work.operation == opcode::send);
@@ -154,7 +154,7 @@ void queues::describe(const work_request& work, ibv_send_wr& request, ibv_sge* p
     case opcode::send_with_invalidate:
         request.opcode = IBV_WR_SEND_WITH_INV;
         request.invalidate_rkey = work.rkey;
-        request.wr.rdma.rkey = work.rkey;  // Where siw's library looks for it.
+        request.wr.rdma.rkey = work.rkey;  // siw's library looks for it here.
         break;
     case opcode::write:
     case opcode::read:
@@ -191,7 +191,7 @@ std::optional<completion> queues::translate(const ibv_wc& done) noexcept {
 }
 
 void queues::fetch() noexcept {
-    const int count = ::ibv_poll_cq(completions_.get(), static_cast<int>(polled_.size()), polled_.data());
+    const int count = ::ibv_poll_cq(cq_.get(), static_cast<int>(polled_.size()), polled_.data());
     if (count < 0) { failure_ = completion_error(IBV_WC_FATAL_ERR); }
     unread_ = std::span{polled_}.first(static_cast<std::size_t>(std::max(count, 0)));
 }

@@ -5,11 +5,12 @@
 
 namespace rpcrdma::detail::verbs {
 
-/// A device's queue pair with the completion queue of both its halves: our work and completions in verbs' terms.
+/// A device's QP and the one CQ that its send and receive queues share. Translates our work requests to verbs, and its
+/// work completions back.
 class queues {
 public:
-    /// The queue pair belongs to `id`, which must outlive it.
-    static result<std::unique_ptr<queues>> create(rdma_cm_id& id, ibv_pd& domain, const queue_sizes& wanted,
+    /// The QP belongs to `id`, which must outlive it.
+    static result<std::unique_ptr<queues>> create(rdma_cm_id& id, ibv_pd& pd, const queue_sizes& wanted,
                                                   unsigned vector, const device_class& kind);
 
     queues(rdma_cm_id& id, const device_class& kind) noexcept;
@@ -18,25 +19,25 @@ public:
     ~queues();
 
     [[nodiscard]] const queue_sizes& granted() const noexcept { return granted_; }
-    /// Readable after arm(), once something has completed.
+    /// Returns the completion channel's descriptor, which is readable after arm() once something has completed.
     [[nodiscard]] int descriptor() const noexcept { return channel_->fd; }
 
-    [[nodiscard]] std::error_code post(std::span<const work_request> chain, rkey_table& exposures);
+    [[nodiscard]] std::error_code post(std::span<const work_request> chain, rkey_table& rkeys);
     [[nodiscard]] std::error_code post(std::span<const receive_request> batch);
     [[nodiscard]] std::size_t poll(std::span<completion> out) noexcept;
     /// Returns whether something has completed already, for which no event will come.
     [[nodiscard]] bool arm() noexcept;
     /// After an error the descriptor may stay readable.
     [[nodiscard]] std::error_code acknowledge_event() const noexcept;
-    /// Why the first request failed, once poll() has met one.
+    /// Returns the error of the first failed request that poll() has seen.
     [[nodiscard]] std::error_code failure() const noexcept { return failure_; }
-    /// The device starts no more work.
+    /// Moves the QP to the error state, so that the device starts no more work.
     void stop() const noexcept;
 
 private:
     static constexpr std::size_t poll_batch = 32;
 
-    void describe(const work_request& work, ibv_send_wr& request, ibv_sge* pieces) const noexcept;
+    void describe(const work_request& work, ibv_send_wr& request, ibv_sge* sges) const noexcept;
     [[nodiscard]] std::optional<completion> translate(const ibv_wc& done) noexcept;
     void fetch() noexcept;
 
@@ -44,12 +45,12 @@ private:
     bool is_siw_;
     unsigned invalidation_flags_;
     completion_channel_handle channel_;
-    completion_queue_handle completions_;
+    completion_queue_handle cq_;
     queue_sizes granted_;
 
     std::vector<ibv_send_wr> sends_;
     std::vector<ibv_recv_wr> receives_;
-    std::vector<ibv_sge> pieces_;
+    std::vector<ibv_sge> sges_;
     std::array<ibv_wc, poll_batch> polled_{};
     std::span<const ibv_wc> unread_;
     fifo<std::uint64_t> open_reads_;

@@ -13,7 +13,7 @@ unsigned remote_right(remote_access access) noexcept {
     return access == remote_access::read ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
 }
 
-/// The pieces of a run touch.
+/// Returns the run as one span, which is possible because its pieces touch.
 std::span<std::byte> memory_of(cursor run) noexcept { return {run.front().data(), run.remaining()}; }
 
 std::uint64_t address_of(std::span<std::byte> memory) noexcept {
@@ -36,14 +36,14 @@ result<remote_mr> rkey_table::register_remote(cursor run, remote_access access, 
     const auto offset = kind_.able.registration.binds_windows ? prepare_mw(run, access, made)
                                                               : register_mr(memory_of(run), access, xid, made);
     if (!offset) { return offset.error(); }
-    return remote_mr{.rkey = made.key, .length = run.remaining(), .offset = *offset, .index = free_indices_.pop()};
+    return remote_mr{.rkey = made.rkey, .length = run.remaining(), .offset = *offset, .index = free_indices_.pop()};
 }
 
-// NOLINTNEXTLINE(bugprone-exception-escape): expose() has made room for the token.
+// NOLINTNEXTLINE(bugprone-exception-escape): register_remote() has made room for the index.
 std::error_code rkey_table::deregister(std::uint32_t index) noexcept {
     entry& ended = entries_[index];
     if (ended.own_mr) {
-        // The entry stays out of use, and its region is tried again when the table ends.
+        // The entry stays out of use, and its MR is tried again when the table ends.
         if (::ibv_dereg_mr(ended.own_mr.get()) != 0) { return errc::registration_failed; }
         [[maybe_unused]] const ibv_mr* gone = ended.own_mr.release();
     }
@@ -56,16 +56,16 @@ void rkey_table::describe(const work_request& work, ibv_send_wr& request) const 
     const entry& named = entries_[work.index];
     if (work.operation == opcode::invalidate) {
         request.opcode = IBV_WR_LOCAL_INV;
-        request.invalidate_rkey = named.key;
+        request.invalidate_rkey = named.rkey;
     } else {
         request.opcode = IBV_WR_BIND_MW;
-        request.bind_mw = {.mw = named.window.get(), .rkey = named.key, .bind_info = named.binding};
+        request.bind_mw = {.mw = named.window.get(), .rkey = named.rkey, .bind_info = named.binding};
     }
 }
 
 void rkey_table::on_bind_posted(std::uint32_t index) noexcept {
-    // Drivers read the old key from here while they post, and most leave it to us to store the new one.
-    entries_[index].window->rkey = entries_[index].key;
+    // Drivers read the old rkey from here while they post, and most leave it to us to store the new one.
+    entries_[index].window->rkey = entries_[index].rkey;
 }
 
 void rkey_table::free_windows() noexcept {
@@ -79,35 +79,35 @@ result<std::uint64_t> rkey_table::register_mr(std::span<std::byte> memory, remot
     const std::uint64_t offset =
         kind_.is_siw ? address_of(memory) : std::uint64_t{xid} << 32U | address_of(memory) % page_bytes;
     const unsigned rights = remote_right(access) | (access == remote_access::write ? IBV_ACCESS_LOCAL_WRITE : 0);
-    made.own_mr.reset(ibv_reg_mr_iova(&pins_.handle(), memory.data(), memory.size(), offset, rights));
+    made.own_mr.reset(ibv_reg_mr_iova(&mrs_.handle(), memory.data(), memory.size(), offset, rights));
     if (!made.own_mr) { return last_registration_error(); }
-    made.key = made.own_mr->rkey;
+    made.rkey = made.own_mr->rkey;
     return offset;
 }
 
 result<std::uint64_t> rkey_table::prepare_mw(cursor run, remote_access access, entry& made) {
-    if (!made.window) { made.window.reset(::ibv_alloc_mw(&pins_.handle(), IBV_MW_TYPE_2)); }
+    if (!made.window) { made.window.reset(::ibv_alloc_mw(&mrs_.handle(), IBV_MW_TYPE_2)); }
     if (!made.window) { return errc::registration_failed; }
 
     std::span<std::byte> memory = memory_of(run);
     ibv_mr* base = nullptr;
     if (arena_state* arena = arena_of(run.piece()); arena != nullptr && arena->contains(memory.data(), memory.size())) {
-        if (const auto pinned = pins_.register_local(*arena, window_base_access)) { base = *pinned; }
+        if (const auto mr = mrs_.register_local(*arena, window_base_access)) { base = *mr; }
     }
     if (base == nullptr) {
-        made.own_mr.reset(ibv_reg_mr(&pins_.handle(), memory.data(), memory.size(), window_base_access));
-        // Even a window for reading needs pages that can be written.
+        made.own_mr.reset(ibv_reg_mr(&mrs_.handle(), memory.data(), memory.size(), window_base_access));
+        // Even an MW for reading needs pages that can be written.
         if (!made.own_mr && errno == EFAULT && access == remote_access::read) {
             made.copy = xdr::bytes::copy_of(memory);
             memory = made.copy.span();
-            made.own_mr.reset(ibv_reg_mr(&pins_.handle(), memory.data(), memory.size(), window_base_access));
+            made.own_mr.reset(ibv_reg_mr(&mrs_.handle(), memory.data(), memory.size(), window_base_access));
         }
         if (!made.own_mr) { return last_registration_error(); }
         base = made.own_mr.get();
     }
     made.binding = {
         .mr = base, .addr = address_of(memory), .length = memory.size(), .mw_access_flags = remote_right(access)};
-    made.key = ::ibv_inc_rkey(made.window->rkey);
+    made.rkey = ::ibv_inc_rkey(made.window->rkey);
     return address_of(memory);
 }
 

@@ -8,7 +8,7 @@
 
 namespace rpcrdma::detail::verbs {
 
-/// What the connections of one client or server have in common. Safe to use from any thread.
+/// What the connections of one client or server have in common. It is safe to use from any thread.
 class shared_state {
 public:
     explicit shared_state(const connection_options& options)
@@ -32,7 +32,8 @@ public:
         return made;
     }
 
-    /// Keeps the lease too, because librdmacm keeps the device open between connections.
+    /// Returns the device's lease and keeps a reference to it, because librdmacm keeps the device open between
+    /// connections.
     [[nodiscard]] std::shared_ptr<device_lease> lease(ibv_context& device) {
         auto found = device_lease::of(device);
         const std::lock_guard lock{mutex_};
