@@ -2,12 +2,20 @@
 
 #include <rpcrdma/statistics.hpp>
 
+// Boost.JSON is compiled here, in a namespace of its own, so that a program can link the static library together
+// with its own copy of Boost.JSON.
+#define json rpcrdma_json  // NOLINT(readability-identifier-naming): it replaces the namespace's name.
+#include <boost/json/src.hpp>
+#undef json
+
 #include <fmt/format.h>
 
 #include <array>
 
 namespace rpcrdma {
 namespace {
+
+namespace json = boost::rpcrdma_json;
 
 struct field {
     std::uint64_t counters::* member;
@@ -31,9 +39,9 @@ constexpr auto fields = std::to_array<field>({
     {&counters::reply_chunk_bytes, "reply_chunk_bytes", "Bytes offered in Reply chunks"},
     {&counters::written_bytes, "written_bytes", "Bytes put into Write and Reply chunks"},
     {&counters::copied_bytes, "copied_bytes", "Bulk data that had to be copied"},
-    {&counters::registrations, "registrations", "Segments opened to the peer"},
-    {&counters::remote_invalidations, "remote_invalidations", "Segments closed by a reply"},
-    {&counters::local_invalidations, "local_invalidations", "Segments closed by their owner"},
+    {&counters::registrations, "registrations", "Segments registered for the peer"},
+    {&counters::remote_invalidations, "remote_invalidations", "Segments invalidated by a reply"},
+    {&counters::local_invalidations, "local_invalidations", "Segments invalidated by their owner"},
     {&counters::credit_waits, "credit_waits", "Calls that waited for the peer's grant"},
     {&counters::slot_waits, "slot_waits", "Calls that waited for our own limit"},
     {&counters::send_context_waits, "send_context_waits", "Work requests that waited for the send queue"},
@@ -45,8 +53,38 @@ constexpr auto fields = std::to_array<field>({
 });
 static_assert(fields.size() * sizeof(std::uint64_t) == sizeof(counters), "a counter has no name");
 
-/// Printable ASCII with its quotes and backslashes escaped is a string both to JSON and to Prometheus.
-std::string quoted_text(std::string_view text) {
+json::object json_of(const counters& counts) {
+    json::object object;
+    for (const field& each : fields) { object.emplace(each.name, counts.*each.member); }
+    return object;
+}
+
+json::object json_of(const connection_info& info) {
+    return {{"local", detail::printable(to_string(info.local))},
+            {"remote", detail::printable(to_string(info.remote))},
+            {"device", detail::printable(info.device)},
+            {"inline_send_bytes", info.inline_send_bytes},
+            {"inline_receive_bytes", info.inline_receive_bytes},
+            {"credits", info.credits},
+            {"max_inline_data", info.max_inline_data},
+            {"windows", info.windows},
+            {"remote_invalidation", info.remote_invalidation},
+            {"crc", info.crc},
+            {"reverse_credits", info.reverse_credits}};
+}
+
+json::object json_of(const snapshot& seen) {
+    json::array connections;
+    for (const connection_snapshot& each : seen.connections) {
+        connections.push_back(
+            json::object{{"id", each.id}, {"info", json_of(each.info)}, {"counts", json_of(each.counts)}});
+    }
+    return {
+        {"total", json_of(seen.total)}, {"pinned_bytes", seen.pinned_bytes}, {"connections", std::move(connections)}};
+}
+
+/// Quotes the value of a Prometheus label.
+std::string quoted_label(std::string_view text) {
     std::string out = "\"";
     for (const char each : detail::printable(text)) {
         if (each == '"' || each == '\\') { out += '\\'; }
@@ -55,20 +93,9 @@ std::string quoted_text(std::string_view text) {
     return out + '"';
 }
 
-std::string json_of(const connection_snapshot& each) {
-    const connection_info& info = each.info;
-    return fmt::format(R"({{"id":{},"info":{{"local":{},"remote":{},"device":{},"inline_send_bytes":{},)"
-                       R"("inline_receive_bytes":{},"credits":{},"max_inline_data":{},"windows":{},)"
-                       R"("remote_invalidation":{},"crc":{},"reverse_credits":{}}},"counts":{}}})",
-                       each.id, quoted_text(to_string(info.local)), quoted_text(to_string(info.remote)),
-                       quoted_text(info.device), info.inline_send_bytes, info.inline_receive_bytes, info.credits,
-                       info.max_inline_data, info.windows, info.remote_invalidation, info.crc, info.reverse_credits,
-                       to_json(each.counts));
-}
-
 std::string labels_of(const connection_snapshot& each) {
-    return fmt::format(R"({{id="{}",remote={},device={}}})", each.id, quoted_text(to_string(each.info.remote)),
-                       quoted_text(each.info.device));
+    return fmt::format(R"({{id="{}",remote={},device={}}})", each.id, quoted_label(to_string(each.info.remote)),
+                       quoted_label(each.info.device));
 }
 
 std::string heading(std::string_view name, std::string_view type, std::string_view help) {
@@ -82,22 +109,9 @@ counters& operator+=(counters& sum, const counters& more) noexcept {
     return sum;
 }
 
-std::string to_json(const counters& counts) {
-    std::string json;
-    for (const field& each : fields) {
-        json += fmt::format(R"({}"{}":{})", json.empty() ? '{' : ',', each.name, counts.*each.member);
-    }
-    return json + '}';
-}
+std::string to_json(const counters& counts) { return json::serialize(json_of(counts)); }
 
-std::string to_json(const snapshot& seen) {
-    std::string list;
-    for (const connection_snapshot& each : seen.connections) {
-        list.append(list.empty() ? "" : ",").append(json_of(each));
-    }
-    return fmt::format(R"({{"total":{},"pinned_bytes":{},"connections":[{}]}})", to_json(seen.total), seen.pinned_bytes,
-                       list);
-}
+std::string to_json(const snapshot& seen) { return json::serialize(json_of(seen)); }
 
 std::string to_prometheus(const snapshot& seen) {
     std::vector<std::string> labels;
