@@ -16,9 +16,12 @@ client_connection::client_connection(const common& shared, address server)
 
 void client_connection::demand() noexcept {
     if (stage_ != stage::idle) { return; }
-    if (shared_.context.event_loop.now() >= rested_at_) { return start_connecting(); }
-    timer_->set(rested_at_);
-    stage_ = stage::resting;
+    if (shared_.context.event_loop.now() >= backoff_ends_) {
+        start_connecting();
+        return;
+    }
+    timer_->set(backoff_ends_);
+    stage_ = stage::backing_off;
 }
 
 void client_connection::close() noexcept {
@@ -61,14 +64,15 @@ void client_connection::start_connecting() noexcept {
     stage_ = stage::connecting;
     try {
         attempt_ = std::make_shared<client_connection*>(this);
-        look_up();
+        resolve();
     } catch (...) { go_down(caught_error(), false, false); }
 }
 
-/// Afresh for each attempt, because a name may have moved to another host.
-void client_connection::look_up() {
+/// Resolves the name again for each attempt, because a name may have moved to another host.
+void client_connection::resolve() {
     if (const auto numeric = socket_address::numeric(server_.host, server_.port)) {
-        return on_addresses(std::vector{*numeric});
+        on_addresses(std::vector{*numeric});
+        return;
     }
     auto found = std::make_shared<result<std::vector<socket_address>>>(errc::out_of_memory);
     shared_.context.event_loop.run_blocking(
@@ -79,13 +83,19 @@ void client_connection::look_up() {
 }
 
 void client_connection::on_addresses(result<std::vector<socket_address>> found) noexcept {
-    if (!found) { return go_down(found.error(), false, false); }
+    if (!found) {
+        go_down(found.error(), false, false);
+        return;
+    }
     routes_.emplace(server_.scheme, std::move(*found));
     try_route();
 }
 
 void client_connection::try_route() noexcept {
-    if (shared_.devices.leaves_out(routes_->provider())) { return try_next_route(errc::verbs_left_out); }
+    if (shared_.devices.leaves_out(routes_->provider())) {
+        try_next_route(errc::verbs_left_out);
+        return;
+    }
     try {
         const transport kind = routes_->provider();
         channel_ = kind == transport::tcp
@@ -96,7 +106,11 @@ void client_connection::try_route() noexcept {
 }
 
 void client_connection::try_next_route(std::error_code failure) noexcept {
-    routes_->next_after(failure) ? try_route() : go_down(routes_->failure(), false, false);
+    if (routes_->next_after(failure)) {
+        try_route();
+    } else {
+        go_down(routes_->failure(), false, false);
+    }
 }
 
 void client_connection::go_down(std::error_code cause, bool was_open, bool was_answered) noexcept {
@@ -104,19 +118,20 @@ void client_connection::go_down(std::error_code cause, bool was_open, bool was_a
     stage_ = stage::idle;
     attempt_.reset();
     timer_->cancel();
-    rest_ = was_answered ? duration::zero()
-                         : std::clamp<duration>(2 * rest_, options.min_reconnect_delay, options.max_reconnect_delay);
-    rested_at_ = shared_.context.event_loop.now() + with_jitter(rest_);
+    backoff_ = was_answered
+                   ? duration::zero()
+                   : std::clamp<duration>(2 * backoff_, options.min_reconnect_delay, options.max_reconnect_delay);
+    backoff_ends_ = shared_.context.event_loop.now() + with_jitter(backoff_);
     log(options.connection.log, log_level::warning, "{} {}: {}",
         was_open ? "lost the connection to" : "cannot connect to", server_, cause);
     shared_.last_failure = cause;
     shared_.events.on_down(cause, was_open);
 }
 
-/// Up to half as long again or, near the upper limit, up to a third shorter.
-duration client_connection::with_jitter(duration rest) const noexcept {
-    if (rest == duration::zero()) { return rest; }
-    const duration longest = std::min<duration>(rest + rest / 2, shared_.options.max_reconnect_delay);
+/// Lengthens the backoff by up to a half or, near the upper limit, shortens it by up to a third.
+duration client_connection::with_jitter(duration backoff) const noexcept {
+    if (backoff == duration::zero()) { return backoff; }
+    const duration longest = std::min<duration>(backoff + backoff / 2, shared_.options.max_reconnect_delay);
     const duration shortest = std::max<duration>(longest - longest / 3, shared_.options.min_reconnect_delay);
     constexpr std::uint32_t steps = 1024;
     return shortest + (longest - shortest) / steps * (shared_.context.event_loop.random() % steps);
@@ -127,7 +142,7 @@ void client_connection::on_open() {
     responder_.emplace(context, *channel_, shared_.services, link_role::client, ++shared_.connections_made);
     ++times_opened_;
     if (shared_.options.keep_alive.count() > 0) { timer_->set(context.event_loop.now() + shared_.options.keep_alive); }
-    replies_at_last_look_ = 0;
+    replies_at_last_check_ = 0;
     log(context.options.log, log_level::info, "connected to {} on {}", channel_->info().remote,
         channel_->info().device);
     stage_ = stage::open;
@@ -155,11 +170,13 @@ void client_connection::on_closed(std::error_code cause) noexcept {
     }
 }
 
-/// Any reply shows that the server lives, so only a connection that has had none is asked.
+/// Any reply shows that the server lives, so only a connection that has had none is probed.
 void client_connection::keep_alive() {
     call_channel& calls = channel_->calls();
     const std::chrono::milliseconds interval = shared_.options.keep_alive;
-    if (std::exchange(replies_at_last_look_, calls.replies()) == calls.replies()) {
+    const bool was_silent = calls.replies() == replies_at_last_check_;
+    replies_at_last_check_ = calls.replies();
+    if (was_silent) {
         shared_.calls.probe(calls, interval, [weak = std::weak_ptr{attempt_}](std::error_code error) {
             if (const auto self = weak.lock(); self && error == errc::timed_out) {
                 (*self)->channel_->close(errc::peer_silent);

@@ -9,16 +9,16 @@
 
 namespace rpcrdma::detail {
 
-/// One of a client's connections, through all the channels that it is in turn. It connects only when asked to. After
-/// an attempt that brought no reply it rests, for twice as long each time.
+/// One of a client's connections, which gets a new channel each time it reconnects. It connects only when asked to.
+/// After an attempt that brought no reply it backs off, for twice as long each time.
 class client_connection final : channel::observer {
 public:
     class owner {
     public:
         virtual void on_connected() noexcept = 0;
-        /// An attempt has failed, or an open connection has closed.
+        /// Reports that an attempt has failed, or that an open connection has closed.
         virtual void on_down(std::error_code cause, bool was_open) noexcept = 0;
-        /// Whether a connection that has rested should try again.
+        /// Whether a connection whose backoff has passed should try again.
         [[nodiscard]] virtual bool needs_connection() const noexcept = 0;
 
     protected:
@@ -41,27 +41,27 @@ public:
     client_connection(const client_connection&) = delete;
     client_connection& operator=(const client_connection&) = delete;
 
-    /// Connects, now or after its rest, unless it has done so or is doing so.
+    /// Connects, now or after its backoff, unless it has done so or is doing so.
     void demand() noexcept;
-    /// For good.
+    /// Closes the connection, which never connects again.
     void close() noexcept;
-    /// The same with no word to anyone, for a loop that will never run again.
+    /// Closes it and notifies nobody, for a loop that will never run again.
     void discard() noexcept;
 
-    /// Null unless it is open.
+    /// Returns null unless the connection is open.
     [[nodiscard]] channel* open_channel() const noexcept { return stage_ == stage::open ? channel_.get() : nullptr; }
     [[nodiscard]] bool is_connecting() const noexcept { return stage_ == stage::connecting; }
-    /// Its present channel, if it has one.
+    /// Adds the counters of the present channel, if there is one.
     void add_to(snapshot& seen) const;
 
 private:
-    enum class stage : std::uint8_t { idle, resting, connecting, open, closed };
+    enum class stage : std::uint8_t { idle, backing_off, connecting, open, closed };
 
     [[nodiscard]] counters counts() const noexcept;
-    [[nodiscard]] duration with_jitter(duration rest) const noexcept;
+    [[nodiscard]] duration with_jitter(duration backoff) const noexcept;
     void on_timer();
     void start_connecting() noexcept;
-    void look_up();
+    void resolve();
     void on_addresses(result<std::vector<socket_address>> found) noexcept;
     void try_route() noexcept;
     void try_next_route(std::error_code failure) noexcept;
@@ -74,14 +74,14 @@ private:
     common shared_;
     address server_;
     stage stage_ = stage::idle;
-    duration rest_{};
-    time_point rested_at_;
+    duration backoff_{};
+    time_point backoff_ends_;
     std::uint64_t times_opened_ = 0;
-    std::uint64_t replies_at_last_look_ = 0;
+    std::uint64_t replies_at_last_check_ = 0;
     std::optional<route_list> routes_;
-    /// Replaced for each attempt, so that what belongs to an earlier one finds it gone.
+    /// This is replaced for each attempt, so that what belongs to an earlier one finds it gone.
     std::shared_ptr<client_connection*> attempt_;
-    /// For the rest, and then for the keep-alive.
+    /// Times the backoff, and then the keep-alive.
     std::unique_ptr<timer> timer_;
     std::unique_ptr<channel> channel_;
     std::optional<responder> responder_;

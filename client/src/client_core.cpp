@@ -60,7 +60,9 @@ void client_core::serve(std::uint32_t program, std::uint32_t version, request_ha
 
 void client_core::connect(std::function<void(std::error_code)> on_done) {
     waiters_.push_back({std::move(on_done)});
-    if (closed_ || connection() != nullptr) { tell(waiters_, closed_ ? errc::closed_unsent : std::error_code{}); }
+    if (closed_ || connection() != nullptr) {
+        complete_soon(waiters_, closed_ ? errc::closed_unsent : std::error_code{});
+    }
     demand();
 }
 
@@ -71,20 +73,21 @@ void client_core::shut_down(std::function<void(std::error_code)> on_done) {
 
 void client_core::close() noexcept {
     if (discarded_) { return; }
-    if (!std::exchange(closed_, true)) {
+    if (!closed_) {
+        closed_ = true;
         calls_.close();
-        tell(waiters_, errc::closed_unsent);
+        complete_soon(waiters_, errc::closed_unsent);
         for (client_connection& each : connections_) { each.close(); }
     }
     self_ = weak_from_this().lock();
-    tell(shutdown_waiters_, {});
+    complete_soon(shutdown_waiters_, {});
 }
 
 void client_core::discard() noexcept {
     closed_ = discarded_ = true;
     for (client_connection& each : connections_) { each.discard(); }
     calls_.discard();
-    for (std::list<waiter>* each : {&waiters_, &shutdown_waiters_, &told_}) { std::exchange(*each, {}); }
+    for (std::list<waiter>* each : {&waiters_, &shutdown_waiters_, &ready_waiters_}) { std::exchange(*each, {}); }
     self_.reset();
 }
 
@@ -103,16 +106,16 @@ snapshot client_core::statistics() const {
 
 void client_core::on_connected() noexcept {
     has_connected_ = true;
-    tell(waiters_, {});
+    complete_soon(waiters_, {});
 }
 
 void client_core::on_down(std::error_code cause, bool was_open) noexcept {
     if (!was_open && connection() == nullptr && std::ranges::none_of(connections_, &client_connection::is_connecting)) {
         // No call was sent, whatever the cause would mean for one that was.
-        const std::error_code told = may_have_run(cause) ? errc::connection_rejected : cause;
-        tell(waiters_, told);
+        const std::error_code reported = may_have_run(cause) ? errc::connection_rejected : cause;
+        complete_soon(waiters_, reported);
         // A server that has never answered is most likely a mistake, and one that has is most likely restarting.
-        if (!has_connected_) { calls_.refuse_waiting(told); }
+        if (!has_connected_) { calls_.refuse_waiting(reported); }
     }
     if (options_.on_disconnect) {
         run_callback(options_.connection.log, "on_disconnect", [&] { options_.on_disconnect(cause); });
@@ -120,7 +123,7 @@ void client_core::on_down(std::error_code cause, bool was_open) noexcept {
     if (needs_connection()) { demand(); }
 }
 
-/// Only the client can connect, so one that may be called back stays connected (RFC 8167, section 5.4).
+/// Only the client can connect, so one that serves callbacks stays connected (RFC 8167, section 5.4).
 bool client_core::needs_connection() const noexcept {
     return calls_.has_waiting() || !waiters_.empty() || (has_connected_ && !services_.empty());
 }
@@ -129,17 +132,20 @@ void client_core::demand() noexcept {
     for (client_connection& each : connections_) { each.demand(); }
 }
 
-void client_core::tell(std::list<waiter>& waiters, std::error_code outcome) noexcept {
+void client_core::complete_soon(std::list<waiter>& waiters, std::error_code outcome) noexcept {
     for (waiter& each : waiters) { each.outcome = outcome; }
-    told_.splice(told_.end(), waiters);
-    loop_->yield_to(tell_);
+    ready_waiters_.splice(ready_waiters_.end(), waiters);
+    loop_->yield_to(run_ready_);
 }
 
 /// By this turn closed channels have ended their calls, and no function of ours is on the stack.
-void client_core::run_told() {
+void client_core::run_ready_waiters() {
     const auto alive = shared_from_this();
-    if (std::exchange(self_, nullptr)) { calls_.complete_refused(); }
-    for (const waiter& each : std::exchange(told_, {})) {
+    if (self_) {
+        self_.reset();
+        calls_.complete_refused();
+    }
+    for (const waiter& each : std::exchange(ready_waiters_, {})) {
         run_callback(options_.connection.log, "a completion", [&] { each.on_done(each.outcome); });
     }
 }

@@ -7,7 +7,8 @@
 
 namespace rpcrdma::detail {
 
-/// A client on any loop: a requester, and the connections that it needs. Owned by shared pointer, and used on its loop.
+/// A client on any loop: a requester, and the connections that it needs. It is owned by shared pointer, and used
+/// only on its loop.
 class client_core final : public std::enable_shared_from_this<client_core>, client_connection::owner {
 public:
     /// Throws std::system_error for an option that is out of range.
@@ -17,7 +18,7 @@ public:
     [[nodiscard]] requester& calls() noexcept { return calls_; }
     void serve(std::uint32_t program, std::uint32_t version, request_handler handler);
     void serve_others(request_handler handler) { services_.add_others(std::move(handler)); }
-    /// For both, `on_done` runs in a later turn.
+    /// These two run `on_done` in a later turn.
     void shut_down(std::function<void(std::error_code)> on_done);
     void connect(std::function<void(std::error_code)> on_done);
     /// The core stays alive until every call has completed, so its owner may let go at once, even from a completion.
@@ -25,7 +26,7 @@ public:
     /// Destroys every completion without running it, for a loop that will never run again.
     void discard() noexcept;
 
-    /// The first that is open, or null.
+    /// Returns the first open channel, or null.
     [[nodiscard]] channel* connection() const noexcept;
     [[nodiscard]] std::error_code last_failure() const noexcept { return last_failure_; }
     [[nodiscard]] snapshot statistics() const;
@@ -40,8 +41,8 @@ private:
     void on_down(std::error_code cause, bool was_open) noexcept override;
     [[nodiscard]] bool needs_connection() const noexcept override;
     void demand() noexcept;
-    void tell(std::list<waiter>& waiters, std::error_code outcome) noexcept;
-    void run_told();
+    void complete_soon(std::list<waiter>& waiters, std::error_code outcome) noexcept;
+    void run_ready_waiters();
 
     std::shared_ptr<loop> loop_;
     providers devices_;
@@ -54,13 +55,13 @@ private:
     std::error_code last_failure_;
     std::list<waiter> waiters_;
     std::list<waiter> shutdown_waiters_;
-    std::list<waiter> told_;
-    task tell_{[this] { run_told(); }};
+    std::list<waiter> ready_waiters_;
+    task run_ready_{[this] { run_ready_waiters(); }};
     task drained_{[this] { close(); }};
-    std::shared_ptr<client_core> self_;  // From close() until the calls have completed.
+    std::shared_ptr<client_core> self_;  // Keeps the core alive from close() until the calls have completed.
     service_table services_;
     requester calls_;
-    std::deque<client_connection> connections_;  // After the calls, whose memory they may be using.
+    std::deque<client_connection> connections_;  // These follow calls_, whose memory they may be using.
 };
 
 }  // namespace rpcrdma::detail

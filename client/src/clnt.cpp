@@ -18,7 +18,7 @@ using std::chrono::milliseconds;
 
 /// The largest READ or READDIR of NFS, with what surrounds it.
 constexpr std::uint32_t default_reply_bytes = (1U << 20U) + 4096;
-/// As libtirpc's own clients.
+/// libtirpc's own clients refresh credentials as often.
 constexpr int max_refreshes = 2;
 
 rpc_err status_of(clnt_stat status, int error_number = 0) noexcept {
@@ -98,7 +98,7 @@ public:
         const channel* open = client_.core->connection();
         if (open == nullptr) { throw std::system_error{**outcome ? **outcome : client_.core->last_failure(), url}; }
         server_ = socket_address_of(open->info().remote);
-        handle_.cl_netid = netid_of(open->info().remote);
+        handle_.cl_netid = tirpc_netid_of(open->info().remote);
     }
 
     [[nodiscard]] CLIENT* handle() noexcept { return &handle_; }
@@ -114,7 +114,8 @@ private:
         const int error = guarded([&] {
             for (int refreshes = 0;; ++refreshes) {
                 last_ = call_once(asked, wait);
-                if (last_.re_status != RPC_AUTHERROR || refreshes == max_refreshes || !refresh()) { return; }
+                if (last_.re_status != RPC_AUTHERROR || refreshes == max_refreshes) { return; }
+                if (!refresh()) { return; }
             }
         });
         if (error != 0) { last_ = status_of(RPC_SYSTEMERROR, errno_of(error_of(error))); }
@@ -124,7 +125,7 @@ private:
     rpc_err call_once(const stub_call& asked, milliseconds wait) {
         static const binding unbound;
         const auto found = bindings_.find({program_, version_, asked.procedure});
-        // A body that RPCSEC_GSS may wrap has no eligible items (RFC 8166, section 8.2.2.3).
+        // A body that RPCSEC_GSS may wrap has no DDP-eligible items (RFC 8166, section 8.2.2.3).
         const bool wraps = handle_.cl_auth->ah_cred.oa_flavor == RPCSEC_GSS;
         const binding& bound = found == bindings_.end() || wraps ? unbound : found->second;
 
@@ -151,16 +152,17 @@ private:
             return status_of(asked.decode == nullptr ? RPC_SUCCESS : RPC_TIMEDOUT);
         }
         if (!error) { return take_results(asked, bound, got); }
-        const std::error_code behind = client_.core->last_failure();
-        report(error == errc::connection_lost && behind ? behind : error);
+        const std::error_code cause = client_.core->last_failure();
+        report(error == errc::connection_lost && cause ? cause : error);
         return status_of(error, got.header());
     }
 
     /// An AUTH signs the header from position 0 of its stream, so it gets one, and we take its part back out of it.
     bool authenticate(std::uint32_t procedure, call_header& header) {
         tirpc_writer writer;
+        ++last_xid_;
         for (std::uint32_t word :
-             {++last_xid_, static_cast<std::uint32_t>(direction::call), rpc_version, program_, version_, procedure}) {
+             {last_xid_, static_cast<std::uint32_t>(direction::call), rpc_version, program_, version_, procedure}) {
             if (::xdr_uint32_t(writer.stream(), &word) == FALSE) { return false; }
         }
         if (AUTH_MARSHALL(handle_.cl_auth, writer.stream()) == FALSE) { return false; }
@@ -180,14 +182,15 @@ private:
 
     std::pair<std::error_code, reply<xdr::message>> exchange(std::uint32_t procedure, const xdr::buffer& arguments,
                                                              const call_options& options) {
-        loop_.event_loop->run(0);  // Or a connection that has closed since the last call would lose this one.
+        // Notice a connection that has closed since the last call, or this call would be lost with it.
+        loop_.event_loop->run(0);
         std::optional<std::pair<std::error_code, reply<xdr::message>>> ended;
         loop_.event_loop->run_inside([&] {
             start_call(
                 client_.core->calls(), raw_procedure{procedure}, arguments, options,
                 [&ended](std::error_code error, reply<xdr::message> got) { ended.emplace(error, std::move(got)); });
         });
-        // The call has the caller's memory, so nothing may end this early. Its deadline does.
+        // The call has the caller's memory, so no error may end this wait. The call's deadline bounds it.
         while (!ended) {
             guarded([this] { loop_.event_loop->run(-1); });
         }
@@ -216,7 +219,7 @@ private:
         const std::lock_guard lock{mutex_};
         auto* const word = static_cast<std::uint32_t*>(value);
         auto* const time = static_cast<timeval*>(value);
-        // It has no descriptor of the caller's to leave open.
+        // The client has no descriptor of the caller's to leave open.
         if (value == nullptr) { return request == CLSET_FD_CLOSE; }
         switch (request) {
         case CLSET_TIMEOUT:

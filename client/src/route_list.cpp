@@ -9,6 +9,7 @@ namespace {
 
 transport first_provider(transport scheme) noexcept { return scheme == transport::rdma ? transport::verbs : scheme; }
 
+/// Ranks a failure by how far the attempt got.
 /// A host often has an address that this one cannot use, or on which its server does not listen.
 int progress_of(std::error_code failure) noexcept {
     if (!failure || calls_for_iwarp(failure) || failure == errc::no_route ||
@@ -30,7 +31,8 @@ bool route_list::next_after(std::error_code failure) noexcept {
         return true;
     }
     provider_ = first_provider(scheme_);
-    return ++index_ < addresses_.size();
+    ++index_;
+    return index_ < addresses_.size();
 }
 
 }  // namespace rpcrdma::detail

@@ -6,19 +6,19 @@
 
 namespace rpcrdma::detail {
 
-/// The ways to a server that one attempt to connect tries in turn: each of its addresses, and for `rdma://` each by
+/// The routes to a server that one attempt to connect tries in turn: each of its addresses, and for `rdma://` each by
 /// `verbs` and then, if no device reaches it, by `iwarp`.
 class route_list {
 public:
-    /// There is at least one address.
+    /// `addresses` must not be empty.
     route_list(transport scheme, std::vector<socket_address> addresses) noexcept;
 
     [[nodiscard]] const socket_address& server() const noexcept { return addresses_[index_]; }
     [[nodiscard]] transport provider() const noexcept { return provider_; }
 
-    /// Returns whether there is another way.
+    /// Records `failure` and moves to the next route. Returns false if there is none.
     [[nodiscard]] bool next_after(std::error_code failure) noexcept;
-    /// Of all the failures, the one that says most.
+    /// Returns the most informative failure so far.
     [[nodiscard]] std::error_code failure() const noexcept { return failure_; }
 
 private:

@@ -40,7 +40,7 @@ constexpr std::string_view describe(errc code) noexcept {
     case not_iwarp:
         return "the port does not speak iWARP, and may speak plain TCP RPC; use the server's RDMA port, usually 20049";
     case handshake_timed_out:
-        return "the port took a TCP connection but did not answer iWARP's greeting, and may speak plain TCP RPC; "
+        return "the port took a TCP connection but did not answer iWARP's MPA Request, and may speak plain TCP RPC; "
                "use the server's RDMA port, usually 20049";
     case handshake_failed: return "the peer needs an iWARP feature that is not supported, such as MPA markers";
     case device_too_small: return "the device's queues are too small for even one credit";
@@ -66,8 +66,8 @@ constexpr std::string_view describe(errc code) noexcept {
     case credentials_too_large: return "credentials and verifiers hold at most 400 bytes";
     case timed_out_unsent: return "the call timed out before it could be sent; the server has not seen it";
     case closed_unsent: return "the client or the connection was closed before the call was sent";
-    case callback_too_large: return "a call back must fit inline; see peer::max_call_bytes(), or raise the thresholds";
-    case not_a_client: return "only a server can call back; a client calls with async_call()";
+    case callback_too_large: return "a callback must fit inline; see peer::max_call_bytes(), or raise the thresholds";
+    case not_a_client: return "only a server can send a callback; a client calls with async_call()";
 
     case wrong_transport_version: return "the server does not speak RPC-over-RDMA version 1 (ERR_VERS)";
     case wrong_rpc_version: return "the server does not speak RPC version 2";
@@ -89,7 +89,7 @@ constexpr std::string_view describe(errc code) noexcept {
 
     case peer_closed: return "the peer closed the connection";
     case peer_overran_credits: return "the peer sent more calls than it had credits for";
-    case peer_invalidated_wrong_key: return "the peer invalidated a key that was not its to invalidate";
+    case peer_invalidated_wrong_key: return "the peer invalidated an rkey that was not its to invalidate";
     case chunks_abandoned: return "a call was given up, and only closing the connection could take back its memory";
     case window_abandoned: return "every credit was held by a call that had timed out";
     case request_dropped: return "the server dropped a call";

@@ -8,7 +8,7 @@
 namespace rpcrdma::detail {
 namespace {
 
-/// Stable, and unlike std::stable_sort() it allocates nothing. The list is short, and nearly always sorted.
+/// Sorts stably, and unlike std::stable_sort() allocates nothing. The list is short, and nearly always sorted.
 void sort_by_position(std::vector<read_segment>& reads) noexcept {
     for (auto next = std::ranges::is_sorted_until(reads, {}, &read_segment::position); next != reads.end(); ++next) {
         std::rotate(std::ranges::upper_bound(reads.begin(), next, next->position, {}, &read_segment::position), next,
@@ -16,7 +16,7 @@ void sort_by_position(std::vector<read_segment>& reads) noexcept {
     }
 }
 
-/// Takes the segments at the front that share a Position. Empty if they are longer than `limit` together.
+/// Takes the segments at the front that share a Position. Returns nothing if together they exceed `limit`.
 std::optional<read_chunk> take_chunk(std::span<const read_segment>& reads, std::uint32_t limit) noexcept {
     const std::uint32_t position = reads.front().position;
     std::uint64_t length = 0;
@@ -29,8 +29,8 @@ std::optional<read_chunk> take_chunk(std::span<const read_segment>& reads, std::
     return chunk;
 }
 
-/// The bytes that the responder says it wrote. Empty unless it filled the offered segments in order with no gap.
-/// Some responders leave out the segments that they did not use.
+/// Returns how many bytes the responder says it wrote, or nothing unless it filled the offered segments in order with
+/// no gap. Some responders leave out the segments that they did not use.
 std::optional<std::size_t> written_to(std::span<const segment> offered, std::span<const segment> echoed) noexcept {
     if (echoed.size() > offered.size()) { return std::nullopt; }
     std::size_t total = 0;

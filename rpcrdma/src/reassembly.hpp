@@ -1,5 +1,5 @@
 #pragma once
-/// Checking the chunks that a peer describes, and putting its message together from them.
+/// Reassembly: checks the chunks that a peer describes, and puts its message together from them.
 
 #include "rpcrdma/src/chunk_encoder.hpp"
 #include "rpcrdma/src/header.hpp"
@@ -20,13 +20,14 @@ struct read_chunk {
     std::span<const read_segment> segments;
 };
 
-/// For the responder: sorts `reads` and groups them into `chunks`, of which the first is at position zero exactly
-/// for RDMA_NOMSG. False if they make no message of at most `max_message_bytes`; that calls for ERR_CHUNK.
+/// Sorts a call's `reads` and groups them into `chunks`, of which the first is at position zero exactly
+/// for RDMA_NOMSG. Returns false if they make no message of at most `max_message_bytes`; that calls for ERR_CHUNK.
 [[nodiscard]] bool plan_reads(message_type type, std::vector<read_segment>& reads, std::size_t inline_bytes,
                               std::uint32_t max_message_bytes, std::vector<read_chunk>& chunks);
 
-/// For the requester: makes `reply` from the inline `payload` and the offered buffers. None of their bytes may be
-/// read before the fence. False if `echo` is not a true echo of the offer (RFC 8166, sections 3.4.6 and 4.3.3).
+/// Makes the requester's `reply` from the inline `payload` and the offered buffers. None of their bytes may be
+/// read before the fence. Returns false unless `echo` is a true echo of the call's chunks (RFC 8166, sections 3.4.6
+/// and 4.3.3).
 [[nodiscard]] bool assemble_reply(const call_chunks& chunks, std::span<const xdr::bytes> into, message_type type,
                                   const chunk_lists& echo, xdr::bytes payload, xdr::message& reply);
 

@@ -1,5 +1,5 @@
 #pragma once
-/// Taking eligible items out of an XDR stream (RFC 8166, section 3.4.1). A message is under 4 GiB by now.
+/// Reduction: takes DDP-eligible items out of an XDR stream (RFC 8166, section 3.4.1). A message is under 4 GiB by now.
 
 #include "xdr/src/cursor.hpp"
 

@@ -21,16 +21,16 @@ public:
     };
 
     /// Plans `reply`, which must outlive the plan, and turns the call's `lists` into the reply's: no Read list, and
-    /// each length the bytes to be written. False if it does not fit; that calls for ERR_CHUNK.
+    /// each length the bytes to be written. Returns false if it does not fit; that calls for ERR_CHUNK.
     [[nodiscard]] bool plan(const xdr::buffer& reply, chunk_lists& lists, std::uint32_t threshold);
 
     [[nodiscard]] message_type type() const noexcept { return type_; }
-    /// To be posted before the Send.
+    /// Returns the RDMA Writes, which must be posted before the Send.
     [[nodiscard]] std::span<const write> writes() const noexcept { return writes_; }
-    /// What follows the header in the Send.
+    /// Returns what follows the header in the Send.
     [[nodiscard]] cursor payload() const noexcept { return payload_; }
 
-    /// Lets go of the reply's memory.
+    /// Releases the reply's memory.
     void clear() noexcept;
 
 private:
@@ -43,7 +43,7 @@ private:
     xdr::buffer reduced_;
 };
 
-/// The handle that a reply may invalidate: that of a call which has exactly one. Of several, some may be shared
+/// Returns the handle (rkey) that a reply may invalidate, if the call has exactly one. Of several, some may be shared
 /// with other calls, as Linux's write pad is (RFC 8797, section 4.1).
 std::optional<std::uint32_t> sole_handle(const chunk_lists& lists) noexcept;
 

@@ -13,7 +13,7 @@ public:
         : kind_{kind}, listener_{std::move(bound)}, fetching_{fetching} {}
 
     [[nodiscard]] socket_address bound() const override { return listener_->bound(); }
-    void start(loop& event_loop, dispatcher dispatch, std::function<void(std::error_code)> on_trouble) override {
+    void start(loop& event_loop, dispatcher dispatch, std::function<void(std::error_code)> on_error) override {
         const auto on_connect_request = [kind = kind_, &fetching = fetching_,
                                          dispatch](std::shared_ptr<connect_request> client) {
             dispatch(
@@ -21,7 +21,7 @@ public:
                     return accept_rdma(context, events, kind, *client, fetching);
                 });
         };
-        listener_->start(event_loop, on_connect_request, std::move(on_trouble));
+        listener_->start(event_loop, on_connect_request, std::move(on_error));
     }
 
 private:
@@ -35,14 +35,14 @@ public:
     explicit tcp_acceptor(tcp_socket listening) noexcept : listener_{std::move(listening)} {}
 
     [[nodiscard]] socket_address bound() const override { return listener_.bound(); }
-    void start(loop& event_loop, dispatcher dispatch, std::function<void(std::error_code)> on_trouble) override {
+    void start(loop& event_loop, dispatcher dispatch, std::function<void(std::error_code)> on_error) override {
         const auto on_client = [dispatch](tcp_socket socket) {
             dispatch([client = std::make_shared<tcp_socket>(std::move(socket))](channel_context& context,
                                                                                 channel::observer& events) {
                 return accept_tcp(context, events, std::move(*client));
             });
         };
-        listener_.start(event_loop, on_client, std::move(on_trouble));
+        listener_.start(event_loop, on_client, std::move(on_error));
     }
 
 private:

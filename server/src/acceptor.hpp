@@ -7,7 +7,7 @@
 
 namespace rpcrdma::detail {
 
-/// An address at which clients of one transport arrive. Destroying it stops listening.
+/// Accepts the clients of one transport at one address. Destroying it stops listening.
 class acceptor {
 public:
     /// Makes a client's channel, once, on whichever loop gets it. Destroying it before that refuses the client.
@@ -16,8 +16,8 @@ public:
 
     virtual ~acceptor() = default;
     [[nodiscard]] virtual socket_address bound() const = 0;
-    /// As listener::start().
-    virtual void start(loop& event_loop, dispatcher dispatch, std::function<void(std::error_code)> on_trouble) = 0;
+    /// Starts accepting, as listener::start() does.
+    virtual void start(loop& event_loop, dispatcher dispatch, std::function<void(std::error_code)> on_error) = 0;
 };
 
 /// Binds at once. `kind` is not `rdma`.

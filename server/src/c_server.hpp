@@ -4,11 +4,11 @@
 #include "transport/c_api/handles.hpp"
 #include "transport/c_api/options.hpp"
 
-/// Its functions throw std::system_error.
+/// The C API's server handle. Its functions throw std::system_error.
 struct rpcrdma_server {
     rpcrdma_server(std::span<rpcrdma_loop* const> loops, const rpcrdma_options* options);
 
-    /// The first address that it bound.
+    /// Listens, and returns the first address that was bound.
     rpcrdma::address listen(const char* url);
 
     std::optional<rpcrdma::detail::server_core> core;

@@ -10,9 +10,9 @@
 namespace rpcrdma::detail {
 namespace {
 
-/// Enough to tell two calls apart, without reading all of a WRITE.
+/// This is enough to tell two calls apart, without reading all of a WRITE.
 constexpr std::size_t hashed_bytes = 1024;
-/// Each comes from a connection of its own, and all but the last have most likely been given up.
+/// Each duplicate comes from a connection of its own, and all but the last have most likely been given up.
 constexpr std::size_t max_duplicates = 8;
 
 /// The start of the arguments as they were before any item was moved to a chunk, which a new connection may change.
@@ -47,12 +47,10 @@ private:
     std::size_t size_ = 0;
 };
 
-/// A copy that pins nothing of a pool's or of the application's.
+/// Returns a heap copy, which holds on to no memory of a pool's or of the application's.
 xdr::buffer copy_of(const xdr::buffer& reply) {
-    const xdr::bytes whole = xdr::bytes::allocate(reply.size());
-    std::byte* next = whole.data();
-    for (const xdr::bytes& piece : reply.pieces()) { next = std::ranges::copy(piece, next).out; }
-    xdr::buffer copy{whole};
+    const bool flatten_would_share = reply.pieces().size() == 1;
+    xdr::buffer copy{flatten_would_share ? xdr::bytes::copy_of(reply.pieces().front().span()) : reply.flatten()};
     for (const xdr::buffer::item& item : reply.items()) { copy.mark_eligible(item.position, item.length); }
     return copy;
 }
@@ -71,7 +69,7 @@ bool is_refusal(const xdr::buffer& reply, std::uint32_t xid) {
     return !may_have_run(take_reply_header(whole, header));
 }
 
-/// For a call that has run. Without its reply, SYSTEM_ERR says as much as is known.
+/// Answers the duplicate of a call that has run. Without its reply, SYSTEM_ERR says as much as is known.
 void replay(request call, const xdr::buffer* reply) noexcept {
     std::unique_ptr<incoming_call> answered = request_access::take(std::move(call));
     try {
@@ -84,8 +82,8 @@ void replay(request call, const xdr::buffer* reply) noexcept {
     mailbox::send_reply(std::move(answered));
 }
 
-/// Closing the connection makes the client call again.
-void turn_away(request call) noexcept {
+/// Closes the call's connection, which makes the client retransmit.
+void drop_call(request call) noexcept {
     std::unique_ptr<incoming_call> unanswered = request_access::take(std::move(call));
     unanswered->dropped = errc::request_dropped;
     mailbox::send_reply(std::move(unanswered));
@@ -115,7 +113,7 @@ public:
         }
         for (request& each : cache_->finish(*running_, reply, has_run)) {
             if (is_dropped) {
-                turn_away(std::move(each));
+                drop_call(std::move(each));
             } else {
                 replay(std::move(each), reply.get());
             }
@@ -139,7 +137,8 @@ void reply_cache::serve(request call, const request_handler& handler) {
     incoming_call& arrived = request_access::peek(call);
     const time_point now = mailbox::of(arrived).now();
     key id = key_of(call);
-    auto observer = std::make_unique<recorder>(shared_from_this());  // First, so that nothing fails once it is in.
+    // This is allocated first, so that nothing can fail once the entry exists.
+    auto observer = std::make_unique<recorder>(shared_from_this());
 
     std::unique_lock lock{mutex_};
     while (!finished_.empty() && finished_.front().arrived < now - options_.lifetime) { erase(finished_.front()); }
@@ -148,17 +147,22 @@ void reply_cache::serve(request call, const request_handler& handler) {
     if (found == entries_.end()) {
         entry* const started = start(std::move(id), now);
         lock.unlock();
-        if (started == nullptr) { return turn_away(std::move(call)); }
+        if (started == nullptr) {
+            drop_call(std::move(call));
+            return;
+        }
         observer->watch(*started);
         arrived.observer = std::move(observer);
-        return handler(std::move(call));
+        handler(std::move(call));
+        return;
     }
 
     entry& known = found->second;
     if (!known.is_running()) {
         const stored_reply reply = known.reply;
         lock.unlock();
-        return replay(std::move(call), reply.get());
+        replay(std::move(call), reply.get());
+        return;
     }
 
     known.duplicates.push_back(std::move(call));
@@ -166,7 +170,7 @@ void reply_cache::serve(request call, const request_handler& handler) {
     request oldest = std::move(known.duplicates.front());
     known.duplicates.erase(known.duplicates.begin());
     lock.unlock();
-    turn_away(std::move(oldest));
+    drop_call(std::move(oldest));
 }
 
 reply_cache::key reply_cache::key_of(const request& call) {
@@ -197,7 +201,7 @@ std::vector<request> reply_cache::finish(entry& running, const stored_reply& rep
     return duplicates;
 }
 
-/// Null if the host has too many running.
+/// Returns null if the host has too many calls running.
 reply_cache::entry* reply_cache::start(key id, time_point now) {
     const auto known = hosts_.find(id.host);
     const std::size_t running = entries_.size() - finished_.size();

@@ -13,8 +13,9 @@
 
 namespace rpcrdma::detail {
 
-/// Makes a call that is sent again run only once, on whichever connection it comes. It stores the whole RPC reply,
-/// which the channel then lays out for the new call's chunks. Owned by shared pointer, and safe from any thread.
+/// The duplicate request cache (DRC): makes a retransmitted call run only once, on whichever connection it comes. It
+/// stores the whole RPC reply, which the channel then lays out for the new call's chunks. It is owned by shared
+/// pointer, and is safe to use from any thread.
 ///
 /// A host may use all that is free. Room is made at the cost of the host that holds most, so each keeps an equal share.
 class reply_cache : public std::enable_shared_from_this<reply_cache> {
@@ -28,8 +29,8 @@ public:
     void serve(request call, const request_handler& handler);
 
 private:
-    /// It has no port, because a client that reconnects gets another. Nor has it the whole credential, which may be
-    /// renewed.
+    /// Identifies a call. It omits the port, because a client that reconnects gets another, and most of the
+    /// credential, which may be renewed.
     struct key {
         std::string host;
         std::array<std::uint32_t, 5> call;  ///< XID, program, version, procedure and flavor.
@@ -54,13 +55,13 @@ private:
         const key* id = nullptr;
         host* from = nullptr;
         time_point arrived;
-        /// Null while the call runs, and if its reply could not be kept.
+        /// This is null while the call runs, and if its reply could not be kept.
         stored_reply reply;
         std::vector<request> duplicates;
         list_hook in_all;
         list_hook in_host;
     };
-    /// Of calls that have finished, oldest first.
+    /// A list of finished calls, oldest first.
     template <list_hook entry::* Hook>
     using entry_list = boost::intrusive::list<entry, boost::intrusive::member_hook<entry, list_hook, Hook>>;
 
@@ -79,7 +80,7 @@ private:
     struct more_bytes {
         bool operator()(const host& left, const host& right) const noexcept { return left.bytes > right.bytes; }
     };
-    /// Of the hosts that have finished calls. Among equals the first is the one that has been so for longest.
+    /// Ranks the hosts that have finished calls. Among equals, the host that has had that rank longest comes first.
     template <set_hook host::* Hook, class Order>
     using ranking = boost::intrusive::multiset<host, boost::intrusive::member_hook<host, set_hook, Hook>,
                                                boost::intrusive::compare<Order>>;
@@ -90,7 +91,7 @@ private:
     /// Returns the duplicates that wait.
     [[nodiscard]] std::vector<request> finish(entry& running, const stored_reply& reply, bool has_run) noexcept;
 
-    // These hold the lock.
+    // The caller of these holds the lock.
     [[nodiscard]] entry* start(key id, time_point now);
     void store(entry& running, const stored_reply& reply) noexcept;
     void erase(entry& known) noexcept;
@@ -102,7 +103,7 @@ private:
     std::size_t max_running_;
     std::mutex mutex_;
     std::unordered_map<key, entry, key_hash> entries_;
-    std::unordered_map<std::string, host> hosts_;  // Each has an entry.
+    std::unordered_map<std::string, host> hosts_;  // Only hosts that have an entry are here.
     entry_list<&entry::in_all> finished_;
     ranking<&host::by_replies, more_replies> by_replies_;
     ranking<&host::by_bytes, more_bytes> by_bytes_;

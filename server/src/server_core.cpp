@@ -29,8 +29,11 @@ void server_core::serve(std::uint32_t program, std::uint32_t version, request_ha
     if (listening_) { throw std::logic_error{"rpcrdma::server: call serve() before listen()"}; }
     if (handler && !options.cached_procedures.empty()) {
         handler = [cache = cache_, cached = options.cached_procedures, run = std::move(handler)](request call) {
-            if (std::ranges::count(cached, call.procedure()) == 0) { return run(std::move(call)); }
-            cache->serve(std::move(call), run);
+            if (std::ranges::count(cached, call.procedure()) == 0) {
+                run(std::move(call));
+            } else {
+                cache->serve(std::move(call), run);
+            }
         };
     }
     state_->services.add(program, version, std::move(handler));
@@ -48,7 +51,7 @@ result<std::vector<address>> server_core::listen(const address& local) {
     result<std::vector<address>> bound = errc::host_not_found;
     for (const socket_address& each : *candidates) {
         bound = listen_at(local.scheme, each);
-        // Another of the name's addresses might be free, but clients would try the first and meet a stranger.
+        // Another of the name's addresses might be free, but clients would try the first and reach another server.
         if (bound || bound.error() == errc::address_in_use) { break; }
     }
     return bound;
@@ -60,7 +63,10 @@ void server_core::close() noexcept {
 }
 
 void server_core::shut_down(std::chrono::milliseconds grace, std::function<void(std::error_code)> on_done) {
-    if (state_->services.withdrawn()) { return on_done(errc::closed); }
+    if (state_->services.withdrawn()) {
+        on_done(errc::closed);
+        return;
+    }
     struct progress {
         std::function<void(std::error_code)> on_done;
         std::atomic<std::size_t> left;
@@ -69,15 +75,19 @@ void server_core::shut_down(std::chrono::milliseconds grace, std::function<void(
     const auto shared = std::make_shared<progress>(std::move(on_done), shards_.size());
     state_->services.withdraw();
     for (const auto& each : shards_) {
-        each->drain(std::clamp(grace, {}, max_timeout), [shared](bool all_left) {
-            if (!all_left) { shared->cut = true; }
-            if (--shared->left == 0) { shared->on_done(shared->cut ? errc::replies_cut : std::error_code{}); }
+        each->drain(std::clamp(grace, {}, max_timeout), [shared](bool all_delivered) {
+            if (!all_delivered) { shared->cut = true; }
+            const std::size_t still_draining = --shared->left;
+            if (still_draining == 0) { shared->on_done(shared->cut ? errc::replies_cut : std::error_code{}); }
         });
     }
 }
 
 void server_core::take_snapshot(std::function<void(std::error_code, snapshot)> on_done) const {
-    if (shards_.empty()) { return on_done(errc::closed, {}); }
+    if (shards_.empty()) {
+        on_done(errc::closed, {});
+        return;
+    }
     struct progress {
         std::function<void(std::error_code, snapshot)> on_done;
         std::size_t left;
@@ -93,7 +103,8 @@ void server_core::take_snapshot(std::function<void(std::error_code, snapshot)> o
             try {
                 part.add_to(shared->seen);
             } catch (...) { shared->error = caught_error(); }
-            if (--shared->left > 0) { return; }
+            --shared->left;
+            if (shared->left > 0) { return; }
             lock.unlock();
             std::ranges::sort(shared->seen.connections, {}, &connection_snapshot::id);
             shared->on_done(shared->error, std::move(shared->seen));
@@ -131,11 +142,11 @@ result<address> server_core::bind(transport kind, const socket_address& local) {
 
 acceptor::dispatcher server_core::make_dispatcher() const {
     return [state = state_, shards = std::vector<std::weak_ptr<shard>>(shards_.begin(), shards_.end())](
-               acceptor::channel_factory client) {
+               acceptor::channel_factory make_channel) {
         if (state->services.withdrawn()) { return; }
-        if (const auto chosen = shards[state->clients_dealt++ % shards.size()].lock()) {
-            chosen->adopt(std::move(client));
-        }
+        const auto chosen = shards[state->clients_dispatched % shards.size()].lock();
+        ++state->clients_dispatched;
+        if (chosen) { chosen->adopt(std::move(make_channel)); }
     };
 }
 

@@ -7,7 +7,7 @@
 
 namespace rpcrdma::detail {
 
-/// A server on any loops: binds addresses, and deals their clients among the loops. The first loop does the listening.
+/// A server on any loops: binds addresses, and dispatches their clients to the loops. The first loop listens.
 class server_core {
 public:
     /// Throws std::system_error for an option that is out of range.
@@ -24,9 +24,9 @@ public:
     /// `on_done` runs on any of the loops, or inside this function.
     void shut_down(std::chrono::milliseconds grace, std::function<void(std::error_code)> on_done);
 
-    /// The same. After close() it reports errc::closed.
+    /// `on_done` runs as for shut_down(). After close() it reports errc::closed.
     void take_snapshot(std::function<void(std::error_code, snapshot)> on_done) const;
-    /// For a server on one loop: on that, and before close().
+    /// Returns the statistics of a server that has one loop. Call it on that loop, and before close().
     [[nodiscard]] snapshot statistics() const;
 
 private:

@@ -6,7 +6,7 @@
 namespace rpcrdma::detail {
 namespace {
 
-/// How often a server that drains looks at its connections. Each stays open for one look more than it owes replies,
+/// How often a server that drains checks its connections. Each stays open for one check longer than it owes replies,
 /// because Linux's client gives up a reply whose memory it has yet to invalidate when the connection ends.
 constexpr std::chrono::milliseconds drain_interval{20};
 /// How long a client that has all its replies gets to close its end.
@@ -14,11 +14,11 @@ constexpr std::chrono::milliseconds linger_limit{500};
 
 /// A client on its way to its loop.
 struct arrival {
-    arrival(std::shared_ptr<server_state> server, acceptor::channel_factory make_channel) noexcept
-        : place{std::move(server)}, client{std::move(make_channel)} {}
+    arrival(std::shared_ptr<server_state> server, acceptor::channel_factory factory) noexcept
+        : slot{std::move(server)}, make_channel{std::move(factory)} {}
 
-    connection_place place;
-    acceptor::channel_factory client;
+    connection_slot slot;
+    acceptor::channel_factory make_channel;
 };
 
 }  // namespace
@@ -26,16 +26,19 @@ struct arrival {
 class shard::connection final : channel::observer {
 public:
     connection(shard& owner, std::shared_ptr<arrival> arrived)
-        : owner_{owner}, arrived_{std::move(arrived)}, channel_{arrived_->client(owner.context_, *this)} {}
+        : owner_{owner}, arrived_{std::move(arrived)}, channel_{arrived_->make_channel(owner.context_, *this)} {}
 
     void close() noexcept { channel_->close(errc::closed); }
 
     [[nodiscard]] bool owes_replies() const noexcept { return responder_ && !closes_at_ && responder_->owes_replies(); }
     void close_if_drained(time_point now) noexcept {
-        if (!responder_ || (closes_at_ && now >= *closes_at_)) { return close(); }
+        if (!responder_ || (closes_at_ && now >= *closes_at_)) {
+            close();
+            return;
+        }
         responder_->drain();
-        const bool owed_before = std::exchange(owed_, owes_replies());
-        if (owed_before || owed_ || closes_at_) { return; }
+        const bool owed_before = std::exchange(owed_at_last_check_, owes_replies());
+        if (owed_before || owed_at_last_check_ || closes_at_) { return; }
         closes_at_ = now + linger_limit;
         if (!channel_->replies().end_output()) { close(); }
     }
@@ -60,7 +63,10 @@ private:
 
     void on_open() override {
         const log_sink& sink = owner_.context_.options.log;
-        if (!is_admitted()) { return channel_->close(errc::not_admitted); }
+        if (!is_admitted()) {
+            channel_->close(errc::not_admitted);
+            return;
+        }
         responder_.emplace(owner_.context_, *channel_, owner_.server_->services, link_role::server,
                            ++owner_.server_->connections_made);
         log(sink, log_level::info, "accepted {} on {}", channel_->info().remote, channel_->info().device);
@@ -73,7 +79,7 @@ private:
                 "closed {}: {}", channel_->info().remote, cause);
         } else if (cause == errc::not_iwarp || cause == errc::connect_timed_out) {
             log(sink, log_level::warning,
-                "turned away a client that sent no iWARP greeting; it may expect plain TCP RPC");
+                "turned away a client that sent no iWARP MPA Request; it may expect plain TCP RPC");
         } else if (cause != errc::closed) {
             log(sink, log_level::warning, "could not accept a client: {}", cause);
         }
@@ -90,8 +96,8 @@ private:
     std::shared_ptr<arrival> arrived_;
     std::unique_ptr<channel> channel_;
     std::optional<responder> responder_;
-    bool owed_ = true;
-    /// Set once the client has all its replies.
+    bool owed_at_last_check_ = true;
+    /// This is set once the client has all its replies.
     std::optional<time_point> closes_at_;
 };
 
@@ -117,7 +123,7 @@ std::error_code shard::listen(std::unique_ptr<acceptor> bound, acceptor::dispatc
             log(sink, log_level::error, "cannot take connections: {}", error);
         };
         try {
-            self->wake_up();
+            self->prepare_close_wakeup();
             if (self->server_->services.withdrawn()) { return; }
             taken->start(*self->loop_, dispatch, report);
             self->listeners_.push_back(taken);
@@ -126,16 +132,16 @@ std::error_code shard::listen(std::unique_ptr<acceptor> bound, acceptor::dispatc
     return {};
 }
 
-void shard::adopt(acceptor::channel_factory client) {
-    auto arrived = std::make_shared<arrival>(server_, std::move(client));
-    if (!arrived->place.granted()) {
-        return log(context_.options.log, log_level::warning,
-                   "rejected a client: there are {} connections, which is max_connections",
-                   server_->options.max_connections);
+void shard::adopt(acceptor::channel_factory make_channel) {
+    auto arrived = std::make_shared<arrival>(server_, std::move(make_channel));
+    if (!arrived->slot.granted()) {
+        log(context_.options.log, log_level::warning,
+            "rejected a client: there are {} connections, which is max_connections", server_->options.max_connections);
+        return;
     }
     loop_->post([self = shared_from_this(), arrived = std::move(arrived)] {
         try {
-            self->wake_up();
+            self->prepare_close_wakeup();
             if (self->server_->services.withdrawn()) { return; }
             self->connections_.emplace_front(*self, arrived);
             self->connections_.front().position = self->connections_.begin();
@@ -170,38 +176,41 @@ void shard::close() noexcept {
         loop_->post([self = shared_from_this()] { self->close_all(); });
     } catch (const std::exception&) {
         const std::lock_guard lock{closing_mutex_};
-        if (!closer_) { return; }
+        if (!close_wakeup_) { return; }
         self_ = weak_from_this().lock();
-        closer_->signal();
+        close_wakeup_->signal();
     }
 }
 
-/// Before it puts anything on the loop. Whoever withdraws the services after this finds the bell.
-void shard::wake_up() {
+/// Runs before the shard puts anything on the loop, so whoever withdraws the services later finds the wakeup.
+void shard::prepare_close_wakeup() {
     const std::lock_guard lock{closing_mutex_};
-    if (closer_ || server_->services.withdrawn()) { return; }
-    closer_ = loop_->make_wakeup([this] { close_all(); });
+    if (close_wakeup_ || server_->services.withdrawn()) { return; }
+    close_wakeup_ = loop_->make_wakeup([this] { close_all(); });
 }
 
 void shard::close_drained() {
-    if (connections_.empty() || loop_->now() >= drain_ends_) { return close_all(); }
+    if (connections_.empty() || loop_->now() >= drain_ends_) {
+        close_all();
+        return;
+    }
     for (connection& each : connections_) { each.close_if_drained(loop_->now()); }
     drain_timer_->set(std::min(drain_ends_, loop_->now() + drain_interval));
 }
 
 void shard::close_all() noexcept {
-    const bool all_left = !replies_cut_ && std::ranges::none_of(connections_, &connection::owes_replies);
+    const bool all_delivered = !replies_cut_ && std::ranges::none_of(connections_, &connection::owes_replies);
     drain_timer_->cancel();
     listeners_.clear();
     for (connection& each : connections_) { each.close(); }
     if (on_drained_) {
-        run_callback(context_.options.log, "a completion", [&] { std::exchange(on_drained_, nullptr)(all_left); });
+        run_callback(context_.options.log, "a completion", [&] { std::exchange(on_drained_, nullptr)(all_delivered); });
     }
 
-    loop_->defer(release_);  // After the connections, which finish at the end of this turn.
+    loop_->defer(release_);  // This runs after the connections, which finish at the end of this turn.
     const std::lock_guard lock{closing_mutex_};
     self_ = weak_from_this().lock();
-    closer_.reset();
+    close_wakeup_.reset();
 }
 
 }  // namespace rpcrdma::detail

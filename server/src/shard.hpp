@@ -26,17 +26,17 @@ struct server_state {
     service_table services;
     std::atomic<std::size_t> connections = 0;
     std::atomic<std::uint64_t> connections_made = 0;
-    std::size_t clients_dealt = 0;  ///< By the first loop.
+    std::size_t clients_dispatched = 0;  ///< Only the first loop uses this.
 };
 
-/// One of the places that max_connections allows, for as long as this lives.
-class connection_place {
+/// Holds one of the slots that max_connections allows, for as long as this lives.
+class connection_slot {
 public:
-    explicit connection_place(std::shared_ptr<server_state> server) noexcept
+    explicit connection_slot(std::shared_ptr<server_state> server) noexcept
         : server_{std::move(server)}, granted_{server_->connections++ < server_->options.max_connections} {}
-    connection_place(const connection_place&) = delete;
-    connection_place& operator=(const connection_place&) = delete;
-    ~connection_place() { --server_->connections; }
+    connection_slot(const connection_slot&) = delete;
+    connection_slot& operator=(const connection_slot&) = delete;
+    ~connection_slot() { --server_->connections; }
 
     [[nodiscard]] bool granted() const noexcept { return granted_; }
 
@@ -45,8 +45,8 @@ private:
     bool granted_;
 };
 
-/// The listeners and connections of a server that live on one loop. Owned by shared pointer. Its functions are safe
-/// from any thread, and do their work on the loop.
+/// The listeners and connections of a server that live on one loop. It is owned by shared pointer. Its functions are
+/// safe from any thread, and do their work on the loop.
 class shard : public std::enable_shared_from_this<shard> {
 public:
     shard(std::shared_ptr<loop> event_loop, std::shared_ptr<server_state> server);
@@ -55,21 +55,21 @@ public:
     ~shard();
 
     [[nodiscard]] std::error_code listen(std::unique_ptr<acceptor> bound, acceptor::dispatcher dispatch);
-    void adopt(acceptor::channel_factory client);
-    /// Stops listening, and closes each connection once its replies have arrived or `grace` has passed. Then it tells
-    /// whether all had arrived. The server's services have been withdrawn.
+    void adopt(acceptor::channel_factory make_channel);
+    /// Stops listening, and closes each connection once its replies have arrived or `grace` has passed. Then `on_done`
+    /// learns whether all had arrived. The caller has withdrawn the server's services.
     void drain(duration grace, std::function<void(bool)> on_done);
     void visit(std::function<void(const shard&)> work);
-    /// The owner may let go at once.
+    /// Closes the listeners and connections. The owner may drop its reference at once.
     void close() noexcept;
 
-    /// On the loop only.
+    /// Adds the shard's counters. Unlike the other functions, this must be called on the loop.
     void add_to(snapshot& seen) const;
 
 private:
     class connection;
 
-    void wake_up();
+    void prepare_close_wakeup();
     void close_drained();
     void close_all() noexcept;
 
@@ -81,14 +81,14 @@ private:
 
     time_point drain_ends_;
     std::function<void(bool)> on_drained_;
-    /// A connection was lost during the drain, with replies that it owed.
+    /// Whether a connection was lost during the drain, with replies that it owed.
     bool replies_cut_ = false;
     std::unique_ptr<timer> drain_timer_;
 
     std::mutex closing_mutex_;
-    /// The way to close when there is no memory for a post. Null while the shard has nothing on its loop.
-    std::unique_ptr<wakeup> closer_;
-    /// Keeps it until its connections have ended.
+    /// Closes the shard when there is no memory for a post. It is null while the shard has nothing on its loop.
+    std::unique_ptr<wakeup> close_wakeup_;
+    /// Keeps the shard alive until its connections have ended.
     std::shared_ptr<shard> self_;
     task release_;
 };

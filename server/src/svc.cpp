@@ -1,4 +1,4 @@
-/// libtirpc's SVCXPRT: a server whose loop hangs in svc_run() by its descriptor. Its handler only queues each call,
+/// libtirpc's SVCXPRT: a server whose loop svc_run() polls by its descriptor. Its handler only queues each call,
 /// and libtirpc then takes them one by one.
 
 #include "server/src/c_server.hpp"
@@ -15,10 +15,10 @@
 namespace rpcrdma::detail::c {
 namespace {
 
-/// Then libtirpc's other handles get their turn.
+/// After this many calls, libtirpc's other handles get their turn.
 constexpr int max_calls_in_a_row = 32;
 
-/// libtirpc has room for `max_auth_bytes` there.
+/// libtirpc has room for `max_auth_bytes` at `to.oa_base`.
 void copy_out(const rpcrdma::opaque_auth& from, ::opaque_auth& to) noexcept {
     to.oa_flavor = static_cast<enum_t>(from.flavor);
     to.oa_length = static_cast<u_int>(from.body.size());
@@ -47,7 +47,7 @@ public:
         handle_.xp_port = bound.port;
         handle_.xp_ops = &operations;
         handle_.xp_ops2 = &more_operations;
-        handle_.xp_netid = netid_of(bound);
+        handle_.xp_netid = tirpc_netid_of(bound);
         handle_.xp_ltaddr = netbuf_of(local_);
         handle_.xp_p1 = this;
         handle_.xp_p3 = &extension_;
@@ -100,18 +100,21 @@ private:
         caller_id_ = call_.peer().id();
     }
 
-    /// libtirpc asks after each call.
+    /// libtirpc calls this after each RPC, to learn whether more are waiting.
     xprt_stat status() noexcept {
         if (call_) {
             guarded([this] { loop_.event_loop->run_inside([this] { call_ = {}; }); });
         }
-        if (!waiting_.empty() && ++in_a_row_ < max_calls_in_a_row) { return XPRT_MOREREQS; }
+        if (!waiting_.empty()) {
+            ++in_a_row_;
+            if (in_a_row_ < max_calls_in_a_row) { return XPRT_MOREREQS; }
+            loop_.event_loop->yield_to(keep_readable_);
+        }
         in_a_row_ = 0;
-        if (!waiting_.empty()) { loop_.event_loop->yield_to(come_back_); }
         return XPRT_IDLE;
     }
 
-    /// Null if there is none, or the body may be wrapped (RFC 8166, section 8.2.2.3).
+    /// Returns null if the procedure has no binding, or if the body may be wrapped (RFC 8166, section 8.2.2.3).
     [[nodiscard]] const binding* binding_of_call() const {
         const auto found = bindings_.find({call_.program(), call_.version(), call_.procedure()});
         return found != bindings_.end() && call_.credential().flavor != auth_flavor::rpcsec_gss ? &found->second
@@ -173,8 +176,8 @@ private:
     std::uint64_t caller_id_ = 0;
     int in_a_row_ = 0;
     own_loop loop_;
-    /// It keeps the descriptor readable while calls wait.
-    task come_back_{[] {}};
+    /// Keeps the descriptor readable while calls wait.
+    task keep_readable_{[] {}};
     std::deque<request> waiting_;
     request call_;
     rpcrdma_server server_;

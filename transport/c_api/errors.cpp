@@ -15,24 +15,24 @@ namespace {
 /// Our own errors keep their numbers, and those of XDR start here.
 constexpr int xdr_base = 1000;
 
-using text_room = std::array<char, 512>;
-thread_local text_room last_error{};
-thread_local text_room last_text{};
+using text_buffer = std::array<char, 512>;
+thread_local text_buffer last_error{};
+thread_local text_buffer last_text{};
 
-const char* write(text_room& room, std::string_view about, std::string_view message) noexcept {
+const char* write(text_buffer& buffer, std::string_view about, std::string_view message) noexcept {
     const std::string_view colon = about.empty() ? "" : ": ";
     std::size_t used = 0;
     for (const std::string_view part : {about, colon, message}) {
-        used += part.copy(room.data() + used, room.size() - 1 - used);
+        used += part.copy(buffer.data() + used, buffer.size() - 1 - used);
     }
-    room[used] = '\0';
-    return room.data();
+    buffer[used] = '\0';
+    return buffer.data();
 }
 
-const char* write(text_room& room, std::string_view about, std::error_code error) noexcept {
+const char* write(text_buffer& buffer, std::string_view about, std::error_code error) noexcept {
     try {
-        return write(room, about, error.message());
-    } catch (const std::bad_alloc&) { return write(room, about, "out of memory"); }
+        return write(buffer, about, error.message());
+    } catch (const std::bad_alloc&) { return write(buffer, about, "out of memory"); }
 }
 
 }  // namespace
@@ -59,21 +59,20 @@ int report(std::error_code error, std::string_view about) noexcept {
 }
 
 int report_exception() noexcept {
-    const auto tell = [](int code, const char* message) {
+    const auto record = [](int code, const char* message) {
         write(last_error, {}, message);
         return code;
     };
-    try {
-        throw;
-    } catch (const std::system_error& thrown) {
-        return tell(code_of(thrown.code()), thrown.what());
-    } catch (const shortage& thrown) { return report(thrown.code()); } catch (const pool_full& thrown) {
-        return tell(-ENOMEM, thrown.what());
-    } catch (const std::bad_alloc&) { return tell(-ENOMEM, "out of memory"); } catch (const std::logic_error& thrown) {
-        return tell(-EINVAL, thrown.what());
-    } catch (const std::exception& thrown) { return tell(-EIO, thrown.what()); } catch (...) {
-        return tell(-EIO, "a callback threw");
-    }
+    // clang-format off
+    try { throw; }
+    catch (const std::system_error& thrown) { return record(code_of(thrown.code()), thrown.what()); }
+    catch (const shortage& thrown) { return report(thrown.code()); }
+    catch (const pool_full& thrown) { return record(-ENOMEM, thrown.what()); }
+    catch (const std::bad_alloc&) { return record(-ENOMEM, "out of memory"); }
+    catch (const std::logic_error& thrown) { return record(-EINVAL, thrown.what()); }
+    catch (const std::exception& thrown) { return record(-EIO, thrown.what()); }
+    catch (...) { return record(-EIO, "a callback threw"); }
+    // clang-format on
 }
 
 void require(bool holds, const char* complaint) {

@@ -1,5 +1,5 @@
 #pragma once
-/// Errors as the C face tells them.
+/// Converts between our errors and the C API's codes.
 
 #include <rpcrdma/common.h>
 
@@ -10,7 +10,7 @@ namespace rpcrdma::detail::c {
 
 [[nodiscard]] int code_of(std::error_code error) noexcept;
 [[nodiscard]] std::error_code error_of(int code) noexcept;
-/// Its message, in the place that rpcrdma_strerror() uses.
+/// Returns the error's message, in the buffer that rpcrdma_strerror() uses.
 [[nodiscard]] const char* text_of(std::error_code error) noexcept;
 
 /// These two set rpcrdma_last_error(), and return the code. The second is for a catch block.

@@ -1,5 +1,5 @@
 #pragma once
-/// What stands behind the C face's pointers, and the ways between its values and ours.
+/// The objects behind the C API's handles, and the conversions between its values and ours.
 
 #include "transport/c_api/errors.hpp"
 #include "transport/loop/epoll_loop.hpp"
@@ -16,7 +16,7 @@ struct rpcrdma_loop {
     std::shared_ptr<rpcrdma::detail::epoll_loop> event_loop = std::make_shared<rpcrdma::detail::epoll_loop>();
 };
 
-/// `chosen` points into it.
+/// `chosen` points to the other members.
 struct rpcrdma_call_options {
     rpcrdma::call_options chosen = {.bound =
                                         rpcrdma::reply_bound{.other_bytes = rpcrdma::raw_procedure{}.max_reply_bytes}};
@@ -32,11 +32,11 @@ struct rpcrdma_reply {
 
 namespace rpcrdma::detail::c {
 
-/// With a reference of its own.
+/// Returns the slice with a reference of its own.
 [[nodiscard]] xdr::bytes share(const rpcrdma_bytes& slice) noexcept;
 /// Takes over the caller's reference.
 [[nodiscard]] xdr::bytes adopt(const rpcrdma_bytes& slice) noexcept;
-/// With no reference of its own.
+/// Returns the slice without taking a reference.
 [[nodiscard]] rpcrdma_bytes view_of(const xdr::bytes& slice) noexcept;
 [[nodiscard]] rpcrdma_reader reader_of(const xdr::message& arrived) noexcept;
 
@@ -56,7 +56,7 @@ namespace rpcrdma::detail::c {
     return options != nullptr ? options->chosen : defaults;
 }
 
-/// Takes the end of a raw call.
+/// Passes the outcome of a raw call to a C callback.
 struct reply_receiver {
     void operator()(std::error_code error, const reply<xdr::message>& got) const {
         const rpcrdma_reply ended{got.header(), *got};

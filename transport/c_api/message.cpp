@@ -2,6 +2,7 @@
 
 #include "transport/c_api/handles.hpp"
 #include "xdr/src/bytes_access.hpp"
+#include "xdr/src/pad.hpp"
 
 #include <rpcrdma/xdr/arena.hpp>
 
@@ -23,7 +24,7 @@ std::span<std::byte> span_of(const rpcrdma_bytes& slice) noexcept {
     return {static_cast<std::byte*>(slice.data), slice.size};
 }
 
-/// Leaves its reference to the caller.
+/// Passes the slice's reference to the caller.
 rpcrdma_bytes hand_over(xdr::bytes slice) noexcept {
     const rpcrdma_bytes view = view_of(slice);
     bytes_access::disown(slice);
@@ -72,7 +73,6 @@ opaque_auth copy_of(const rpcrdma_auth& given) {
 }
 
 xdr::buffer buffer_of(std::span<const rpcrdma_piece> pieces) {
-    static constexpr std::array<std::byte, xdr::word_bytes> zeros{};
     xdr::buffer whole;
     for (auto next = pieces.begin(); next != pieces.end();) {
         require(next->kind == RPCRDMA_ENCODED || next->kind == RPCRDMA_ITEM,
@@ -86,7 +86,7 @@ xdr::buffer buffer_of(std::span<const rpcrdma_piece> pieces) {
         } while (next != pieces.end() && is_item && next->kind == RPCRDMA_ITEM_CONTINUED);
         if (!is_item) { continue; }
         const std::size_t length = whole.size() - position;
-        whole.append(xdr::bytes::borrow(std::span{zeros}.first(xdr::pad_after(length))));
+        whole.append(xdr::bytes::borrow(pad_for(length)));
         whole.mark_eligible(position, length);
     }
     require(whole.size() % xdr::word_bytes == 0, "the pieces are not a whole number of words");
@@ -114,7 +114,8 @@ int rpcrdma_pool_take(rpcrdma_pool* pool, size_t size, rpcrdma_bytes* made) {
 
 int rpcrdma_arena_new(void* memory, size_t size, void (*on_release)(void*), void* user, rpcrdma_arena** made) {
     return guarded([&] {
-        auto handle = std::make_unique<rpcrdma_arena>();  // First, because an arena that ends calls back.
+        // The handle is allocated first, because destroying the arena after a failure would run `on_release`.
+        auto handle = std::make_unique<rpcrdma_arena>();
         handle->memory.emplace(std::span{static_cast<std::byte*>(memory), size}, callback_of(on_release, user));
         *made = handle.release();
     });
@@ -139,7 +140,7 @@ int rpcrdma_read_u32(rpcrdma_reader* reader, uint32_t* value) {
     return 0;
 }
 
-/// It decodes a message that starts at the length word, and has the next item if that is this one.
+/// Decodes a message that starts at the length word, and that holds the next placed item if that belongs there.
 int rpcrdma_read_item(rpcrdma_reader* reader, rpcrdma_bytes* data) {
     xdr::message part{.stream = rest_of(reader)};
     if (const xdr::placed_items& items = message_of(reader).items; reader->items < items.size()) {

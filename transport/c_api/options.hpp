@@ -12,19 +12,19 @@
 
 namespace rpcrdma::detail::c {
 
-/// Of one procedure, for the libtirpc face.
+/// The DDP-eligible items and the reply bound of one procedure, for the libtirpc API.
 struct binding {
     std::vector<std::size_t> arguments;
     std::vector<std::size_t> results;
     rpcrdma_bound bound = nullptr;
 };
 
-/// By program, version and procedure.
+/// The bindings by program, version and procedure.
 using binding_table = std::map<std::array<std::uint32_t, 3>, binding>;
 
 }  // namespace rpcrdma::detail::c
 
-/// What was set. Clients and servers each read their own from it.
+/// The options that were set. Clients and servers each read their own from it.
 struct rpcrdma_options {
     /// Leaves `to` alone if the option is not set. Throws std::system_error if the value does not fit it.
     template <class Value>

@@ -14,13 +14,13 @@ request take(const rpcrdma_request* pointer) noexcept {
     return request_access::make(reinterpret_cast<incoming_call*>(const_cast<rpcrdma_request*>(pointer)));
 }
 
-/// A request that stays its caller's.
-class lent {
+/// A request that the C caller still owns.
+class borrowed {
 public:
-    explicit lent(const rpcrdma_request* pointer) noexcept : call_{take(pointer)} {}
-    lent(const lent&) = delete;
-    lent& operator=(const lent&) = delete;
-    ~lent() { request_access::release(std::move(call_)); }
+    explicit borrowed(const rpcrdma_request* pointer) noexcept : call_{take(pointer)} {}
+    borrowed(const borrowed&) = delete;
+    borrowed& operator=(const borrowed&) = delete;
+    ~borrowed() { request_access::release(std::move(call_)); }
 
     request* operator->() noexcept { return &call_; }
 
@@ -49,27 +49,31 @@ request_handler handler_of(rpcrdma_handler handler, void* user) {
 
 using namespace rpcrdma::detail::c;
 
-uint32_t rpcrdma_request_xid(const rpcrdma_request* request) { return lent(request)->xid(); }
-uint32_t rpcrdma_request_program(const rpcrdma_request* request) { return lent(request)->program(); }
-uint32_t rpcrdma_request_version(const rpcrdma_request* request) { return lent(request)->version(); }
-uint32_t rpcrdma_request_procedure(const rpcrdma_request* request) { return lent(request)->procedure(); }
-rpcrdma_auth rpcrdma_request_credential(const rpcrdma_request* request) { return view_of(lent(request)->credential()); }
-rpcrdma_auth rpcrdma_request_verifier(const rpcrdma_request* request) { return view_of(lent(request)->verifier()); }
+uint32_t rpcrdma_request_xid(const rpcrdma_request* request) { return borrowed(request)->xid(); }
+uint32_t rpcrdma_request_program(const rpcrdma_request* request) { return borrowed(request)->program(); }
+uint32_t rpcrdma_request_version(const rpcrdma_request* request) { return borrowed(request)->version(); }
+uint32_t rpcrdma_request_procedure(const rpcrdma_request* request) { return borrowed(request)->procedure(); }
+rpcrdma_auth rpcrdma_request_credential(const rpcrdma_request* request) {
+    return view_of(borrowed(request)->credential());
+}
+rpcrdma_auth rpcrdma_request_verifier(const rpcrdma_request* request) { return view_of(borrowed(request)->verifier()); }
 const rpcrdma_connection* rpcrdma_request_connection(const rpcrdma_request* request) {
-    return view_of(lent(request)->connection());
+    return view_of(borrowed(request)->connection());
 }
 rpcrdma_reader rpcrdma_request_arguments(const rpcrdma_request* request) {
-    return reader_of(lent(request)->arguments());
+    return reader_of(borrowed(request)->arguments());
 }
-bool rpcrdma_request_is_abandoned(const rpcrdma_request* request) { return lent(request)->is_abandoned(); }
+bool rpcrdma_request_is_abandoned(const rpcrdma_request* request) { return borrowed(request)->is_abandoned(); }
 
-size_t rpcrdma_request_max_results_bytes(const rpcrdma_request* request) { return lent(request)->max_results_bytes(); }
+size_t rpcrdma_request_max_results_bytes(const rpcrdma_request* request) {
+    return borrowed(request)->max_results_bytes();
+}
 size_t rpcrdma_request_write_chunk_bytes(const rpcrdma_request* request, size_t index) {
-    return lent(request)->write_chunk_bytes(index).value_or(0);
+    return borrowed(request)->write_chunk_bytes(index).value_or(0);
 }
 
 int rpcrdma_request_set_verifier(rpcrdma_request* request, rpcrdma_auth verifier) {
-    return guarded([&] { lent(request)->set_verifier(copy_of(verifier)); });
+    return guarded([&] { borrowed(request)->set_verifier(copy_of(verifier)); });
 }
 
 int rpcrdma_request_reply(rpcrdma_request* request, const rpcrdma_piece* results, size_t count) {
@@ -92,7 +96,7 @@ void rpcrdma_request_deny(rpcrdma_request* request, uint32_t auth_status) {
 void rpcrdma_request_drop(rpcrdma_request* request) { take(request).drop(); }
 
 int rpcrdma_request_peer(const rpcrdma_request* request, rpcrdma_peer** made) {
-    return guarded([&] { *made = new rpcrdma_peer{lent(request)->peer()}; });
+    return guarded([&] { *made = new rpcrdma_peer{borrowed(request)->peer()}; });
 }
 
 void rpcrdma_peer_free(rpcrdma_peer* peer) { delete peer; }

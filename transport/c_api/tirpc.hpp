@@ -3,6 +3,7 @@
 
 #include "transport/c_api/handles.hpp"
 #include "transport/net/socket_address.hpp"
+#include "transport/rpcbind/netid.hpp"
 
 #include <rpcrdma/auth.hpp>
 
@@ -10,7 +11,7 @@
 
 namespace rpcrdma::detail::c {
 
-/// It finishes what its client or server has left, and so must end after that.
+/// A loop whose destructor finishes what its client or server has left to do, so it must outlive them.
 struct own_loop : rpcrdma_loop {
     own_loop() = default;
     own_loop(const own_loop&) = delete;
@@ -20,14 +21,13 @@ struct own_loop : rpcrdma_loop {
     }
 };
 
-/// libtirpc wants it writable, and never writes to it. RFC 5665, section 5.1, has the names.
-inline char* netid_of(const address& where) noexcept {
+/// libtirpc wants a writable netid, and never writes to it.
+inline char* tirpc_netid_of(const address& where) noexcept {
     const bool is_ipv6 = where.host.find(':') != std::string::npos;
-    if (where.scheme == transport::tcp) { return const_cast<char*>(is_ipv6 ? "tcp6" : "tcp"); }
-    return const_cast<char*>(is_ipv6 ? "rdma6" : "rdma");
+    return const_cast<char*>(netid_of(where.scheme, is_ipv6));
 }
 
-/// Of one end of a connection.
+/// Converts the address of one end of a connection, which is numeric.
 inline socket_address socket_address_of(const address& end) {
     return socket_address::numeric(end.host, end.port).value_or(socket_address{});
 }

@@ -6,8 +6,8 @@
 
 namespace rpcrdma::detail {
 
-/// Deadlines, earliest first. Most calls have the same time limit. Theirs are stamped together, with one look at the
-/// clock, and stay in a list, which costs a fraction of a tree.
+/// Deadlines, earliest first. Most calls have the same time limit. Their deadlines are stamped together, with one
+/// read of the clock, and stay in a list, which costs a fraction of a tree.
 class deadline_queue {
     using own = boost::intrusive::tag<deadline_queue>;
     using plain = boost::intrusive::link_mode<boost::intrusive::normal_link>;
@@ -41,14 +41,14 @@ public:
         added.in_tree_ = true;
         tree_.insert(added);
     }
-    /// It never comes until it has been stamped.
+    /// Adds an entry that does not expire until stamp() has given it a deadline.
     void add_unstamped(entry& added) noexcept {
         ++size_;
         added.deadline_ = time_point::max();
         added.in_tree_ = false;
         list_.push_back(added);
     }
-    /// `deadline` is no earlier than the last time.
+    /// Gives `deadline` to every unstamped entry. It must be no earlier than that of the previous stamp().
     void stamp(time_point deadline) noexcept {
         for (auto each = list_.rbegin(); each != list_.rend() && each->deadline_ == time_point::max(); ++each) {
             each->deadline_ = deadline;
@@ -56,8 +56,11 @@ public:
     }
     void remove(entry& added) noexcept {
         --size_;
-        if (added.in_tree_) { return remove_from_tree(added); }
-        list_.erase(list_.iterator_to(added));
+        if (added.in_tree_) {
+            remove_from_tree(added);
+        } else {
+            list_.erase(list_.iterator_to(added));
+        }
     }
 
 private:

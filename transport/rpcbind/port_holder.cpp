@@ -13,7 +13,7 @@
 namespace rpcrdma::detail {
 namespace {
 
-/// The errno of binding a socket there, or 0.
+/// Returns the errno of binding a socket to `local`, or 0.
 int try_to_bind(int type, const socket_address& local) {
     const int probe = ::socket(local.family(), type | SOCK_CLOEXEC, 0);
     if (probe < 0 && errno == EAFNOSUPPORT) { return EADDRNOTAVAIL; }
@@ -77,7 +77,7 @@ port_holder holder_of(std::string_view netid, const socket_address& local) {
     if (is_ours(type, local.port())) { return port_holder::this_process; }
     // The socket under siw is the kernel's, even if the listener is ours.
     if (netid == "rdma" && uses_a_device()) { return port_holder::unknown; }
-    return port_holder::another;  // Also where we may not bind, and so cannot know better.
+    return port_holder::another;  // This includes a port that we may not bind, and so cannot test.
 }
 
 }  // namespace rpcrdma::detail

@@ -1,4 +1,5 @@
 #include "transport/net/socket_address.hpp"
+#include "transport/rpcbind/netid.hpp"
 #include "transport/rpcbind/port_holder.hpp"
 #include "transport/support/guard.hpp"
 #include "xdr/src/exceptions.hpp"
@@ -25,7 +26,7 @@ using clock = std::chrono::steady_clock;
 
 constexpr std::uint16_t rpcbind_port = 111;
 constexpr milliseconds local_timeout{2000};
-/// Of one version of one program. It has one for each netid.
+/// The most mappings that are read for one version of one program, which has one for each netid.
 constexpr std::size_t max_mappings = 64;
 
 /// libtirpc writes with write(), and an rpcbind that hangs up must not end the process.
@@ -57,7 +58,7 @@ xdrproc_t as_routine(Routine* routine) noexcept {
 
 bool_t put_nothing(XDR* /*stream*/, void* /*nothing*/) { return TRUE; }
 
-/// One call to version 3 of rpcbind, on a connection of its own.
+/// Makes one call to version 3 of rpcbind, on a connection of its own.
 std::error_code call_rpcbind(const sockaddr* server, socklen_t size, milliseconds timeout, rpcproc_t procedure,
                              xdrproc_t put, void* arguments, xdrproc_t get, void* results) {
     const int descriptor = ::socket(server->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -95,10 +96,6 @@ std::error_code change_local(rpcproc_t procedure, std::uint32_t program, std::ui
         return error;
     }
     return done != FALSE ? std::error_code{} : errc::rpcbind_refused;
-}
-
-std::string netid_of(transport scheme, bool ipv6) {
-    return std::string{scheme == transport::tcp ? "tcp" : "rdma"} + (ipv6 ? "6" : "");
 }
 
 /// A universal address ends with the two bytes of its port (RFC 5665, section 5.2.3.3).
@@ -167,20 +164,21 @@ detail::port_holder holder_of(const mapping& entry) {
     return local ? detail::holder_of(entry.netid, *local) : detail::port_holder::unknown;
 }
 
-/// What rpcbind is to hold for an address that a server has bound.
+/// Returns what rpcbind is to hold for an address that a server has bound.
 std::vector<mapping> mappings_for(const address& bound) {
     std::vector<std::string> hosts{bound.host.substr(0, bound.host.find('%'))};
     if (bound.host == "::") { hosts.emplace_back("0.0.0.0"); }
     std::vector<mapping> wanted;
     wanted.reserve(hosts.size());
     for (const std::string& host : hosts) {
-        wanted.push_back({netid_of(bound.scheme, host.find(':') != std::string::npos),
+        wanted.push_back({detail::netid_of(bound.scheme, host.find(':') != std::string::npos),
                           fmt::format("{}.{}.{}", host, bound.port / 256, bound.port % 256)});
     }
     return wanted;
 }
 
-/// The netids of `others` whose entries have to go before `wanted` can be set. Fails if a live server is in the way.
+/// Returns the netids of `others` whose entries must go before `wanted` can be set. Fails if a live server is in the
+/// way.
 result<std::vector<std::string>> stale_netids(const std::vector<mapping>& others, const std::vector<mapping>& wanted,
                                               bool beside) {
     std::vector<std::string> stale;
@@ -279,8 +277,8 @@ result<std::uint16_t> rpcbind_look_up(const address& server, std::uint32_t progr
             if (!failure) { failure = error ? error : wanted.failure; }
             continue;
         }
-        const auto found =
-            std::ranges::find(wanted.found, netid_of(server.scheme, each.family() == AF_INET6), &mapping::netid);
+        const std::string netid = detail::netid_of(server.scheme, each.family() == AF_INET6);
+        const auto found = std::ranges::find(wanted.found, netid, &mapping::netid);
         if (const auto port = found != wanted.found.end() ? port_of(found->where) : std::nullopt) { return *port; }
         failure = errc::not_registered;
     }

@@ -7,8 +7,8 @@
 
 namespace rpcrdma::detail {
 
-/// With every byte that is not printable ASCII as `\xNN`, so that a peer's text can neither forge a line nor drive a
-/// terminal.
+/// Returns `text` with every byte that is not printable ASCII as `\xNN`, so that a peer's text can neither forge a
+/// line nor drive a terminal.
 inline std::string printable(std::string_view text) {
     std::string out;
     for (const char each : text) {

@@ -8,7 +8,7 @@
 namespace rpcrdma::detail {
 
 /// A queue that, unlike std::deque, allocates nothing once it has been as long as it gets. Its user bounds it.
-/// It is on the way of every message, where boost::circular_buffer cost several times as much.
+/// It is on the path of every message, where boost::circular_buffer cost several times as much.
 template <class T>
 class fifo {
 public:
@@ -29,7 +29,7 @@ public:
         reserve(size() + 1);
         return ring_[end_++ & mask_];
     }
-    /// Moves as many as there are, or as fit. Returns how many.
+    /// Moves out as many entries as there are, or as fit. Returns how many.
     std::size_t pop_into(std::span<T> out) noexcept {
         out = out.first(std::min(out.size(), size()));
         for (std::size_t index = 0; index < out.size(); ++index) { out[index] = std::move((*this)[index]); }
@@ -52,7 +52,7 @@ private:
         end_ = count;
     }
 
-    std::vector<T> ring_;  // A power of two of them, or none.
+    std::vector<T> ring_;  // Its size is zero or a power of two.
     std::size_t mask_ = ~std::size_t{0};
     std::size_t first_ = 0;
     std::size_t end_ = 0;

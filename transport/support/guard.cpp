@@ -56,11 +56,11 @@ std::error_code caught_error() noexcept {
 }
 
 const char* caught_text() noexcept {
-    try {
-        throw;
-    } catch (const std::exception& thrown) { return thrown.what(); } catch (...) {
-        return "not a std::exception";
-    }
+    // clang-format off
+    try { throw; }
+    catch (const std::exception& thrown) { return thrown.what(); }
+    catch (...) { return "not a std::exception"; }
+    // clang-format on
 }
 
 result<xdr::bytes> take_from(const xdr::pool& memory, std::size_t size) noexcept {

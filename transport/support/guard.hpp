@@ -1,5 +1,5 @@
 #pragma once
-/// Exceptions end here, as error codes: those of a shortage, and whatever the user's code throws. Each way from a loop
+/// Exceptions end here, as error codes: those of a shortage, and whatever the user's code throws. Each path from a loop
 /// into a connection passes a guard, so an exception costs a call or that connection and never leaves the loop.
 
 #include <rpcrdma/error.hpp>
@@ -22,9 +22,9 @@ private:
     errc lacking_;
 };
 
-/// The errc of the shortage that an errno speaks of; otherwise that errno.
+/// Returns the errc of the shortage that an errno means, or else that errno.
 [[nodiscard]] std::error_code errno_error(int error_number) noexcept;
-/// For a system call that can fail only for want of descriptors or of memory.
+/// Throws the shortage behind a system call that can fail only for want of descriptors or of memory.
 [[noreturn]] void throw_shortage(int error_number);
 
 /// These two are for a catch block. The text lasts as long as the block.
@@ -47,7 +47,7 @@ void guarded(Connection& owner, void (Connection::*step)(),
     } catch (...) { (owner.*end)(caught_error()); }
 }
 
-/// As pool::try_take(), but it tells the pool's limit from the system's.
+/// Works as pool::try_take() does, but tells the pool's limit from the system's.
 [[nodiscard]] result<xdr::bytes> take_from(const xdr::pool& memory, std::size_t size) noexcept;
 
 }  // namespace rpcrdma::detail

@@ -19,7 +19,7 @@ const T& as_text(const T& value) noexcept {
     return value;  // NOLINT(bugprone-return-const-ref-from-parameter): it is used within the expression.
 }
 
-/// Turns nothing into text unless there is a sink. Without memory for the line, there is none.
+/// Logs one line. Nothing is formatted unless there is a sink, and the line is dropped if memory runs out.
 template <class... Values>
 void log(const log_sink& sink, log_level level,
          fmt::format_string<decltype(as_text(std::declval<const Values&>()))...> text,

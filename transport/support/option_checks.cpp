@@ -6,7 +6,7 @@ namespace rpcrdma::detail {
 namespace {
 
 constexpr std::uint32_t largest_message_bytes = 1U << 30U;
-/// A batch of Receives and a block for Sends, at the smallest thresholds.
+/// Room for a batch of Receives and a block for Sends, at the smallest thresholds.
 constexpr std::size_t min_pool_bytes = 256 * 1024;
 
 void check(bool in_range, errc code, const char* name) {

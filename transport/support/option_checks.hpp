@@ -1,5 +1,5 @@
 #pragma once
-/// Each throws a std::system_error that names the option that is out of range.
+/// Each check throws a std::system_error that names the option that is out of range.
 
 #include <rpcrdma/options.hpp>
 

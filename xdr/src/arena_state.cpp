@@ -7,7 +7,7 @@
 namespace rpcrdma::detail {
 
 arena_state::~arena_state() {
-    entries_.clear();  // Devices let go before the owner unmaps.
+    entries_.clear();  // Devices deregister the memory before the owner unmaps it.
     if (on_release_) { ignoring_exceptions(on_release_); }
 }
 
@@ -31,7 +31,7 @@ arena_state::attachment* arena_state::find(const void* domain) const noexcept {
 }
 
 void arena_state::detach(const void* domain) noexcept {
-    std::unique_ptr<attachment> leaving;  // Destroyed after the lock: it makes a system call.
+    std::unique_ptr<attachment> leaving;  // It is destroyed after the unlock, because that makes a system call.
     const std::lock_guard lock{mutex_};
     const auto found = std::ranges::find(entries_, domain, &entry::domain);
     if (found == entries_.end()) { return; }

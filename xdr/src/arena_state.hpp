@@ -10,14 +10,14 @@
 
 namespace rpcrdma::detail {
 
-/// What stands behind an arena: the memory, and the registrations that devices have made of it. The region owns
-/// them, so that none outlives the mapping. Safe to use from any thread.
+/// The shared state of an arena: the memory, and the memory regions (MRs) that devices have registered for it. The
+/// state owns the MRs, so that none outlives the mapping. It is safe to use from any thread.
 ///
-/// To remember a region without a lock, key it by address and keep `weak_from_this()`: that stops the address
-/// from being used again.
+/// To remember an arena without a lock, key it by the state's address and keep `weak_from_this()`: that stops the
+/// address from being used again.
 class arena_state : public std::enable_shared_from_this<arena_state> {
 public:
-    /// One protection domain's registration. Its destructor undoes it, on whichever thread ends the region.
+    /// One protection domain's MR. Its destructor deregisters it, on whichever thread destroys the arena.
     class attachment {
     public:
         virtual ~attachment() = default;
@@ -32,16 +32,16 @@ public:
     [[nodiscard]] std::span<std::byte> memory() const noexcept { return memory_; }
     [[nodiscard]] bool contains(const std::byte* data, std::size_t size) const noexcept;
 
-    /// Before anyone else sees the region: how its owner gives up memory that nobody uses, this region's or others'.
+    /// Sets how the owner frees idle memory, in this arena or in others. Call it before the arena is shared.
     void set_reclaimer(std::function<void()> reclaimer) noexcept { reclaimer_ = std::move(reclaimer); }
-    /// For a device that has run out of memory that it may lock. The caller holds no lock.
+    /// Frees idle memory, for a device that has hit the locked-memory limit. The caller holds no lock.
     void reclaim() const {
         if (reclaimer_) { reclaimer_(); }
     }
 
     /// Keeps `made` unless `domain` has an attachment already. Returns the one that it now has.
     attachment& attach(const void* domain, std::unique_ptr<attachment> made);
-    /// Valid until detach() or the end of the region. Null if there is none.
+    /// Returns the attachment of `domain`, or null. It is valid until detach() or the end of the arena.
     [[nodiscard]] attachment* find(const void* domain) const noexcept;
     void detach(const void* domain) noexcept;
 
@@ -58,7 +58,7 @@ private:
     std::vector<entry> entries_;
 };
 
-/// The region that `memory` lies in, or null.
+/// Returns the arena that `memory` lies in, or null.
 inline arena_state* arena_of(const xdr::bytes& memory) noexcept {
     return memory.owner() != nullptr ? bytes_access::arena_of(*memory.owner()) : nullptr;
 }

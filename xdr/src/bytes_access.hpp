@@ -4,12 +4,12 @@
 
 namespace rpcrdma::detail {
 
-/// The library's way into a slice.
+/// The library's access to the private members of a slice.
 struct bytes_access {
-    /// The arena that the memory lies in, or null.
+    /// Returns the arena that the memory lies in, or null.
     static arena_state* arena_of(const xdr::storage& owner) noexcept { return owner.arena_.get(); }
 
-    /// As first(), for a slice that is unique(), which spares an atomic instruction.
+    /// Returns `whole.first(size)` for a slice that is unique(), and saves an atomic instruction.
     static xdr::bytes first_of_unique(const xdr::bytes& whole, std::size_t size) noexcept {
         assert(whole.unique() && size <= whole.size());
         whole.owner_->references_.store(2, std::memory_order_relaxed);
@@ -22,7 +22,7 @@ struct bytes_access {
         made.owner_ = owner;
         return made;
     }
-    /// Leaves its reference counted, for adopt().
+    /// Detaches `held` from its owner but leaves the reference counted, for adopt().
     static void disown(xdr::bytes& held) noexcept { held.owner_ = nullptr; }
 };
 

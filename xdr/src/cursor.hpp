@@ -15,18 +15,18 @@
 
 namespace rpcrdma::detail {
 
-/// Which pieces of memory a device can put under one key.
+/// Which pieces of memory a device can put under one rkey.
 enum class joining : std::uint8_t {
-    touching,    ///< Those whose addresses touch: all that ibv_reg_mr() can do.
-    page_seams,  ///< Also one that ends on a page boundary with one that starts on another.
+    touching,    ///< Pieces whose addresses touch, which is all that ibv_reg_mr() can do.
+    page_seams,  ///< Those, and a piece that ends on a page boundary with one that starts on another.
     any,
 };
 
 struct run_limits {
     joining joins = joining::touching;
-    /// A power of two.
+    /// The page size, which is a power of two.
     std::uint32_t page_bytes = 4096;
-    /// The pages that one run may touch. At least 1.
+    /// How many pages one run may touch, which is at least 1.
     std::uint32_t max_pages = std::numeric_limits<std::uint32_t>::max();
 };
 
@@ -34,14 +34,14 @@ struct run_limits {
 class cursor {
 public:
     cursor() noexcept = default;
-    /// The `length` bytes from `position` on, which must all exist.
+    /// Covers the `length` bytes from `position` on, which must all exist.
     cursor(std::span<const xdr::bytes> pieces, std::size_t position, std::uint32_t length) noexcept
         : piece_{pieces.data()}, remaining_{length} {
         if (length == 0) { return; }
         for (; position >= piece_->size(); ++piece_) { position -= piece_->size(); }
         offset_ = static_cast<std::uint32_t>(position);
     }
-    /// All of one piece.
+    /// Covers all of one piece.
     explicit cursor(const xdr::bytes& piece) noexcept
         : piece_{&piece}, remaining_{static_cast<std::uint32_t>(piece.size())} {}
     explicit cursor(xdr::bytes&&) = delete;
@@ -49,12 +49,12 @@ public:
     [[nodiscard]] bool done() const noexcept { return remaining_ == 0; }
     [[nodiscard]] std::uint32_t remaining() const noexcept { return remaining_; }
 
-    /// The piece that holds the next byte.
+    /// Returns the piece that holds the next byte.
     [[nodiscard]] const xdr::bytes& piece() const noexcept {
         assert(!done());
         return *piece_;
     }
-    /// The bytes that come next, as far as they lie in one piece.
+    /// Returns the bytes that come next, as far as they lie in one piece.
     [[nodiscard]] std::span<std::byte> front() const noexcept {
         return {piece().data() + offset_, std::min<std::size_t>(piece_->size() - offset_, remaining_)};
     }
@@ -72,7 +72,7 @@ public:
     /// Takes the longest run that a device with these limits can register as one segment. It is never empty.
     cursor take_run(const run_limits& limits) noexcept;
 
-    /// How many runs take_run() would yield.
+    /// Counts the runs that take_run() would yield.
     [[nodiscard]] std::size_t count_runs(const run_limits& limits) const noexcept;
     /// Copies all that remains, and returns the address after it.
     std::byte* copy_to(std::byte* to) const noexcept {

@@ -45,7 +45,10 @@ void encoder::put_opaque(std::span<const bytes> pieces, std::uint32_t bound, pla
 }
 
 void encoder::put_encoded(const buffer& encoded) {
-    if (encoded.size() % word_bytes != 0) { return fail(errc::truncated); }
+    if (encoded.size() % word_bytes != 0) {
+        fail(errc::truncated);
+        return;
+    }
     const std::size_t start = size();
     for (const bytes& piece : encoded.pieces()) { put_piece(piece); }
     for (const buffer::item& item : encoded.items()) { mark(start + item.position, item.length); }

@@ -4,9 +4,10 @@
 
 namespace rpcrdma::detail {
 
-/// The library's way into an encoder.
+/// The library's access to the private members of an encoder.
 struct encoder_access {
-    /// All that has been encoded, if it is known to lie in one run, with no eligible item and no error. Else empty.
+    /// Returns all that has been encoded, if it is known to lie in one run, with no DDP-eligible item and no error.
+    /// Otherwise the result is empty.
     static std::span<const std::byte> flat(const xdr::encoder& out) noexcept {
         return out.is_flat_ ? std::span{out.open_, out.next_} : std::span<std::byte>{};
     }

@@ -15,7 +15,7 @@ constexpr std::string_view describe(errc code) noexcept {
     case bad_discriminant: return "a union has no arm for its discriminant";
     case too_deep: return "values are nested too deeply; use xdr::list for a linked list";
     case chunk_length_mismatch: return "a chunk's length disagrees with the length of the item that it carries";
-    case chunk_not_eligible: return "a Read chunk carries something that is not eligible for direct placement";
+    case chunk_not_eligible: return "a Read chunk carries something that is not DDP-eligible";
     case bad_value: return "a value is not allowed for its type";
     }
     return "unknown XDR error";

@@ -4,13 +4,13 @@
 
 namespace rpcrdma::detail {
 
-/// Thrown by a pool that is at its own limit, while the system may well have memory.
+/// A pool throws this at its own limit, while the system may well have memory.
 class pool_full final : public std::bad_alloc {
 public:
     [[nodiscard]] const char* what() const noexcept override { return "a pool of buffers is at its limit"; }
 };
 
-/// For a callback of the user's whose failure there is nobody to tell.
+/// Runs a user's callback whose failure cannot be reported to anyone.
 void ignoring_exceptions(const auto& callback) noexcept {
     try {
         callback();

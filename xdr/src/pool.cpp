@@ -84,7 +84,7 @@ public:
         return {taken, {taken.data, size}};
     }
 
-    /// The last handle has gone, so nothing is taken again.
+    /// Runs when the last handle has gone, so that no idle memory is kept from then on.
     void end() noexcept {
         const std::lock_guard lock{mutex_};
         options_.max_idle_bytes = 0;
@@ -117,8 +117,9 @@ private:
             : block_bytes{size_of_block}, size{count * stride} {
             const arena memory = map_arena(size);
             free.reserve(count);
-            while (count-- > 0) {
-                free.push_back(&blocks.emplace_back(*this, memory, memory.memory().data() + count * stride));
+            for (std::size_t left = count; left > 0; --left) {
+                std::byte* const start = memory.memory().data() + (left - 1) * stride;
+                free.push_back(&blocks.emplace_back(*this, memory, start));
             }
         }
         [[nodiscard]] bool idle() const noexcept { return free.size() == blocks.size(); }
@@ -127,7 +128,7 @@ private:
         std::size_t block_bytes;
         std::size_t size;
         std::deque<block> blocks;
-        std::vector<block*> free;  // Last in, first out: that block is the likeliest to be in cache.
+        std::vector<block*> free;  // A stack: the block returned last is the likeliest to be in cache.
         std::shared_ptr<state> lender;
         hook open_hook;
         hook idle_hook;
@@ -164,14 +165,14 @@ private:
     slab& add_slab_or_trim(std::size_t block_bytes) {
         try {
             return add_slab(block_bytes);
-        } catch (const detail::pool_full&) { throw; } catch (const std::bad_alloc&) {
-            trim_to(0);
-        }
+        } catch (const detail::pool_full&) {
+            throw;  // Trimming cannot help: idle slabs do not count against the pool's limit.
+        } catch (const std::bad_alloc&) { trim_to(0); }
         return add_slab(block_bytes);
     }
 
     void give_back(block& returned) noexcept {
-        std::shared_ptr<state> self;  // Perhaps the last reference, so it must outlive the lock.
+        std::shared_ptr<state> self;  // This may be the last reference, so it must outlive the lock.
         const std::lock_guard lock{mutex_};
         slab& parent = returned.from;
         slab_list& open = open_[class_of(parent.block_bytes)];
@@ -200,7 +201,7 @@ private:
     pool_options options_;
     mutable std::mutex mutex_;
     std::array<slab_list, class_of(max_block_bytes) + 1> open_;  // The slabs that have a free block.
-    list_by<&slab::idle_hook> idle_;                             // Oldest first.
+    list_by<&slab::idle_hook> idle_;                             // The idle slabs, oldest first.
     std::size_t mapped_bytes_ = 0;
     std::size_t idle_bytes_ = 0;
     std::size_t lent_bytes_ = 0;

@@ -1,5 +1,7 @@
 #include "xdr/src/tirpc_stream.hpp"
 
+#include "xdr/src/pad.hpp"
+
 #include <rpcrdma/xdr/tirpc.hpp>
 
 #include <algorithm>
@@ -9,14 +11,13 @@ namespace rpcrdma::detail {
 namespace {
 
 constexpr std::size_t first_block_bytes = 512;
-constexpr std::array<std::byte, xdr::word_bytes> zeros{};
 
-bool_t truth(bool value) noexcept { return value ? TRUE : FALSE; }
+bool_t to_bool_t(bool value) noexcept { return value ? TRUE : FALSE; }
 
 bool_t refuse(XDR* /*stream*/, auto... /*what*/) { return FALSE; }
 void keep(XDR* /*stream*/) {}
 
-/// A routine that gets null goes word by word instead.
+/// Returns null unless `start` is aligned. A routine that gets null goes word by word instead.
 std::int32_t* as_words(const std::byte* start) noexcept {
     const bool aligned = reinterpret_cast<std::uintptr_t>(start) % alignof(std::int32_t) == 0;
     return aligned ? reinterpret_cast<std::int32_t*>(const_cast<std::byte*>(start)) : nullptr;
@@ -47,13 +48,14 @@ const XDR::xdr_ops tirpc_writer::operations{
     .x_putlong =
         [](XDR* stream, const long* value) {
             std::byte* const word = of(stream).advance(xdr::word_bytes);
-            return truth(word != nullptr && xdr::store(word, static_cast<std::uint32_t>(*value)) != nullptr);
+            if (word != nullptr) { xdr::store(word, static_cast<std::uint32_t>(*value)); }
+            return to_bool_t(word != nullptr);
         },
     .x_getbytes = refuse<char*, u_int>,
     .x_putbytes = [](XDR* stream, const char* data,
-                     u_int size) { return truth(of(stream).put(std::as_bytes(std::span{data, size}))); },
+                     u_int size) { return to_bool_t(of(stream).put(std::as_bytes(std::span{data, size}))); },
     .x_getpostn = [](XDR* stream) { return static_cast<u_int>(of(stream).position()); },
-    .x_setpostn = [](XDR* stream, u_int position) { return truth(of(stream).move_to(position)); },
+    .x_setpostn = [](XDR* stream, u_int position) { return to_bool_t(of(stream).move_to(position)); },
     .x_inline =
         [](XDR* stream, u_int size) {
             return of(stream).next_ % xdr::word_bytes == 0 ? as_words(of(stream).advance(size)) : nullptr;
@@ -73,7 +75,7 @@ xdr::buffer tirpc_writer::finish() const {
         taken = offset;
         const std::size_t start = whole.size();
         whole.append(xdr::bytes::borrow(data));
-        whole.append(xdr::bytes::borrow(std::span{zeros}.first(xdr::pad_after(data.size()))));
+        whole.append(xdr::bytes::borrow(pad_for(data.size())));
         whole.mark_eligible(start, data.size());
     }
     whole.append(block_.slice(taken, next_ - taken));
@@ -83,7 +85,7 @@ xdr::buffer tirpc_writer::finish() const {
     return whole;
 }
 
-/// Null without memory. What a routine steps over is zero, so nothing stale can leave.
+/// Returns null if memory runs out. What a routine steps over is zeroed, so no stale byte is sent.
 std::byte* tirpc_writer::advance(std::size_t size) noexcept try {
     pad_owed_ = 0;
     const std::size_t end = next_ + size;
@@ -92,14 +94,20 @@ std::byte* tirpc_writer::advance(std::size_t size) noexcept try {
         std::ranges::copy(block_.span().first(written_), larger.data());
         block_ = std::move(larger);
     }
-    if (end > written_) { std::fill(block_.data() + std::exchange(written_, end), block_.data() + end, std::byte{0}); }
+    if (end > written_) {
+        std::fill(block_.data() + written_, block_.data() + end, std::byte{0});
+        written_ = end;
+    }
     return block_.data() + std::exchange(next_, end);
 } catch (const std::bad_alloc&) { return nullptr; }
 
 bool tirpc_writer::put(std::span<const std::byte> data) noexcept try {
-    if (std::exchange(pad_owed_, 0) == data.size()) { return true; }
+    const bool is_pad_of_item = pad_owed_ == data.size();
+    pad_owed_ = 0;
+    if (is_pad_of_item) { return true; }
     const bool at_end = next_ == written_ && next_ % xdr::word_bytes == 0;
-    if (const auto passed = at_end ? items_.find(data.data()) : std::nullopt) {
+    const auto passed = at_end ? items_.find(data.data()) : std::nullopt;
+    if (passed) {
         holes_.insert(holes_.end(), *passed, {next_, {}});
         holes_.push_back({next_, data});
         pad_owed_ = xdr::pad_after(data.size());
@@ -116,7 +124,7 @@ std::size_t tirpc_writer::position() const noexcept {
     return whole;
 }
 
-/// Anywhere but to the data of an item.
+/// Fails for a position inside the data of an item.
 bool tirpc_writer::move_to(std::size_t position) noexcept {
     for (const auto& [offset, data] : holes_) {
         if (position < offset) { break; }
@@ -133,18 +141,18 @@ const XDR::xdr_ops tirpc_reader::operations{
             const std::byte* const word = of(stream).words(xdr::word_bytes);
             // libtirpc's own streams do not extend the sign, and its routines count on that.
             if (word != nullptr) { *value = static_cast<long>(xdr::load<std::uint32_t>(word)); }
-            return truth(word != nullptr);
+            return to_bool_t(word != nullptr);
         },
     .x_putlong = refuse<const long*>,
     .x_getbytes = [](XDR* stream, char* data,
-                     u_int size) { return truth(of(stream).get(std::as_writable_bytes(std::span{data, size}))); },
+                     u_int size) { return to_bool_t(of(stream).get(std::as_writable_bytes(std::span{data, size}))); },
     .x_putbytes = refuse<const char*, u_int>,
     .x_getpostn = [](XDR* stream) { return static_cast<u_int>(of(stream).position_); },
     .x_setpostn =
         [](XDR* stream, u_int position) {
             tirpc_reader& self = of(stream);
-            return truth(position == self.position_ ||
-                         (position > self.position_ && self.words(position - self.position_) != nullptr));
+            if (position <= self.position_) { return to_bool_t(position == self.position_); }
+            return to_bool_t(self.words(position - self.position_) != nullptr);
         },
     .x_inline =
         [](XDR* stream, u_int size) {
@@ -161,7 +169,7 @@ void tirpc_reader::finish() noexcept {
     for (std::size_t left = items_.left(); left > 0; --left) { in_.skip_chunk(); }
 }
 
-/// Null, with the stream as it was, unless that many whole words come next.
+/// Returns null, and leaves the stream as it was, unless that many whole words come next.
 const std::byte* tirpc_reader::words(std::size_t size) noexcept {
     if (!spare_.empty() || size % xdr::word_bytes != 0 || size > in_.remaining()) { return nullptr; }
     position_ += size;
@@ -184,7 +192,8 @@ bool tirpc_reader::get(std::span<std::byte> to) noexcept {
     if (!in_.ok()) { return false; }
     std::ranges::copy(data, to.begin());
     const bool was_in_stream = !passed && in_.offset() > offset;
-    spare_ = {was_in_stream ? data.data() + data.size() : zeros.data(), xdr::pad_after(to.size())};
+    const auto pad = pad_for(to.size());
+    spare_ = was_in_stream ? std::span{data.data() + data.size(), pad.size()} : pad;
     return true;
 }
 
@@ -194,13 +203,19 @@ namespace rpcrdma::xdr {
 
 void encode_with(encoder& out, xdrproc_t routine, const void* value, std::span<const std::size_t> eligible) {
     detail::tirpc_writer writer{{value, eligible}};
-    if (routine(writer.stream(), const_cast<void*>(value)) == FALSE) { return out.fail(errc::bad_value); }
+    if (routine(writer.stream(), const_cast<void*>(value)) == FALSE) {
+        out.fail(errc::bad_value);
+        return;
+    }
     out.put_encoded(writer.finish());
 }
 
 void decode_with(decoder& in, xdrproc_t routine, void* value, std::span<const std::size_t> eligible) noexcept try {
     detail::tirpc_reader reader{in, {value, eligible}};
-    if (routine(reader.stream(), value) == FALSE) { return in.fail(errc::bad_value); }
+    if (routine(reader.stream(), value) == FALSE) {
+        in.fail(errc::bad_value);
+        return;
+    }
     reader.finish();
 } catch (...) { in.fail(errc::bad_value); }
 

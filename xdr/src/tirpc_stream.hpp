@@ -2,7 +2,7 @@
 /// libtirpc's streams over our buffer and our decoder.
 ///
 /// A routine does not say which of its opaques it is at. But it passes the address of each one's data, which is in its
-/// structure by then, also when it decodes. So an eligible item is known by that address.
+/// structure by then, also when it decodes. So a DDP-eligible item is known by that address.
 
 #include <rpcrdma/xdr/decoder.hpp>
 
@@ -20,7 +20,8 @@ public:
     item_finder() noexcept = default;
     item_finder(const void* value, std::span<const std::size_t> offsets) noexcept : value_{value}, offsets_{offsets} {}
 
-    /// If `data` is an item's: how many before it were empty or absent, and so were never passed.
+    /// If `data` is an item's, moves past it and returns how many items before it were empty or absent, and so never
+    /// met.
     [[nodiscard]] std::optional<std::size_t> find(const void* data) noexcept;
     [[nodiscard]] std::size_t left() const noexcept { return offsets_.size(); }
 
@@ -37,7 +38,7 @@ public:
     tirpc_writer& operator=(const tirpc_writer&) = delete;
 
     [[nodiscard]] XDR* stream() noexcept { return &stream_; }
-    /// All before the stream's position. It borrows the items' data.
+    /// Returns everything before the stream's position. The buffer borrows the items' data.
     [[nodiscard]] xdr::buffer finish() const;
 
 private:
@@ -61,7 +62,7 @@ private:
     std::size_t next_ = 0;
     std::size_t written_ = 0;  // The block holds nothing beyond this.
     std::vector<hole> holes_;
-    std::size_t pad_owed_ = 0;  // Of the last item. The routine is about to write it.
+    std::size_t pad_owed_ = 0;  // The pad of the last item, which the routine is about to write.
 };
 
 class tirpc_reader {
@@ -72,7 +73,7 @@ public:
     tirpc_reader& operator=(const tirpc_reader&) = delete;
 
     [[nodiscard]] XDR* stream() noexcept { return &stream_; }
-    /// Passes the Write chunks of the items that the routine never came to.
+    /// Skips the Write chunks of the items that the routine never reached.
     void finish() noexcept;
 
 private:
@@ -87,7 +88,7 @@ private:
     item_finder items_;
     bool takes_any_chunk_;
     std::size_t position_ = 0;
-    /// The decoder takes whole words, and this is what the routine has not asked for of the last.
+    /// The decoder takes whole words, and this is what the routine has not yet read of the last word.
     std::span<const std::byte> spare_;
 };
 

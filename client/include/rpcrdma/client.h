@@ -1,4 +1,4 @@
-/* A client, in C. common.h has the rules. */
+/* The C API's client. common.h has the rules that all functions follow. */
 #ifndef RPCRDMA_CLIENT_H
 #define RPCRDMA_CLIENT_H
 
@@ -12,10 +12,10 @@ extern "C" {
  * ends the calls; after that they wait for the server to come back, each until its own deadline. */
 typedef struct rpcrdma_client rpcrdma_client;
 
-/* `url` is such as "rdma://filer" or "tcp://[::1]:2049". Fails for a malformed one, or an option out of range. */
+/* `url` looks like "rdma://filer" or "tcp://[::1]:2049". Fails for a malformed URL, or an option out of range. */
 RPCRDMA_API int rpcrdma_client_new(rpcrdma_loop* loop, const char* url, uint32_t program, uint32_t version,
                                    const rpcrdma_options* options, rpcrdma_client** made);
-/* Does not block. Its calls then end, from its loop, with RPCRDMA_CLOSED or RPCRDMA_CLOSED_UNSENT. */
+/* This does not block. The client's calls then end, from its loop, with RPCRDMA_CLOSED or RPCRDMA_CLOSED_UNSENT. */
 RPCRDMA_API void rpcrdma_client_free(rpcrdma_client* client);
 
 /* Starts a call. Unless this fails, `on_reply` runs, but never inside this function. The array may go at once, and
@@ -23,18 +23,19 @@ RPCRDMA_API void rpcrdma_client_free(rpcrdma_client* client);
 RPCRDMA_API int rpcrdma_client_call(rpcrdma_client* client, uint32_t procedure, const rpcrdma_piece* arguments,
                                     size_t count, const rpcrdma_call_options* options, rpcrdma_on_reply on_reply,
                                     void* user);
-/* Connects now, to learn of a failure before the first call. `on_done` runs likewise. */
+/* Connects now, to learn of a failure before the first call. Unless this fails, `on_done` runs, but never inside this
+ * function. */
 RPCRDMA_API int rpcrdma_client_connect(rpcrdma_client* client, void (*on_done)(int error, void* user), void* user);
-/* Serves calls back from the server (RFC 8167). Fails with -EINVAL for a version that is served already. */
+/* Serves callbacks from the server (RFC 8167). Fails with -EINVAL for a version that is served already. */
 RPCRDMA_API int rpcrdma_client_serve(rpcrdma_client* client, uint32_t program, uint32_t version,
                                      rpcrdma_handler handler, void* user);
 
-/* The first that is open, or NULL. It lasts until the loop next runs, or the callback that asked returns. */
+/* Returns the first open connection, or NULL. It lasts until the loop next runs, or the callback that asked returns. */
 RPCRDMA_API const rpcrdma_connection* rpcrdma_client_connection(const rpcrdma_client* client);
-/* Why the last connection ended or could not be made, which is what lies behind RPCRDMA_CONNECTION_LOST; or NULL.
+/* Returns why the last connection ended or could not be made, or NULL. That is the cause of RPCRDMA_CONNECTION_LOST.
  * It lasts as the text of rpcrdma_strerror() does. */
 RPCRDMA_API const char* rpcrdma_client_last_failure(const rpcrdma_client* client);
-/* The caller gives the text to free(). */
+/* Formats the statistics as text, which the caller must free(). */
 RPCRDMA_API int rpcrdma_client_statistics(const rpcrdma_client* client, rpcrdma_format format, char** made);
 
 #ifdef __cplusplus

@@ -39,13 +39,13 @@ public:
     RPCRDMA_SAME_BOOST
     client(executor_type executor, const address& server, std::uint32_t program, std::uint32_t version,
            const client_options& options = {});
-    /// With a connection to each of one server's addresses.
+    /// Makes a client with a connection to each of one server's addresses.
     RPCRDMA_SAME_BOOST
     client(executor_type executor, const std::vector<address>& server, std::uint32_t program, std::uint32_t version,
            const client_options& options = {});
     client(client&&) noexcept = default;
     client& operator=(client&& other) noexcept;
-    /// Closes it, and does not block. The executor's context must still exist.
+    /// Closes the client, and does not block. The executor's context must still exist.
     ~client();
 
     [[nodiscard]] executor_type get_executor() const noexcept { return executor_; }
@@ -54,7 +54,7 @@ public:
     /// Borrowed memory in the arguments, and the buffers of `options.into`, must last until then. The server can
     /// reach none of it afterwards, however the call ended. may_have_run() tells whether it is safe to call again.
     ///
-    /// Cancellation, from the client's executor: any kind ends a call that the server cannot have seen, and `terminal`
+    /// Cancel only from the client's executor. Any kind ends a call that the server cannot have seen, and `terminal`
     /// ends any call, which may cost its connection. It then completes with `operation_aborted`.
     template <class Arguments, class Results,
               boost::asio::completion_token_for<void(boost::system::error_code, reply<Results>)> Token>
@@ -81,11 +81,11 @@ public:
             [this](auto handler) { connect(detail::posting_receiver(std::move(handler), executor_)); }, token);
     }
 
-    /// Serves calls back from the server (RFC 8167), on the client's executor. A client that serves anything connects
+    /// Serves callbacks from the server (RFC 8167), on the client's executor. A client that serves anything connects
     /// again by itself when it has lost a connection. Throws std::invalid_argument for an empty handler, or a version
     /// that is served already.
     void serve(std::uint32_t program, std::uint32_t version, request_handler handler);
-    /// The same for every program and version that serve() does not name.
+    /// Serves callbacks, as serve() does, to every program and version that serve() does not name.
     void serve_others(request_handler handler);
 
     /// Ends every call, and refuses later ones: with errc::closed if it was sent, and else with errc::closed_unsent.
@@ -99,11 +99,11 @@ public:
             [this](auto handler) { shut_down(detail::posting_receiver(std::move(handler), executor_)); }, token);
     }
 
-    /// The first that is open. Empty while there is no open connection.
+    /// Describes the first open connection. The result is empty while there is none.
     [[nodiscard]] std::optional<connection_info> connection() const;
-    /// How many calls the server lets us have in flight on that connection now, or 0.
+    /// Returns how many calls the server lets us have in flight on that connection now, or 0.
     [[nodiscard]] std::uint32_t granted_credits() const noexcept;
-    /// Why the last connection ended or could not be made. It is what lies behind errc::connection_lost.
+    /// Returns why the last connection ended or could not be made, which is the cause of errc::connection_lost.
     [[nodiscard]] std::error_code last_failure() const noexcept;
     [[nodiscard]] snapshot statistics() const;
 

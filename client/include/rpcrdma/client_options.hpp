@@ -9,18 +9,19 @@ inline constexpr std::uint32_t max_client_connections = 256;
 
 struct client_options {
     connection_options connection = {};
-    /// Of a call that names none.
+    /// The timeout of a call that sets none of its own.
     std::chrono::milliseconds call_timeout{60'000};
     opaque_auth credential = {};
     /// The calls that may be under way at once, those that wait for a credit included.
     std::size_t max_calls = 65536;
     /// Ends a Write chunk of odd length with a 4-byte segment, as Linux does, for servers that write the XDR pad.
-    /// That segment is the one thing that stays open to the server between calls.
+    /// That segment is the one thing that stays registered for the server between calls.
     bool write_pad = true;
     /// Uses several Read or Write chunks in a call, and both together with a position-zero or Reply chunk.
     /// RFC 8166 allows that, and it can save copies, but Linux's server gets these forms wrong.
     bool all_chunk_forms = false;
-    /// As Linux's `nconnect`, and at least one for each of the server's addresses. Each call takes the least loaded.
+    /// The number of connections, as Linux's `nconnect`. Each of the server's addresses gets at least one.
+    /// Each call takes the least loaded.
     std::uint32_t connections = 1;
     /// How many connections one call may be lost with, so that a call that breaks each does not do so for ever.
     std::uint32_t max_sends = 8;
@@ -29,12 +30,12 @@ struct client_options {
     std::chrono::milliseconds min_reconnect_delay{20};
     std::chrono::milliseconds max_reconnect_delay{3000};
     /// A connection that has had no reply for this long gets a NULL call, and is closed unless that is answered in
-    /// as long again. Zero never asks.
+    /// as long again. Zero turns this off.
     std::chrono::milliseconds keep_alive{0};
     /// On `tcp`, connects from a port below 1024, as NFS servers ask by default. It needs CAP_NET_BIND_SERVICE.
     bool reserved_port = false;
-    /// Hears on the client's executor why a connection was lost or could not be made, before the next attempt.
-    /// It may close or destroy the client. An exception from it is logged.
+    /// Runs on the client's executor with the reason why a connection was lost or could not be made, before the next
+    /// attempt. It may close or destroy the client. An exception from it is logged.
     std::function<void(std::error_code)> on_disconnect = {};
 };
 

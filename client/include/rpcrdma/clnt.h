@@ -10,9 +10,9 @@
 extern "C" {
 #endif
 
-/* In place of clnt_create(). It connects to a URL such as "rdma://filer", which blocks, and connects again by itself.
- * On failure it returns NULL and sets `rpc_createerr`, and rpcrdma_last_error() has the cause and the cure; so it has
- * after a call that fails. The options are copied, and may be NULL. End it with clnt_destroy().
+/* Replaces clnt_create(). It connects to a URL such as "rdma://filer", which blocks, and connects again by itself.
+ * On failure it returns NULL and sets `rpc_createerr`, and rpcrdma_last_error() has the cause and the cure, as it
+ * does after a call that fails. The options are copied, and may be NULL. End it with clnt_destroy().
  *
  * Threads may share it, and then take turns. It starts with AUTH_NONE in `cl_auth`. clnt_control() knows the timeout,
  * the XID, the program, the version and the server's address. Every call on RDMA has a reply, so one with a timeout of

@@ -10,7 +10,7 @@
 
 namespace rpcrdma {
 
-/// Any other number passes through as it is.
+/// The flavors that have a name here. Any other number passes through as it is.
 enum class auth_flavor : std::uint32_t { none = 0, sys = 1, rpcsec_gss = 6 };
 
 inline constexpr std::uint32_t max_auth_bytes = 400;
@@ -35,15 +35,15 @@ enum class auth_status : std::uint32_t {
 /// Who the caller says it is. Nothing proves it.
 struct auth_sys {
     std::uint32_t stamp = 0;
-    std::string machine_name = {};  ///< At most 255 bytes.
+    std::string machine_name = {};  ///< It has at most 255 bytes.
     std::uint32_t uid = 0;
     std::uint32_t gid = 0;
-    std::vector<std::uint32_t> groups = {};  ///< At most 16.
+    std::vector<std::uint32_t> groups = {};  ///< There are at most 16.
 
     bool operator==(const auth_sys&) const = default;
 };
 
-/// Fails with xdr::errc::too_long.
+/// Encodes an AUTH_SYS credential. Fails with xdr::errc::too_long.
 RPCRDMA_API result<opaque_auth> make_credential(const auth_sys& identity);
 /// Fails with errc::auth_error for another flavor, and with an xdr::errc for a malformed body.
 RPCRDMA_API result<auth_sys> decode_auth_sys(const opaque_auth& credential);

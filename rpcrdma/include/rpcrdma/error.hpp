@@ -96,7 +96,7 @@ RPCRDMA_API const std::error_category& error_category() noexcept;
 inline std::error_code make_error_code(errc code) noexcept { return {static_cast<int>(code), error_category()}; }
 
 /// Whether the server may have run a call that ended with `error`. If not, it is always safe to call again.
-/// True for a call that was cancelled.
+/// It is true for a call that was cancelled.
 RPCRDMA_API bool may_have_run(std::error_code error) noexcept;
 
 }  // namespace rpcrdma

@@ -1,6 +1,6 @@
 #pragma once
-/// NFS version 3 (RFC 1813) and its binding to RDMA (RFC 8267, section 4). The types say which four items are eligible
-/// for direct placement, and each procedure how large its reply can be.
+/// NFSv3 (RFC 1813) and its binding to RDMA (RFC 8267, section 4). The types say which four items are DDP-eligible,
+/// and each procedure how large its reply can be.
 
 #include <rpcrdma/procedure.hpp>
 #include <rpcrdma/xdr/types.hpp>
@@ -79,7 +79,7 @@ struct device_number {
     std::uint32_t minor_number = 0;
 };
 
-/// fattr3.
+/// The RFC's fattr3.
 struct attributes {
     file_type type = file_type::regular;
     std::uint32_t mode = 0;
@@ -103,7 +103,7 @@ struct pre_attributes {
     timestamp changed = {};
 };
 
-/// wcc_data.
+/// The RFC's wcc_data.
 struct change {
     std::optional<pre_attributes> before = {};
     post_attributes after = {};
@@ -112,7 +112,7 @@ struct change {
 using new_time = xdr::union_of<time_source, xdr::arm<xdr::none, time_source::unchanged, time_source::server>,
                                xdr::arm<timestamp, time_source::client>>;
 
-/// sattr3.
+/// The RFC's sattr3.
 struct new_attributes {
     std::optional<std::uint32_t> mode = {};
     std::optional<std::uint32_t> uid = {};
@@ -122,7 +122,7 @@ struct new_attributes {
     new_time modified = {};
 };
 
-/// diropargs3.
+/// The RFC's diropargs3.
 struct place {
     handle directory = {};
     std::string name = {};
@@ -145,7 +145,7 @@ struct access_args {
     std::uint32_t wanted = 0;
 };
 
-/// Of READ and of COMMIT.
+/// The arguments of READ and of COMMIT.
 struct range_args {
     handle file = {};
     std::uint64_t offset = 0;
@@ -211,7 +211,7 @@ struct readdirplus_args {
     handle directory = {};
     std::uint64_t cookie = 0;
     verifier cookie_verifier = {};
-    /// For the file ids, names and cookies alone.
+    /// The limit for the file ids, names and cookies alone.
     std::uint32_t max_name_bytes = 0;
     std::uint32_t max_bytes = 0;
 };
@@ -250,14 +250,14 @@ struct write_ok {
     verifier write_verifier = {};
 };
 
-/// Of CREATE, MKDIR, SYMLINK and MKNOD.
+/// The results of a successful CREATE, MKDIR, SYMLINK or MKNOD.
 struct create_ok {
     std::optional<handle> object = {};
     post_attributes of_object = {};
     change of_directory = {};
 };
 
-/// Of SETATTR, REMOVE and RMDIR.
+/// The results of SETATTR, REMOVE and RMDIR.
 struct change_result {
     status code = status::ok;
     change changed = {};
@@ -341,9 +341,9 @@ struct commit_ok {
 
 // Procedures. Those that name no bound have replies of at most 280 bytes, which the default covers.
 
-/// A status and post_attributes.
+/// The size of a status and post_attributes.
 inline constexpr std::uint32_t status_and_attributes_bytes = 92;
-/// The results of a READ, without its data.
+/// The size of a READ's results, without its data.
 inline constexpr std::uint32_t read_overhead_bytes = status_and_attributes_bytes + 12;
 
 /// The count covers all but the status, and a failure may be larger than a tiny count.
@@ -383,7 +383,8 @@ inline constexpr procedure<handle, outcome<fsinfo_ok, post_attributes>> fsinfo{.
 inline constexpr procedure<handle, outcome<pathconf_ok, post_attributes>> pathconf{.number = 20, .idempotent = true};
 inline constexpr procedure<range_args, outcome<commit_ok, change>> commit{.number = 21, .idempotent = true};
 
-/// Those that change something, and so belong in a server's reply cache. A WRITE that ran again could undo a later one.
+/// The procedures that change something, and so belong in a server's reply cache.
+/// A WRITE that ran again could undo a later one.
 inline constexpr std::array changing_procedures{setattr.number, write.number, create.number, mkdir.number,
                                                 symlink.number, mknod.number, remove.number, rmdir.number,
                                                 rename.number,  link.number};

@@ -17,7 +17,7 @@ inline constexpr std::size_t max_eligible_results = 4;
 struct reply_bound {
     /// The encoded results, less the data and pads of those counted below.
     std::uint32_t other_bytes = 0;
-    /// The data of each eligible result, in order. Any further ones count as `other_bytes`.
+    /// The data of each DDP-eligible result, in order. Any further ones count as `other_bytes`.
     std::array<std::uint32_t, max_eligible_results> eligible_bytes = {};
 };
 
@@ -28,15 +28,15 @@ struct procedure {
     using results_type = Results;
 
     std::uint32_t number = 0;
-    /// reply_bound::other_bytes. The default fits inline on every connection.
+    /// The value of reply_bound::other_bytes. The default fits inline on every connection.
     std::uint32_t max_reply_bytes = 512;
-    /// Replaces that where the size depends on the arguments, as for a READ or a READDIR.
+    /// Replaces `max_reply_bytes` where the size depends on the arguments, as for a READ or a READDIR.
     reply_bound (*bound)(const Arguments&) = nullptr;
-    /// Running it twice does no harm, so a call whose connection is lost is sent again, with the same XID.
+    /// Whether running it twice does no harm. If so, a call whose connection is lost is sent again, with the same XID.
     bool idempotent = false;
 };
 
-/// For callers with XDR code of their own: the arguments go as they are, and the results come undecoded.
+/// A procedure for callers with XDR code of their own: the arguments go as they are, and the results come undecoded.
 using raw_procedure = procedure<xdr::buffer, xdr::message>;
 
 }  // namespace rpcrdma

@@ -28,7 +28,7 @@ struct reply_header {
     auth_status auth = auth_status::ok;
 };
 
-/// The end of a call. After an error the results hold their default value.
+/// The outcome of a call. After an error the results hold their default value.
 /// It owns the memory that views in the results point into; `xdr::bytes` in them also keep theirs alive alone.
 template <class Results>
 class reply {

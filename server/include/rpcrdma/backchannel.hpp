@@ -7,7 +7,7 @@
 
 namespace rpcrdma {
 
-/// Calls one program of a client over the client's own connection (RFC 8167). Safe to use from any thread.
+/// Calls one program of a client over the client's own connection (RFC 8167). It is safe to use from any thread.
 class backchannel {
 public:
     using executor_type = boost::asio::any_io_executor;
@@ -18,8 +18,8 @@ public:
 
     [[nodiscard]] executor_type get_executor() const noexcept { return executor_; }
 
-    /// As peer::call(), but completes with `void(boost::system::error_code, reply<Results>)`, and never inside this
-    /// function. It cannot be cancelled.
+    /// Works as peer::call() does, but completes with `void(boost::system::error_code, reply<Results>)`, and never
+    /// inside this function. It cannot be cancelled.
     template <class Arguments, class Results,
               boost::asio::completion_token_for<void(boost::system::error_code, reply<Results>)> Token>
     auto async_call(const procedure<Arguments, Results>& called, std::type_identity_t<Arguments> arguments,

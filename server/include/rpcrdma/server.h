@@ -1,4 +1,4 @@
-/* A server, in C. common.h has the rules. */
+/* The C API's server. common.h has the rules that all functions follow. */
 #ifndef RPCRDMA_SERVER_H
 #define RPCRDMA_SERVER_H
 
@@ -8,9 +8,8 @@
 extern "C" {
 #endif
 
-/* Serves programs on any number of addresses. Connections are dealt among its loops in turn, so with several loops,
- * each run by a thread of its own, handlers run at the same time. Its functions may run on any thread, one at a time.
- */
+/* Serves programs on any number of addresses. Connections go to its loops round-robin, so with several loops, each
+ * run by a thread of its own, handlers run at the same time. Its functions may run on any thread, one at a time. */
 typedef struct rpcrdma_server rpcrdma_server;
 
 /* Fails for an option that is out of range. */
@@ -23,11 +22,11 @@ RPCRDMA_API void rpcrdma_server_free(rpcrdma_server* server);
  * These three fail with -EINVAL after the first rpcrdma_server_listen(), or for what is served already. */
 RPCRDMA_API int rpcrdma_server_serve(rpcrdma_server* server, uint32_t program, uint32_t version,
                                      rpcrdma_handler handler, void* user);
-/* The same, with procedures that must not run twice. A call to one that comes again gets the reply of the first. */
+/* Also names procedures that must not run twice. A retransmitted call to one gets the cached reply. */
 RPCRDMA_API int rpcrdma_server_serve_cached(rpcrdma_server* server, uint32_t program, uint32_t version,
                                             const uint32_t* procedures, size_t count, rpcrdma_handler handler,
                                             void* user);
-/* For every program and version that the others do not name. */
+/* Serves every program and version that the others do not name. */
 RPCRDMA_API int rpcrdma_server_serve_others(rpcrdma_server* server, rpcrdma_handler handler, void* user);
 
 /* Binds a URL such as "rdma://[::]:20049" at once. A host name is looked up here, which blocks. Port 0 is any free

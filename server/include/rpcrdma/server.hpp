@@ -18,7 +18,7 @@ namespace detail {
 class server_core;
 }
 
-/// Serves programs on any number of addresses. Connections are dealt among its executors in turn, and each stays on
+/// Serves programs on any number of addresses. Connections go to its executors round-robin, and each stays on
 /// its own for life, so with several executors handlers run at the same time. Each executor is single-threaded or a
 /// strand. The server's own functions may run on any thread, one at a time; those that are not noexcept may throw
 /// std::bad_alloc. One that has been moved from can only be assigned to or destroyed.
@@ -33,22 +33,23 @@ public:
     explicit server(const std::vector<executor_type>& executors, const server_options& options = {});
     server(server&&) noexcept;
     server& operator=(server&&) noexcept;
-    /// Closes it. The executors' contexts must still exist.
+    /// Closes the server. The executors' contexts must still exist.
     ~server();
 
-    /// Before the first listen(); after it this throws std::logic_error. Other programs get PROG_UNAVAIL, and other
-    /// versions PROG_MISMATCH. Procedure 0 reaches the handler like any other. The server keeps the handler until its
-    /// last connection has closed. Throws std::invalid_argument for an empty one, or a version that is served already.
+    /// Call this before the first listen(); after that it throws std::logic_error. Other programs get PROG_UNAVAIL, and
+    /// other versions PROG_MISMATCH. Procedure 0 reaches the handler like any other. The server keeps the handler until
+    /// its last connection has closed. Throws std::invalid_argument for an empty one, or a version that is served
+    /// already.
     void serve(std::uint32_t program, std::uint32_t version, request_handler handler,
                const service_options& options = {});
-    /// The same for every program and version that serve() does not name, as a proxy needs.
+    /// Serves, by the same rules, every program and version that serve() does not name, as a proxy needs.
     void serve_others(request_handler handler);
 
     /// Binds at once, and returns what it bound. `rdma://` with a wildcard address binds `verbs` if there is a device,
     /// and `iwarp` too if the port is still free. `[::]` takes IPv4 as well. A host name is looked up here, which
     /// blocks. Throws std::system_error.
     std::vector<address> listen(std::string_view url);
-    /// The same, but it returns the error.
+    /// Works as listen() does, but returns the error.
     [[nodiscard]] result<std::vector<address>> try_listen(const address& local);
 
     /// Starts no more handlers, and does not block. Each executor then drops its listeners and connections, after
@@ -75,7 +76,7 @@ public:
             [this](auto handler) { take_snapshot(detail::posting_receiver(std::move(handler), executor_)); }, token);
     }
 
-    /// The first.
+    /// Returns the first executor.
     [[nodiscard]] executor_type get_executor() const noexcept { return executor_; }
 
 private:

@@ -7,11 +7,12 @@
 
 namespace rpcrdma {
 
+/// The limits of the reply cache.
 /// When it is full, the host that holds most loses its oldest reply, so no host can push out another's equal share.
 struct reply_cache_options {
     std::size_t max_replies = 65536;
     std::size_t max_bytes = 32 << 20;
-    /// From a call's arrival. A client that has restarted may use an XID again.
+    /// How long a reply is kept, from its call's arrival. A client that has restarted may use an XID again.
     std::chrono::seconds lifetime{300};
 };
 
@@ -29,13 +30,13 @@ struct server_options {
     std::size_t max_connections = 4096;
     /// The Read chunks that one connection may be fetching at once. A larger call is fetched alone.
     std::size_t max_fetch_bytes = 16 << 20;
-    /// The Read chunks of all connections together, from their fetch until their call is answered. Lowered to half of
-    /// `max_pool_bytes`. Further calls with chunks wait their turn.
+    /// The Read chunks of all connections together, from their fetch until their call is answered. This is lowered to
+    /// half of `max_pool_bytes`. Further calls with chunks wait their turn.
     std::size_t max_fetched_bytes = 256 << 20;
-    /// Asked on the connection's executor, once for each Read chunk of a call whose RPC header came inline.
+    /// This is called on the connection's executor, once for each Read chunk of a call whose RPC header came inline.
     chunk_placer place_chunk = {};
     reply_cache_options reply_cache = {};
-    /// Asked on the executor of each new connection, which is closed before any call if the answer is no.
+    /// This is called on the executor of each new connection, which is closed before any call if the answer is no.
     /// An exception from it counts as no.
     std::function<bool(const connection_info&)> admit = {};
 };

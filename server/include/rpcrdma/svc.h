@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-/* In place of svctcp_create(). It listens at a URL such as "rdma://[::]:20049", beside libtirpc's own sockets, and
+/* Replaces svctcp_create(). It listens at a URL such as "rdma://[::]:20049", beside libtirpc's own sockets, and
  * `xp_port` is the port that it bound. On failure it returns NULL, and rpcrdma_last_error() has the cause and the cure.
  * The options are copied, and may be NULL. End it with svc_destroy().
  *

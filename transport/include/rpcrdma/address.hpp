@@ -39,7 +39,7 @@ struct address {
 /// Reads `scheme://host[:port][/]`, with an IPv6 address in brackets.
 /// Fails with errc::bad_scheme, errc::bad_port or errc::bad_address.
 RPCRDMA_API result<address> parse_address(std::string_view url);
-/// The URL that parse_address() reads back.
+/// Returns the URL that parse_address() reads back.
 RPCRDMA_API std::string to_string(const address& where);
 
 }  // namespace rpcrdma

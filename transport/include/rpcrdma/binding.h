@@ -1,4 +1,4 @@
-/* For the libtirpc face: which items of a procedure may travel in chunks of their own, and how large its results can be
+/* Bindings for the libtirpc API: which items of a procedure are DDP-eligible, and how large its results can be
  * (RFC 8166, section 6). Client and server take the same bindings. None is needed: without one a client offers a Reply
  * chunk of RPCRDMA_OPT_CLNT_REPLY_BYTES, and a server takes any opaque or string from a Read chunk, and uses no Write
  * chunk.
@@ -25,7 +25,7 @@ RPCRDMA_API int rpcrdma_bind_result(rpcrdma_options* options, uint32_t program, 
  * data of each of those. `item_bytes` starts as zeros. */
 typedef uint32_t (*rpcrdma_bound)(const void* arguments, uint32_t item_bytes[4]);
 
-/* Only a client uses it, and offers Write chunks only with one. */
+/* Sets the reply bound. Only a client uses it, and offers Write chunks only with one. */
 RPCRDMA_API int rpcrdma_bind_bound(rpcrdma_options* options, uint32_t program, uint32_t version, uint32_t procedure,
                                    rpcrdma_bound bound);
 

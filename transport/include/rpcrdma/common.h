@@ -1,4 +1,4 @@
-/* What the C face's clients and servers have in common: errors, the loop and options.
+/* What the C API's clients and servers have in common: errors, the loop and options.
  *
  * These rules hold in all its headers.
  * - A function that returns `int` returns 0 or an error. One that makes an object leaves it in its last argument.
@@ -52,10 +52,10 @@ enum {
     RPCRDMA_REPLIES_CUT = 141
 };
 
-/* The cause and the cure. The text lasts until this thread next calls this function. */
+/* Returns the error's cause and its cure. The text lasts until this thread next calls this function. */
 RPCRDMA_API const char* rpcrdma_strerror(int error);
-/* The same for the last function that returned an error on this thread, with what it was about, such as an option's
- * name. It lasts until the next such error. */
+/* Returns the cause and the cure of the last error that a function returned on this thread, with what it was about,
+ * such as an option's name. The text lasts until the next such error. */
 RPCRDMA_API const char* rpcrdma_last_error(void);
 /* Whether the server may have run a call that ended like this. If not, it is always safe to call again. */
 RPCRDMA_API bool rpcrdma_may_have_run(int error);
@@ -65,21 +65,21 @@ typedef struct rpcrdma_loop rpcrdma_loop;
 
 RPCRDMA_API int rpcrdma_loop_new(rpcrdma_loop** made);
 /* Free its clients and servers first. What they have left to do, callbacks included, is done here without waiting.
- * Not from a callback. */
+ * Do not call this from a callback. */
 RPCRDMA_API void rpcrdma_loop_free(rpcrdma_loop* loop);
-/* A descriptor for poll() or epoll, level-triggered, that is readable whenever rpcrdma_loop_run() has work. It covers
- * timers too. It is the loop's, so neither read nor close it. Returns it, or a negative errno. */
+/* Returns a descriptor for poll() or epoll, or a negative errno. It is level-triggered, and readable whenever
+ * rpcrdma_loop_run() has work, timers included. It is the loop's, so neither read nor close it. */
 RPCRDMA_API int rpcrdma_loop_fd(rpcrdma_loop* loop);
 /* Waits for work for at most `timeout_ms`, or without limit if that is negative, and does a bounded amount. It may
  * return having done nothing, as after a signal. Fails with -EDEADLK inside a callback. */
 RPCRDMA_API int rpcrdma_loop_run(rpcrdma_loop* loop, int timeout_ms);
-/* Has the loop call `work` once. Safe from any thread, but not from a signal handler. */
+/* Has the loop call `work` once. It is safe from any thread, but not from a signal handler. */
 RPCRDMA_API int rpcrdma_loop_post(rpcrdma_loop* loop, void (*work)(void* user), void* user);
 
 /* What one connection uses. Its strings last as long as it does. */
 typedef struct rpcrdma_connection rpcrdma_connection;
 
-/* "verbs", "iwarp" or "tcp". */
+/* Returns "verbs", "iwarp" or "tcp". */
 RPCRDMA_API const char* rpcrdma_connection_transport(const rpcrdma_connection* connection);
 /* Hosts are written as numbers. */
 RPCRDMA_API const char* rpcrdma_connection_remote_host(const rpcrdma_connection* connection);
@@ -100,7 +100,7 @@ typedef enum {
     RPCRDMA_OPT_MAX_POOL_BYTES,
     RPCRDMA_OPT_MAX_PINNED_BYTES,
     RPCRDMA_OPT_REMOTE_INVALIDATION,
-    RPCRDMA_OPT_STRATEGY, /* 0 is automatic, 1 a region for each segment, and 2 windows. */
+    RPCRDMA_OPT_STRATEGY, /* 0 is automatic, 1 an MR for each segment, and 2 memory windows (MWs). */
     RPCRDMA_OPT_CRC,
     RPCRDMA_OPT_BUSY_POLL_US,
     RPCRDMA_OPT_CONNECT_TIMEOUT_MS,
@@ -108,7 +108,7 @@ typedef enum {
     RPCRDMA_OPT_STALL_TIMEOUT_MS,
     RPCRDMA_OPT_RECEIVE_BATCH,
 
-    /* Of clients. */
+    /* Options of clients. */
     RPCRDMA_OPT_CALL_TIMEOUT_MS = 100,
     RPCRDMA_OPT_MAX_CALLS,
     RPCRDMA_OPT_WRITE_PAD,
@@ -119,9 +119,9 @@ typedef enum {
     RPCRDMA_OPT_MAX_RECONNECT_DELAY_MS,
     RPCRDMA_OPT_KEEP_ALIVE_MS,
     RPCRDMA_OPT_RESERVED_PORT,
-    RPCRDMA_OPT_CLNT_REPLY_BYTES, /* For a CLIENT: the bound of results that have no binding. 1 MiB and 4 KiB. */
+    RPCRDMA_OPT_CLNT_REPLY_BYTES, /* A CLIENT's bound for results with no binding. Default: 1 MiB + 4 KiB. */
 
-    /* Of servers. */
+    /* Options of servers. */
     RPCRDMA_OPT_MAX_CONNECTIONS = 200,
     RPCRDMA_OPT_MAX_FETCH_BYTES,
     RPCRDMA_OPT_MAX_FETCHED_BYTES,

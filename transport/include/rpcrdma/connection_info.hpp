@@ -9,15 +9,15 @@ namespace rpcrdma {
 
 /// What one connection uses, and what its two sides agreed.
 struct connection_info {
-    /// Their scheme is the provider in use, and never `rdma`.
+    /// The two ends. Their scheme is the provider in use, and never `rdma`.
     address local = {};
     address remote = {};
-    /// Such as "mlx5_0", or "tcp" for `iwarp` and `tcp`.
+    /// The device's name, such as "mlx5_0", or "tcp" for `iwarp` and `tcp`.
     std::string device = {};
-    /// The largest Send in each direction. 0 on `tcp`.
+    /// The largest Send in each direction. Both are 0 on `tcp`.
     std::uint32_t inline_send_bytes = 0;
     std::uint32_t inline_receive_bytes = 0;
-    /// Our own limit, after fitting the device.
+    /// Our own limit on calls in flight, after fitting the device.
     std::uint32_t credits = 0;
     /// What the device granted of connection_options::max_inline_data.
     std::uint32_t max_inline_data = 0;

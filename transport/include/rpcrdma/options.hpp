@@ -14,11 +14,11 @@ enum class log_level { debug, info, warning, error };
 /// connection concerned. An exception from it costs that line.
 using log_sink = std::function<void(log_level, std::string_view)>;
 
-/// How a `verbs` client opens a call's memory to the server.
+/// How a `verbs` client registers a call's memory for the server.
 enum class registration {
-    automatic,  ///< Windows where the device has sound ones.
-    per_call,   ///< A memory region for each segment.
-    windows,    ///< Type 2 memory windows, which the server can invalidate with its reply.
+    automatic,  ///< Memory windows where the device's work correctly.
+    per_call,   ///< A memory region (MR) for each segment.
+    windows,    ///< Type 2 memory windows (MWs), which the server can invalidate with its reply.
 };
 
 inline constexpr std::uint32_t min_inline_threshold = 1024;
@@ -27,22 +27,22 @@ inline constexpr std::uint32_t max_credits = 16384;
 
 /// What clients and servers have in common. Every connection starts from these.
 struct connection_options {
-    /// The calls in flight that a client asks for, or the most that a server grants. From 1 to `max_credits`, and
+    /// The calls in flight that a client asks for, or the most that a server grants. It is from 1 to `max_credits`, and
     /// lowered to fit the device.
     std::uint32_t credits = 128;
     /// The largest Send that we make and the largest that we take, before the peer lowers them (RFC 8797).
-    /// From 1 KiB to 256 KiB, rounded down to whole KiB.
+    /// Each is from 1 KiB to 256 KiB, rounded down to whole KiB.
     std::uint32_t inline_send_bytes = 4096;
     std::uint32_t inline_receive_bytes = 4096;
     /// Sends up to this size travel inside the work request, if the device grants as much.
     std::uint32_t max_inline_data = 256;
-    /// The largest call, and the largest reply that a client prepares for, chunks included. At most 1 GiB.
+    /// The largest call, and the largest reply that a client prepares for, chunks included. It is at most 1 GiB.
     std::uint32_t max_message_bytes = 16 << 20;
     /// The most memory in each of the library's pools: one for each connection, and one for a client or server.
     std::size_t max_pool_bytes = std::size_t{1} << 30;
     /// The most that a client or server keeps registered for arenas and pools. Beyond it, calls wait or fail.
     std::size_t max_pinned_bytes = std::size_t{1} << 30;
-    /// Lets the server close a call's memory with its reply, where both devices can (RFC 8797, section 4.1).
+    /// Lets the server invalidate a call's rkey with its reply, where both devices can (RFC 8797, section 4.1).
     bool remote_invalidation = true;
     registration strategy = registration::automatic;
     /// `iwarp` asks for the MPA CRC. It is also used whenever the peer asks.
@@ -53,7 +53,8 @@ struct connection_options {
     std::chrono::milliseconds connect_timeout{10'000};
     /// The library logs nowhere else.
     log_sink log = {};
-    /// As `credits`, for calls from the server to the client (RFC 8167). Lowered to a quarter of `credits`, or to 1.
+    /// The credits for callbacks, from the server to the client (RFC 8167). They are lowered to a quarter of `credits`,
+    /// or to 1.
     std::uint32_t reverse_credits = 16;
     /// A peer that takes nothing that we send, answers no Read or stops inside a record loses its connection after
     /// between one and two times this.

@@ -15,7 +15,7 @@ namespace detail {
 
 class mailbox;
 
-/// A call back on its way to its connection's executor. It owns all that it refers to.
+/// A callback on its way to its connection's executor. It owns all that it refers to.
 struct RPCRDMA_API callback {
     callback(std::uint32_t number, const reply_bound& bound, const call_options& chosen);
 
@@ -34,18 +34,18 @@ struct RPCRDMA_API callback {
 /// its server, and is safe to copy and use on any thread. Functions that are not noexcept may throw std::bad_alloc.
 class RPCRDMA_API peer {
 public:
-    /// No two connections of one server, or of one client, have the same.
+    /// No two connections of one server, or of one client, have the same id.
     [[nodiscard]] std::uint64_t id() const noexcept;
     [[nodiscard]] const connection_info& connection() const noexcept;
-    /// The largest call back, and the largest reply to one, with their RPC headers. On RDMA both must go inline.
+    /// The largest callback, and the largest reply to one, with their RPC headers. On RDMA both must go inline.
     [[nodiscard]] std::size_t max_call_bytes() const noexcept;
     [[nodiscard]] std::size_t max_reply_bytes() const noexcept;
 
-    /// Calls a client back (RFC 8167). Do so only once it has said that it serves that program, as with NFS 4.1's
-    /// CREATE_SESSION. `on_done` runs once: on the connection's executor, or inside this function if the connection
-    /// has closed. Borrowed memory in the arguments, and the buffers of `options.into`, must last until then. A call
-    /// back is never sent again. An exception from `on_done` is logged, and goes no further. `backchannel` is the same
-    /// with Asio's completion tokens.
+    /// Sends a callback to a client (RFC 8167). Do so only once it has said that it serves that program, as with
+    /// NFSv4.1's CREATE_SESSION. `on_done` runs once: on the connection's executor, or inside this function if the
+    /// connection has closed. Borrowed memory in the arguments, and the buffers of `options.into`, must last until
+    /// then. A callback is never sent again. An exception from `on_done` is logged, and goes no further. `backchannel`
+    /// offers this with Asio's completion tokens.
     template <class Arguments, class Results>
     void call(std::uint32_t program, std::uint32_t version, const procedure<Arguments, Results>& called,
               const std::type_identity_t<Arguments>& arguments, const call_options& options,
@@ -55,9 +55,9 @@ public:
         made->options.program = program;
         made->options.version = version;
         made->arguments = xdr::encode(arguments);
-        made->on_done = [tell = std::move(on_done)](detail::call_outcome& outcome) {
+        made->on_done = [notify = std::move(on_done)](detail::call_outcome& outcome) {
             reply<Results> decoded = detail::decode_reply<Results>(outcome);
-            tell(outcome.error, std::move(decoded));
+            notify(outcome.error, std::move(decoded));
         };
         start(std::move(made));
     }

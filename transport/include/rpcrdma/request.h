@@ -1,4 +1,4 @@
-/* The C face's handlers, which a server has for its clients' calls, and a client for calls back. */
+/* The C API's handlers, which a server has for its clients' calls, and a client for callbacks. */
 #ifndef RPCRDMA_REQUEST_H
 #define RPCRDMA_REQUEST_H
 
@@ -24,14 +24,15 @@ RPCRDMA_API rpcrdma_reader rpcrdma_request_arguments(const rpcrdma_request* requ
 /* Whether no answer can reach the client any more. A call that is then not started is ended by rpcrdma_request_drop(),
  * which the reply cache forgets. */
 RPCRDMA_API bool rpcrdma_request_is_abandoned(const rpcrdma_request* request);
-/* The most encoded results that can go back, not counting eligible items that have a Write chunk. */
+/* The most encoded results that can go back, not counting DDP-eligible items that have a Write chunk. */
 RPCRDMA_API size_t rpcrdma_request_max_results_bytes(const rpcrdma_request* request);
-/* The room for that eligible result, or 0 if the client offered no Write chunk for it. */
+/* Returns the room for that eligible result, or 0 if the client offered no Write chunk for it. */
 RPCRDMA_API size_t rpcrdma_request_write_chunk_bytes(const rpcrdma_request* request, size_t index);
-/* The verifier of the reply, in place of AUTH_NONE. It is copied. */
+/* Sets the verifier of the reply, in place of AUTH_NONE. It is copied. */
 RPCRDMA_API int rpcrdma_request_set_verifier(rpcrdma_request* request, rpcrdma_auth verifier);
 
-/* The answers. One that cannot be encoded goes as SYSTEM_ERR, and rpcrdma_request_reply() then returns why. */
+/* These functions answer. An answer that cannot be encoded goes as SYSTEM_ERR, and rpcrdma_request_reply() then returns
+ * why. */
 RPCRDMA_API int rpcrdma_request_reply(rpcrdma_request* request, const rpcrdma_piece* results, size_t count);
 /* Sends RPCRDMA_PROGRAM_UNAVAILABLE, RPCRDMA_PROCEDURE_UNAVAILABLE or RPCRDMA_GARBAGE_ARGUMENTS, and any other error
  * as SYSTEM_ERR. */
@@ -49,13 +50,13 @@ typedef struct rpcrdma_peer rpcrdma_peer;
 
 RPCRDMA_API int rpcrdma_request_peer(const rpcrdma_request* request, rpcrdma_peer** made);
 RPCRDMA_API void rpcrdma_peer_free(rpcrdma_peer* peer);
-/* No two connections of one server, or of one client, have the same. */
+/* No two connections of one server, or of one client, have the same id. */
 RPCRDMA_API uint64_t rpcrdma_peer_id(const rpcrdma_peer* peer);
-/* The largest call back, and the largest reply to one, with their RPC headers. */
+/* The largest callback, and the largest reply to one, with their RPC headers. */
 RPCRDMA_API size_t rpcrdma_peer_max_call_bytes(const rpcrdma_peer* peer);
 RPCRDMA_API size_t rpcrdma_peer_max_reply_bytes(const rpcrdma_peer* peer);
-/* Calls a client back (RFC 8167), once it has said that it serves that program. Unless this fails, `on_reply` runs on
- * the connection's loop, or inside this function if the connection has closed. */
+/* Sends a callback to a client (RFC 8167), once it has said that it serves that program. Unless this fails, `on_reply`
+ * runs on the connection's loop, or inside this function if the connection has closed. */
 RPCRDMA_API int rpcrdma_peer_call(rpcrdma_peer* peer, uint32_t program, uint32_t version, uint32_t procedure,
                                   const rpcrdma_piece* arguments, size_t count, const rpcrdma_call_options* options,
                                   rpcrdma_on_reply on_reply, void* user);

@@ -45,8 +45,9 @@ public:
     [[nodiscard]] const connection_info& connection() const;
     [[nodiscard]] rpcrdma::peer peer() const;
     /// Whether no answer can reach the client any more: its connection has closed, and the call has not come again on
-    /// one that is open. Once true it stays so. Cheap, and safe from any thread. A worker that then does not start the
-    /// call drops or destroys the request, which the reply cache forgets, so that the call runs if it is sent again.
+    /// one that is open. Once true it stays so. It is cheap, and safe from any thread. A worker that then does not
+    /// start the call drops or destroys the request, which the reply cache forgets, so that the call runs if it is sent
+    /// again.
     [[nodiscard]] bool is_abandoned() const;
 
     /// Views in the result last until the request is answered; `xdr::bytes` last as long as they are kept.
@@ -54,17 +55,18 @@ public:
     [[nodiscard]] result<Arguments> decode() const {
         return xdr::decode<Arguments>(arguments());
     }
-    /// Undecoded. Whoever reads them must refuse a Read chunk that holds no eligible item (RFC 8166, section 6.1).
+    /// Returns the arguments undecoded. Whoever reads them must refuse a Read chunk that holds no DDP-eligible item
+    /// (RFC 8166, section 6.1).
     [[nodiscard]] const xdr::message& arguments() const;
 
-    /// The most encoded results that can go back, not counting eligible items that have a Write chunk.
+    /// The most encoded results that can go back, not counting DDP-eligible items that have a Write chunk.
     [[nodiscard]] std::size_t max_results_bytes() const;
     /// How many Write chunks the client offered, empty ones included.
     [[nodiscard]] std::size_t write_chunks() const;
-    /// The room for that eligible result, if the client offered a Write chunk for it.
+    /// Returns the room for that eligible result, if the client offered a Write chunk for it.
     [[nodiscard]] std::optional<std::size_t> write_chunk_bytes(std::size_t index) const;
 
-    /// The verifier of the reply, in place of AUTH_NONE.
+    /// Sets the verifier of the reply, in place of AUTH_NONE.
     void set_verifier(opaque_auth verifier);
     /// Encodes before it returns. Large `xdr::bytes` are not copied, and must not change until they are released.
     /// Raw results are an `xdr::buffer`. Results that do not encode become SYSTEM_ERR.
@@ -72,7 +74,7 @@ public:
     void reply(const Results& results = {}) {
         reply_with([&](xdr::encoder& out) { out.put(results); });
     }
-    /// The same, with `encode(xdr::encoder&)` writing the results.
+    /// Replies as reply() does, with `encode(xdr::encoder&)` writing the results.
     template <class Encode>
     void reply_with(Encode&& encode) {
         std::forward<Encode>(encode)(start_results());
@@ -110,7 +112,7 @@ struct chunk_arrival {
     std::uint32_t program = 0;
     std::uint32_t version = 0;
     std::uint32_t procedure = 0;
-    /// The arguments that come before it, the last of them its length word. They last only for the question.
+    /// The arguments that come before it, the last of them its length word. They last until the placer returns.
     std::span<const std::byte> arguments = {};
     std::size_t size = 0;
 };

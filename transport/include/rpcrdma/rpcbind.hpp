@@ -10,7 +10,7 @@
 
 namespace rpcrdma {
 
-/// Entries in this host's rpcbind, which are withdrawn when this object ends. For one thread at a time.
+/// Entries in this host's rpcbind, which are withdrawn when this object ends. It is for one thread at a time.
 class RPCRDMA_API rpcbind_registration {
 public:
     rpcbind_registration() = default;
@@ -23,7 +23,7 @@ public:
     /// Fails with errc::rpcbind_refused if another process serves it, on whichever netid, or rpcbind says no; and with
     /// errc::rpcbind_unreachable. A failure adds no entry, and leaves those of a live server.
     [[nodiscard]] std::error_code add(std::uint32_t program, std::uint32_t version, const address& bound);
-    /// The same, but a live server may keep other netids, as when a gateway offers RDMA in front of its TCP.
+    /// Works as add() does, but a live server may keep other netids, as when a gateway offers RDMA in front of its TCP.
     [[nodiscard]] std::error_code add_beside(std::uint32_t program, std::uint32_t version, const address& bound);
     /// Removes every entry that was added, unless another server has taken it over. After a failed add(), this makes
     /// the registration all or nothing.

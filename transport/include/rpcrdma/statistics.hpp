@@ -9,7 +9,7 @@
 
 namespace rpcrdma {
 
-/// Each only grows. Calls and replies count in both directions, so calls back are among them.
+/// Each counter only grows. Calls and replies count in both directions, so callbacks are among them.
 struct counters {
     /// Connections that opened, and those of a client's that took the place of a lost one.
     std::uint64_t connections = 0;
@@ -21,7 +21,7 @@ struct counters {
     std::uint64_t inline_calls = 0;
     std::uint64_t read_chunk_calls = 0;
     std::uint64_t long_calls = 0;
-    /// Replies likewise. A long reply is one in a Reply chunk.
+    /// Replies, by how they travelled. A long reply is one in a Reply chunk.
     std::uint64_t inline_replies = 0;
     std::uint64_t write_chunk_replies = 0;
     std::uint64_t long_replies = 0;
@@ -37,7 +37,8 @@ struct counters {
     /// Bulk data that was copied because the device could not take it where it lay.
     std::uint64_t copied_bytes = 0;
 
-    /// Segments that a client opened to its server, and who closed them. A server counts those that it closed.
+    /// Segments that a client registered for its server, and who invalidated them. A server counts those that it
+    /// invalidated.
     std::uint64_t registrations = 0;
     std::uint64_t remote_invalidations = 0;
     std::uint64_t local_invalidations = 0;
@@ -60,26 +61,28 @@ struct counters {
 RPCRDMA_API counters& operator+=(counters& sum, const counters& more) noexcept;
 
 struct connection_snapshot {
-    /// As peer::id().
+    /// The value of peer::id().
     std::uint64_t id = 0;
     connection_info info = {};
     counters counts = {};
 };
 
 struct snapshot {
-    /// Of all connections, closed ones too.
+    /// The sum over all connections, closed ones too.
     counters total = {};
     /// What is registered now for pools and arenas, out of connection_options::max_pinned_bytes.
     std::uint64_t pinned_bytes = 0;
-    /// Those that are open.
+    /// The connections that are open.
     std::vector<connection_snapshot> connections = {};
 };
 
-/// One object on one line, whose keys are the members' names. These three may throw std::bad_alloc.
+/// These return one JSON object on one line, whose keys are the members' names. They and to_prometheus() may throw
+/// std::bad_alloc.
 RPCRDMA_API std::string to_json(const counters& counts);
 RPCRDMA_API std::string to_json(const snapshot& seen);
-/// Prometheus's text format, version 0.0.4: `rpcrdma_NAME_total` for each counter, and `rpcrdma_connection_NAME_total`
-/// with labels for each of `seen.connections`. Clear those first if they are too many to keep.
+/// Returns Prometheus's text format, version 0.0.4: `rpcrdma_NAME_total` for each counter, and
+/// `rpcrdma_connection_NAME_total` with labels for each of `seen.connections`. Clear those first if they are too many
+/// to keep.
 RPCRDMA_API std::string to_prometheus(const snapshot& seen);
 
 }  // namespace rpcrdma

@@ -1,5 +1,5 @@
 #pragma once
-/// Not for applications.
+/// Adapts Asio's completion handlers to the library. Applications do not use this header.
 
 #include <rpcrdma/detail/call.hpp>
 
@@ -69,9 +69,10 @@ public:
         boost::asio::get_associated_cancellation_slot(handler_).clear();
         if constexpr (!without_executor<Handler>) {
             if (elsewhere_) {
-                return boost::asio::dispatch(
+                boost::asio::dispatch(
                     elsewhere_->get_executor(),
                     boost::asio::append(std::move(handler_), to_boost(error), std::forward<Results>(results)...));
+                return;
             }
         }
         std::move(handler_)(to_boost(error), std::forward<Results>(results)...);
@@ -86,7 +87,7 @@ private:
                                              std::optional<boost::asio::executor_work_guard<executor>>> elsewhere_;
 };
 
-/// A function for any thread to call once, which posts its arguments to the handler on the handler's executor.
+/// Returns a function for any thread to call once, which posts its arguments to the handler on the handler's executor.
 template <class Handler>
 auto posting_receiver(Handler handler, const boost::asio::any_io_executor& io_executor) {
     auto work = boost::asio::make_work_guard(handler, io_executor);

@@ -1,5 +1,5 @@
 #pragma once
-/// What the templates of a face need to start a call and to finish it. Not for applications.
+/// What the templates of an API need to start a call and to finish it. Applications do not use this header.
 
 #include <rpcrdma/call_options.hpp>
 #include <rpcrdma/error.hpp>
@@ -20,7 +20,7 @@ struct call_outcome {
     xdr::message results;
 };
 
-/// Lives in its call's slot.
+/// The type-erased completion of a call. It lives in the call's slot.
 class call_completion {
 public:
     virtual ~call_completion() = default;
@@ -28,7 +28,7 @@ public:
     virtual void complete(call_outcome& outcome) = 0;
 };
 
-/// Cancels one call. It is good until that call completes.
+/// Cancels one call. It is valid until that call completes.
 struct RPCRDMA_API call_canceller {
     /// Unless `even_if_sent`, it does nothing to a call that the server may have seen.
     void operator()(bool even_if_sent) const noexcept;
@@ -40,7 +40,7 @@ struct RPCRDMA_API call_canceller {
 /// A call that is being put together. Unless it is started, destroying it frees its slot.
 class RPCRDMA_API call_draft {
 public:
-    /// With that much room for the completion, which later calls use again.
+    /// Takes a slot with `room_bytes` for the completion, which later calls use again.
     call_draft(requester& calls, std::uint32_t procedure, const call_options& options, std::size_t room_bytes);
     call_draft(const call_draft&) = delete;
     call_draft& operator=(const call_draft&) = delete;

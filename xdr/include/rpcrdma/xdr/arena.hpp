@@ -8,13 +8,13 @@
 
 namespace rpcrdma::xdr {
 
-/// Long-lived, writable memory of the application's, such as a page cache. A device registers all of it the first
-/// time that it meets a slice, and later slices cost neither a copy nor a registration.
-/// Copies refer to the same arena. Safe to use from any thread. Exceptions from its callbacks are ignored.
+/// Long-lived, writable memory of the application's, such as a page cache. A device registers all of it as
+/// one memory region (MR) when it first meets a slice, and later slices cost neither a copy nor a registration.
+/// Copies refer to the same arena. It is safe to use from any thread. Exceptions from its callbacks are ignored.
 class RPCRDMA_API arena {
 public:
     /// `memory` must stay mapped until `on_release` runs, which it does, on any thread, once every copy of this
-    /// handle and every slice has gone and the devices have let go.
+    /// handle and every slice has gone and the devices have deregistered it.
     explicit arena(std::span<std::byte> memory, std::function<void()> on_release = {});
 
     [[nodiscard]] std::span<std::byte> memory() const noexcept;

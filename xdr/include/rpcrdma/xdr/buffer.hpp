@@ -9,12 +9,12 @@
 
 namespace rpcrdma::xdr {
 
-/// Whether an opaque or string may travel in a chunk of its own (RFC 8166, section 3.4.2).
+/// Whether an opaque or string is DDP-eligible, and so may travel in a chunk of its own (RFC 8166, section 3.4.2).
 enum class placement { in_stream, eligible };
 
 /// Encoded XDR on its way out: a list of pieces, none of them empty, and the items in it that are eligible for
-/// direct placement. Copies share the pieces' memory, which must not change while it is being sent. Growing it may
-/// throw std::bad_alloc. For one thread at a time.
+/// direct data placement (DDP-eligible). Copies share the pieces' memory, which must not change while it is being sent.
+/// Growing it may throw std::bad_alloc. It is for one thread at a time.
 class RPCRDMA_API buffer {
 public:
     /// The data of one opaque or string, without the length word before it or the pad after it.
@@ -30,7 +30,7 @@ public:
 
     [[nodiscard]] std::size_t size() const noexcept { return size_; }
     [[nodiscard]] std::span<const bytes> pieces() const noexcept { return {pieces_.data(), pieces_.size()}; }
-    /// In stream order. In a reply each takes the next Write chunk, so one of length 0 passes a chunk by.
+    /// Returns the items in stream order. In a reply each takes the next Write chunk, so an empty item skips a chunk.
     [[nodiscard]] std::span<const item> items() const noexcept { return {items_.data(), items_.size()}; }
 
     void append(bytes piece) {
@@ -51,7 +51,7 @@ public:
         size_ = 0;
     }
 
-    /// All of it in one piece, which is a copy unless it is one piece already.
+    /// Returns the contents in one piece, which is a copy unless the buffer is one piece already.
     [[nodiscard]] bytes flatten() const;
 
 private:

@@ -28,9 +28,9 @@ public:
     storage& operator=(const storage&) = delete;
 
 protected:
-    /// Memory outside any arena. An RDMA device reaches it by a copy, or by a registration for each call.
+    /// Owns memory outside any arena. An RDMA device reaches it by a copy, or by a registration for each call.
     storage() noexcept = default;
-    /// Memory inside `whole`, which stays alive as long as this object.
+    /// Owns memory inside `whole`, which stays alive as long as this object.
     explicit storage(const arena& whole) noexcept;
     virtual ~storage() = default;
 
@@ -38,7 +38,7 @@ private:
     friend class bytes;
     friend struct detail::bytes_access;
 
-    /// Runs when the last `bytes` has let go, on that thread. The object may then be deleted or lent again.
+    /// Runs when the last `bytes` drops its reference, on that thread. The object may then be deleted or lent again.
     virtual void recycle() noexcept = 0;
 
     std::atomic<std::size_t> references_{0};
@@ -53,11 +53,11 @@ public:
     /// Takes a reference to `owner`, whose memory must hold `memory`.
     bytes(storage& owner, std::span<std::byte> memory) noexcept : bytes{&owner, memory.data(), memory.size()} {}
 
-    /// Heap memory, uninitialised or a copy. These throw std::bad_alloc. A pool is faster for bulk data.
+    /// These return heap memory, uninitialised or a copy, and throw std::bad_alloc. A pool is faster for bulk data.
     [[nodiscard]] static bytes allocate(std::size_t size);
     [[nodiscard]] static bytes copy_of(std::span<const std::byte> source);
     [[nodiscard]] static bytes copy_of(std::string_view source) { return copy_of(std::as_bytes(std::span{source})); }
-    /// A slice with no owner. A call uses the memory until it completes; a reply copies it at once.
+    /// Returns a slice with no owner. A call uses the memory until it completes; a reply copies it at once.
     /// The library writes only to what it is given as a destination.
     [[nodiscard]] static bytes borrow(std::span<const std::byte> memory) noexcept {
         return {nullptr, const_cast<std::byte*>(memory.data()), memory.size()};
@@ -80,7 +80,7 @@ public:
         }
     }
 
-    /// As assigning an empty slice, but cheaper if it is one already.
+    /// Empties the slice. This is cheaper than an assignment if it is empty already.
     void reset() noexcept {
         if (data_ != nullptr || owner_ != nullptr) { *this = {}; }
     }
@@ -93,7 +93,7 @@ public:
     [[nodiscard]] std::span<std::byte> span() const noexcept { return {data_, size_}; }
     [[nodiscard]] std::string_view text() const noexcept { return {reinterpret_cast<const char*>(data_), size_}; }
 
-    /// A part of this slice, which must lie inside it.
+    /// Returns a part of this slice, which must lie inside it.
     [[nodiscard]] bytes slice(std::size_t offset, std::size_t size) const noexcept {
         assert(offset <= size_ && size <= size_ - offset);
         return {owner_, data_ + offset, size};
@@ -108,7 +108,7 @@ public:
     /// Shortens the slice to at most `size`.
     void truncate(std::size_t size) noexcept { size_ = size < size_ ? size : size_; }
 
-    /// Null for borrowed memory.
+    /// Returns null for borrowed memory.
     [[nodiscard]] storage* owner() const noexcept { return owner_; }
     /// Whether this is the only reference to its storage.
     [[nodiscard]] bool unique() const noexcept {

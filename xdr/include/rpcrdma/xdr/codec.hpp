@@ -64,7 +64,10 @@ void decode_counted(xdr::decoder& in, T& value, std::uint32_t bound, xdr::placem
 template <class T>
     requires(!std::same_as<T, std::byte>)
 void encode_counted(xdr::encoder& out, const std::vector<T>& value, std::uint32_t bound, xdr::placement /*place*/) {
-    if (value.size() > bound) { return out.fail(xdr::errc::too_long); }
+    if (value.size() > bound) {
+        out.fail(xdr::errc::too_long);
+        return;
+    }
     out.put_u32(static_cast<std::uint32_t>(value.size()));
     for (const auto& element : value) { out.put<T>(element); }
 }
@@ -215,13 +218,13 @@ struct codec<list<T>> {
     }
 };
 
-/// Raw XDR on its way out.
+/// Encodes raw XDR as it is.
 template <>
 struct codec<buffer> {
     static void encode(encoder& out, const buffer& value) { out.put_encoded(value); }
 };
 
-/// Raw XDR on its way in: all that is left.
+/// Takes all that is left of the stream, as raw XDR.
 template <>
 struct codec<message> {
     static void decode(decoder& in, message& value) { value = in.get_rest(); }

@@ -14,8 +14,8 @@ template <class T>
 struct codec;
 
 /// Reads XDR that may be hostile. The first failure sticks, and from then on all that is read is zero or empty, so
-/// check once at the end, and in any loop. What it is given must outlive it and every view that it returns.
-/// Only get_rest() and codecs that fill containers throw, with std::bad_alloc. For one thread at a time.
+/// check once at the end, and in any loop. The input must outlive the decoder and every view that it returns.
+/// Only get_rest() and codecs that fill containers throw, with std::bad_alloc. It is for one thread at a time.
 class RPCRDMA_API decoder {
 public:
     /// How deeply arrays, lists and pointers may nest.
@@ -45,7 +45,7 @@ public:
         return word == 1;
     }
 
-    /// Fixed-length opaque data.
+    /// Reads fixed-length opaque data.
     [[nodiscard]] std::span<const std::byte> get_fixed(std::size_t size) noexcept {
         if (size > remaining() || padded(size) > remaining()) [[unlikely]] {
             fail(errc::truncated);
@@ -53,25 +53,29 @@ public:
         }
         return {std::exchange(next_, next_ + padded(size)), size};
     }
-    /// Variable-length opaque data or a string, as a view.
+    /// Reads variable-length opaque data or a string, as a view.
     [[nodiscard]] std::span<const std::byte> get_view(std::uint32_t bound = unbounded) noexcept {
         return get_fixed(get_length(bound));
     }
-    /// The same with shared ownership and no copy. An eligible item comes from its chunk, if it has one.
+    /// Reads as get_view() does, with shared ownership and no copy. A DDP-eligible item comes from its chunk, if it has
+    /// one.
     [[nodiscard]] bytes get_opaque(std::uint32_t bound = unbounded, placement place = placement::in_stream) noexcept;
-    /// The same for an eligible item whose length word has been read already.
+    /// Reads the data of a DDP-eligible item whose length word has been read already.
     [[nodiscard]] bytes get_item_data(std::uint32_t length) noexcept;
-    /// The length of an array whose elements take a word or more, checked against the bytes that remain.
+    /// Reads the length of an array whose elements take a word or more, and checks it against the bytes that remain.
     [[nodiscard]] std::uint32_t get_count(std::uint32_t bound = unbounded) noexcept;
-    /// All that is left, undecoded.
+    /// Returns all that is left, undecoded.
     [[nodiscard]] message get_rest();
-    /// The counterpart of encoder::skip_chunk().
+    /// Skips a Write chunk that encoder::skip_chunk() left unused.
     void skip_chunk() noexcept;
 
     /// Runs `decode` one level deeper. A codec that can reach itself must go through this.
     template <class Function>
     void nested(Function decode) {
-        if (depth_ == max_depth) { return fail(errc::too_deep); }
+        if (depth_ == max_depth) {
+            fail(errc::too_deep);
+            return;
+        }
         ++depth_;
         decode();
         --depth_;
@@ -80,11 +84,11 @@ public:
     [[nodiscard]] std::size_t offset() const noexcept { return static_cast<std::size_t>(next_ - stream_->data()); }
     [[nodiscard]] std::size_t remaining() const noexcept { return static_cast<std::size_t>(stream_->end() - next_); }
 
-    /// For a codec that finds a value that it cannot take.
+    /// Records a failure. A codec calls this for a value that it cannot accept.
     void fail(std::error_code cause) noexcept;
     [[nodiscard]] bool ok() const noexcept { return !error_; }
-    /// The first failure. A Read chunk that no eligible item took is one (RFC 8166, section 6.1). Bytes left in
-    /// the stream are not.
+    /// Returns the first failure. A Read chunk that no DDP-eligible item took is a failure (RFC 8166, section 6.1).
+    /// Bytes left in the stream are not.
     [[nodiscard]] std::error_code finish() noexcept {
         if (!items_.empty() && items_.front().via == placed_item::route::read_chunk) { fail(errc::chunk_not_eligible); }
         return error_;

@@ -24,10 +24,10 @@ enum class borrowed_memory { refer, copy };
 
 /// Builds a buffer. Words and small items go into scratch blocks; large `bytes` are referred to and never copied.
 /// The first failure sticks, so check error() once at the end. Any function that is not noexcept may throw
-/// std::bad_alloc. For one thread at a time.
+/// std::bad_alloc. It is for one thread at a time.
 class RPCRDMA_API encoder {
 public:
-    /// A word whose value is known only later. Valid until the encoder is reset, or rolled back past it.
+    /// A word whose value is known only later. It is valid until the encoder is reset, or rolled back past it.
     class placeholder {
     public:
         void set(std::uint32_t value) const noexcept { store(word_, value); }
@@ -38,7 +38,7 @@ public:
         std::byte* word_;
     };
 
-    /// From save(), for roll_back().
+    /// A position that save() returns and roll_back() takes.
     struct checkpoint {
         std::size_t size = 0;
         std::size_t items = 0;
@@ -57,20 +57,20 @@ public:
     void put_u32(std::uint32_t value) { store(reserve(sizeof value).data(), value); }
     void put_u64(std::uint64_t value) { store(reserve(sizeof value).data(), value); }
 
-    /// Fixed-length opaque data: a copy of the bytes, then the pad.
+    /// Writes fixed-length opaque data: a copy of the bytes, then the pad.
     void put_fixed(std::span<const std::byte> data);
-    /// Variable-length opaque data or a string: the length, a copy of the bytes, then the pad.
+    /// Writes variable-length opaque data or a string: the length, a copy of the bytes, then the pad.
     void put_opaque(std::span<const std::byte> data, std::uint32_t bound = unbounded,
                     placement place = placement::in_stream);
-    /// The same from one or more pieces, without the copy. They must not change until the message has been sent.
+    /// Writes one opaque from one or more pieces, without a copy. They must not change until the message has been sent.
     void put_opaque(std::span<const bytes> pieces, std::uint32_t bound = unbounded,
                     placement place = placement::in_stream);
-    /// XDR that is already encoded, with its eligible items. Fails unless it is a whole number of words.
+    /// Writes XDR that is already encoded, with its DDP-eligible items. Fails unless it is a whole number of words.
     void put_encoded(const buffer& encoded);
     /// Leaves the next Write chunk unused, for a result that turned out to have no data (RFC 8267, section 6.4.1).
     void skip_chunk() { mark(size(), 0); }
 
-    /// Room for `size` bytes in one piece, which the caller fills. The stream must end up a whole number of words.
+    /// Returns `size` contiguous bytes for the caller to fill. The stream must end up a whole number of words.
     [[nodiscard]] std::span<std::byte> reserve(std::size_t size) {
         if (size > static_cast<std::size_t>(block_.end() - next_)) [[unlikely]] { grow(size); }
         return {std::exchange(next_, next_ + size), size};
@@ -87,21 +87,24 @@ public:
     /// Takes back all that came after `point`, as for a directory entry that does not fit.
     void roll_back(checkpoint point);
 
-    /// For a codec whose value has no XDR form.
+    /// Records a failure. A codec calls this for a value that has no XDR form.
     void fail(std::error_code cause) noexcept {
         is_flat_ = false;
         if (!error_) { error_ = cause; }
     }
     [[nodiscard]] std::error_code error() const noexcept { return error_; }
 
-    /// What has been encoded. The reference is good until the encoder is used again; a copy is good for ever.
+    /// Returns what has been encoded. The reference is valid until the encoder is used again; a copy stays valid.
     [[nodiscard]] const buffer& finish() {
         seal();
         return out_;
     }
     /// Starts again, and keeps a small block of scratch if nothing else refers to it.
     void reset() noexcept {
-        if (!is_flat_) { return reset_fully(); }
+        if (!is_flat_) {
+            reset_fully();
+            return;
+        }
         next_ = open_;
     }
 
@@ -128,7 +131,7 @@ private:
     bytes block_;
     std::byte* open_ = nullptr;  // [open_, next_) of the block is written, but is not yet a piece of out_.
     std::byte* next_ = nullptr;
-    bool is_flat_ = true;  // Since the last reset, it has only written into the block that it had.
+    bool is_flat_ = true;  // Since the last reset, the encoder has only written into the block that it had.
     std::error_code error_;
     std::optional<pool> scratch_;
     borrowed_memory borrowed_ = borrowed_memory::refer;

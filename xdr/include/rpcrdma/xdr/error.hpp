@@ -15,7 +15,7 @@ enum class errc {
     too_deep,
     chunk_length_mismatch,
     chunk_not_eligible,
-    bad_value,  ///< For codecs of your own.
+    bad_value,  ///< Codecs of your own may report this.
 };
 
 RPCRDMA_API const std::error_category& error_category() noexcept;

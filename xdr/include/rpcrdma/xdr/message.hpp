@@ -8,7 +8,7 @@
 
 namespace rpcrdma::xdr {
 
-/// How one eligible item of a message arrived.
+/// How one DDP-eligible item of a message arrived.
 struct placed_item {
     enum class route : std::uint8_t {
         /// `data` belongs at `offset` in the stream. It may include its pad.
@@ -21,7 +21,7 @@ struct placed_item {
 
     bytes data;
     route via = route::stream;
-    /// Of a Read chunk: its place in `message::stream`, and its Position in the whole RPC message.
+    /// A Read chunk's offset in `message::stream`, and its Position in the whole RPC message.
     std::uint32_t offset = 0;
     std::uint32_t position = 0;
 };

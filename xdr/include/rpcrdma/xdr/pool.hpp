@@ -17,18 +17,19 @@ struct pool_options {
 };
 
 /// Lends blocks from arenas of its own, so that devices use them with no copy and no further registration.
-/// Blocks of 4 KiB or more are page-aligned, unless staggered. Safe to use from any thread. Copies refer to the same
-/// pool, and blocks may outlive it.
+/// Blocks of 4 KiB or more are page-aligned, unless staggered. It is safe to use from any thread. Copies refer to the
+/// same pool, and blocks may outlive it.
 class RPCRDMA_API pool {
 public:
     explicit pool(const pool_options& options = {});
 
-    /// Exactly `size` bytes, holding whatever their last user left. Empty at the pool's limit or the system's.
+    /// Returns exactly `size` bytes, holding whatever their last user left, or nothing at the pool's limit or the
+    /// system's.
     [[nodiscard]] std::optional<bytes> try_take(std::size_t size) const noexcept;
-    /// As try_take(), but throws std::bad_alloc.
+    /// Works as try_take() does, but throws std::bad_alloc at a limit.
     [[nodiscard]] bytes take(std::size_t size) const;
 
-    /// All that it has from the system, and the part of that which is out on loan.
+    /// The memory that the pool has mapped, and the part of that which is out on loan.
     [[nodiscard]] std::size_t mapped_bytes() const noexcept;
     [[nodiscard]] std::size_t lent_bytes() const noexcept;
 

@@ -1,7 +1,7 @@
 #pragma once
 /// libtirpc's xdr_*() routines, such as rpcgen writes, on our encoder and decoder.
 ///
-/// An eligible item is named by the offset of its pointer in the routine's structure, such as
+/// A DDP-eligible item is named by the offset of its pointer in the routine's structure, such as
 /// `offsetof(READ3res, READ3res_u.resok.data.data_val)`, in the order of the wire.
 
 #include <rpcrdma/xdr/codec.hpp>

@@ -10,7 +10,7 @@
 
 namespace rpcrdma::xdr {
 
-/// `void`.
+/// XDR's `void`.
 struct none {
     bool operator==(const none&) const = default;
 };
@@ -23,7 +23,8 @@ struct bounded : T {
     bounded(T value) : T(std::move(value)) {}
 };
 
-/// An opaque or string that may travel in a chunk of its own (RFC 8166, section 3.4.2). It is used as a `T`.
+/// A DDP-eligible opaque or string, which may travel in a chunk of its own (RFC 8166, section 3.4.2). It is used as a
+/// `T`.
 template <class T = bytes, std::uint32_t Bound = unbounded>
 struct eligible : T {
     using T::T;

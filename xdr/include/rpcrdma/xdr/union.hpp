@@ -56,7 +56,7 @@ public:
 
     [[nodiscard]] Discriminant discriminant() const noexcept { return discriminant_; }
 
-    /// Null unless the present arm holds a `T`.
+    /// Returns null unless the present arm holds a `T`.
     template <class T>
     [[nodiscard]] const T* get_if() const noexcept {
         return std::get_if<T>(&value_);
@@ -96,12 +96,18 @@ struct codec<union_of<Discriminant, Arms...>> {
     using type = union_of<Discriminant, Arms...>;
 
     static void encode(encoder& out, const type& value) {
-        if (type::arm_for(value.discriminant_) == sizeof...(Arms)) { return out.fail(errc::bad_discriminant); }
+        if (type::arm_for(value.discriminant_) == sizeof...(Arms)) {
+            out.fail(errc::bad_discriminant);
+            return;
+        }
         out.put(value.discriminant_);
         std::visit([&](const auto& held) { out.put(held); }, value.value_);
     }
     static void decode(decoder& in, type& value) {
-        if (!value.select(in.get<Discriminant>())) { return in.fail(errc::bad_discriminant); }
+        if (!value.select(in.get<Discriminant>())) {
+            in.fail(errc::bad_discriminant);
+            return;
+        }
         std::visit([&](auto& held) { in.get(held); }, value.value_);
     }
 };
