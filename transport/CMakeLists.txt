@@ -4,7 +4,7 @@ rpcrdma_layer(rpcrdma_layer_transport
         rpcbind/port_holder.cpp rpcbind/rpcbind.cpp
         rdma/chunk_fetcher.cpp rdma/queue_plan.cpp rdma/rdma_channel.cpp rdma/rdma_link.cpp rdma/rdma_requester.cpp
         rdma/rdma_responder.cpp rdma/receive_queue.cpp rdma/reply_drain.cpp rdma/send_ring.cpp rdma/sender.cpp
-        tcp/record_reader.cpp tcp/record_writer.cpp tcp/tcp_channel.cpp tcp/tcp_link.cpp
+        tcp/record_reader.cpp tcp/record_writer.cpp tcp/tcp_channel.cpp tcp/tcp_link.cpp tcp/tcp_requester.cpp
         rpc/mailbox.cpp rpc/peer.cpp rpc/request.cpp rpc/requester.cpp rpc/responder.cpp rpc/service_table.cpp
         provider/providers.cpp
         provider/iwarp/connection.cpp provider/iwarp/fault.cpp provider/iwarp/frame.cpp provider/iwarp/handshake.cpp

@@ -14,8 +14,8 @@
 #include "transport/rdma/credits.hpp"
 #include "transport/rdma/rdma_link.hpp"
 #include "transport/rdma/role_options.hpp"
-#include "transport/rdma/xid_table.hpp"
 #include "transport/rpc/channel.hpp"
+#include "transport/support/xid_table.hpp"
 
 #include <deque>
 

@@ -1,99 +1,10 @@
 #include "transport/tcp/tcp_channel.hpp"
 
-#include "transport/tcp/tcp_link.hpp"
-
-#include <boost/unordered/unordered_flat_map.hpp>
+#include "transport/tcp/tcp_requester.hpp"
 
 namespace rpcrdma::detail {
 namespace tcp {
 namespace {
-
-/// TCP has no grants, so a peer may have more calls in flight than we would like. This many are taken where holding
-/// them back could hold back a reply that we wait for.
-constexpr std::size_t max_extra_calls = 1024;
-
-class tcp_requester final : public call_channel {
-public:
-    tcp_requester(tcp_link& link, link_role role) noexcept : link_{link}, role_{role} {}
-
-    void attach(caller& user) noexcept override { caller_ = &user; }
-    [[nodiscard]] bool has_room() const noexcept override { return link_.is_open() && sent_.size() < window(); }
-    [[nodiscard]] std::uint32_t window() const noexcept override {
-        return role_ == link_role::client ? link_.info().credits : link_.info().reverse_credits;
-    }
-    [[nodiscard]] std::size_t in_flight() const noexcept override { return sent_.size(); }
-    [[nodiscard]] std::uint64_t replies() const noexcept override { return replies_; }
-
-    void count_wait() noexcept override { ++link_.counts().slot_waits; }
-
-    [[nodiscard]] std::error_code send(outgoing_call& call) noexcept override {
-        if (sent_.contains(call.shape.xid)) { return errc::xid_in_use; }
-        // Calls that were given up may still be waiting to leave, and must not pile up.
-        if (link_.out().records() >= 2 * std::size_t{link_.info().credits} + 2 * max_extra_calls) {
-            return errc::backlog_full;
-        }
-        const xdr::buffer* message = nullptr;
-        try {
-            message = &call.message.finish();
-        } catch (...) { return caught_error(); }
-        try {
-            sent_.emplace(call.shape.xid, exchange{&call, link_.send(*message), link_.out().added()});
-        } catch (...) {
-            link_.close(caught_error());
-            return caught_error();
-        }
-        ++link_.counts().inline_calls;
-        return {};
-    }
-
-    void abandon(outgoing_call& call) noexcept override { take(sent_.find(call.shape.xid)); }
-
-    void on_reply(std::uint32_t xid, xdr::bytes record) {
-        const auto found = sent_.find(xid);
-        if (found == sent_.end()) {
-            ++link_.counts().bad_messages;
-            return;
-        }
-        call_outcome outcome{.error = {}, .header = {}, .results = {.stream = std::move(record)}};
-        for (const xdr::bytes& buffer : found->second.call->shape.into) { outcome.results.items.push_back({buffer}); }
-        ++link_.counts().inline_replies;
-        ++replies_;
-        caller_->on_ended(take(found), outcome);
-    }
-
-    void end_all(std::error_code cause) noexcept {
-        // Calls end one by one, because a completion may give up another call.
-        while (!sent_.empty()) {
-            const auto found = sent_.begin();
-            const bool has_left = found->second.end <= link_.out().written();
-            call_outcome outcome{.error = has_left ? cause : errc::closed_unsent, .header = {}, .results = {}};
-            caller_->on_ended(take(found), outcome);
-        }
-    }
-
-private:
-    struct exchange {
-        outgoing_call* call;
-        /// The position in the stream up to which the caller's memory is read.
-        std::uint64_t needed_until;
-        std::uint64_t end;
-    };
-    using exchange_map = boost::unordered_flat_map<std::uint32_t, exchange>;
-
-    outgoing_call& take(exchange_map::iterator found) noexcept {
-        // Half a record cannot be taken back.
-        if (found->second.needed_until > link_.out().written()) { link_.close(errc::chunks_abandoned); }
-        outgoing_call& call = *found->second.call;
-        sent_.erase(found);
-        return call;
-    }
-
-    tcp_link& link_;
-    link_role role_;
-    std::uint64_t replies_ = 0;
-    caller* caller_ = nullptr;
-    exchange_map sent_;
-};
 
 class tcp_call final : public incoming_call {
 public:
@@ -174,7 +85,7 @@ public:
         : events_{events},
           serves_{role == link_role::server},
           link_{context, *this, std::move(socket)},
-          calls_{link_, role},
+          calls_{link_, serves_ ? context.options.reverse_credits : context.options.credits},
           replies_{link_, context} {}
 
     [[nodiscard]] const connection_info& info() const noexcept override { return link_.info(); }
@@ -203,6 +114,11 @@ private:
         } else {
             replies_.on_call(std::move(record));
         }
+    }
+
+    void on_input_ended() override {
+        // A handler that waits for its callback would keep the connection until that timed out.
+        if (serves_) { calls_.end_all(errc::connection_lost); }
     }
 
     void on_closed(std::error_code cause) noexcept override {

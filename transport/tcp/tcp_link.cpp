@@ -129,6 +129,7 @@ void tcp_link::write() {
 }
 
 void tcp_link::flush() {
+    if (is_open() && input_ended_ && !held_back_) { events_.on_input_ended(); }
     if (!is_open()) { return; }
     write();
     if (!is_open()) { return; }  // Giving memory back runs the application's code.

@@ -118,6 +118,19 @@ TEST_CASE("a client that stops inside a record loses its connection", "[limits]"
     CHECK(ours.peer.read(1).empty());
 }
 
+TEST_CASE("a callback to a client that has gone fails at once", "[backchannel]") {
+    tcp_server ours;
+    std::optional<test_client> client{std::in_place, *ours.place, ours.server.bound};
+    client->start(ping::null, {}, {.program = manual_program});
+    const request unanswered = ours.server.next_request();
+    client.reset();
+    std::optional<std::error_code> outcome;
+    unanswered.peer().call(ping::program, ping::version, ping::null, {}, {.timeout = 1h},
+                           [&](std::error_code error, reply<xdr::none> /*nothing*/) { outcome = error; });
+    REQUIRE(ours.place->run_until([&] { return outcome.has_value(); }));
+    CHECK(*outcome);
+}
+
 struct tcp_client {
     explicit tcp_client(const client_options& options = {})
         : client{*place, listening.local().as(transport::tcp), options} {}

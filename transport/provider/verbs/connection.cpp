@@ -96,7 +96,7 @@ std::error_code connection::establish(std::span<const std::byte> private_data) {
 }
 
 result<std::uint32_t> connection::register_local(const xdr::bytes& memory, local_use use) {
-    const bool peer_writes = use == local_use::read_sink && kind_.able.exposes_read_sinks;
+    const bool peer_writes = use == local_use::read_sink && kind_.caps.exposes_read_sinks;
     const auto mr =
         mrs_->register_local(*arena_of(memory), rkeys_->arena_access() | (peer_writes ? IBV_ACCESS_REMOTE_WRITE : 0));
     if (!mr) { return mr.error(); }

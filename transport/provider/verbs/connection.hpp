@@ -17,7 +17,7 @@ public:
     connection& operator=(const connection&) = delete;
     ~connection() override { close(); }
 
-    [[nodiscard]] const capabilities& caps() const noexcept override { return kind_.able; }
+    [[nodiscard]] const capabilities& caps() const noexcept override { return kind_.caps; }
     [[nodiscard]] const connection_parameters& parameters() const noexcept override { return parameters_; }
     [[nodiscard]] std::span<const std::byte> peer_private_data() const noexcept override { return peer_private_data_; }
 

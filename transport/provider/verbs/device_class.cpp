@@ -40,7 +40,7 @@ result<device_class> classify(const device_facts& device, role side, registratio
     const auto chosen = choose_strategy(traits, is_client ? window_use_for(strategy) : window_use::never);
     if (!chosen) { return chosen.error(); }
 
-    return device_class{.able = {.device = device.name,
+    return device_class{.caps = {.device = device.name,
                                  .max_queue_depth = device.max_queue_depth,
                                  .max_completions = device.max_completions,
                                  .needs_lkeys = true,

@@ -24,7 +24,7 @@ bool is_software(const device_facts& device) noexcept;
 enum class role : std::uint8_t { client, server };
 
 struct device_class {
-    capabilities able;
+    capabilities caps;
     /// The connections of a server may share one protection domain (PD), and with it their MRs.
     bool shares_domain = false;
     /// siw ignores the address that we choose for an MR, sends unsignaled pages by reference, cannot post a Send With

@@ -31,7 +31,7 @@ device_info describe(ibv_device& device) {
     info.software = is_software(*facts);
     info.windows = classify(*facts, role::client, registration::automatic)->able.registration.binds_windows;
     const device_class serving = *classify(*facts, role::server, registration::automatic);
-    info.sends_invalidation = serving.able.sends_invalidation;
+    info.sends_invalidation = serving.caps.sends_invalidation;
     info.shares_registrations = serving.shares_domain;
     return info;
 }

@@ -23,7 +23,7 @@ std::uint64_t address_of(std::span<std::byte> memory) noexcept {
 }  // namespace
 
 unsigned rkey_table::arena_access() const noexcept {
-    return kind_.able.registration.binds_windows ? window_base_access : unsigned{IBV_ACCESS_LOCAL_WRITE};
+    return kind_.caps.registration.binds_windows ? window_base_access : unsigned{IBV_ACCESS_LOCAL_WRITE};
 }
 
 result<remote_mr> rkey_table::register_remote(cursor run, remote_access access, std::uint32_t xid) {
@@ -33,7 +33,7 @@ result<remote_mr> rkey_table::register_remote(cursor run, remote_access access, 
         free_indices_.push(static_cast<std::uint32_t>(entries_.size() - 1));
     }
     entry& made = entries_[free_indices_.front()];
-    const auto offset = kind_.able.registration.binds_windows ? prepare_mw(run, access, made)
+    const auto offset = kind_.caps.registration.binds_windows ? prepare_mw(run, access, made)
                                                               : register_mr(memory_of(run), access, xid, made);
     if (!offset) { return offset.error(); }
     return remote_mr{.rkey = made.rkey, .length = run.remaining(), .offset = *offset, .index = free_indices_.pop()};
