@@ -31,7 +31,7 @@ std::optional<owner> read_label(const node& file) {
         names.resize(XATTR_LIST_MAX);
         size = ::listxattr(file.path().c_str(), names.data(), names.size());
     }
-    require(size >= 0 || errno != ENOMEM, status::jukebox);
+    require_or_errno(size >= 0 || errno != ENOMEM);
     for (ssize_t at = 0; at < size;) {
         const std::string_view name{&names[at]};
         if (const auto found = parse_label(name)) { return found; }

@@ -56,7 +56,10 @@ static_assert(std::is_trivially_destructible_v<lasting_credentials>);
 thread_local lasting_credentials taken;
 
 /// An id that this user namespace lacks is refused. All else that can go wrong is a lack of memory.
-void require_taken(bool is_taken) { require(is_taken, errno == ENOMEM ? status::jukebox : status::acces); }
+void require_taken(bool is_taken) {
+    require_or_errno(is_taken || errno != ENOMEM);
+    require(is_taken, status::acces);
+}
 
 }  // namespace
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <rpcrdma/error.hpp>
 #include <rpcrdma/nfs3.hpp>
 
 #include <cerrno>
@@ -22,6 +23,11 @@ public:
 status status_of(int error_number) noexcept;
 /// That of a `failure`, "try again" for a lack of memory, and SERVERFAULT for anything else.
 status status_of(const std::exception& thrown) noexcept;
+
+/// Returns JUKEBOX, which makes the client try again, and notes what is lacking for the log.
+status try_again_for(rpcrdma::errc lacking) noexcept;
+/// Returns the shortage that this thread has last noted, and forgets it.
+std::error_code take_shortage() noexcept;
 
 inline void require(bool condition, status otherwise) {
     if (!condition) { throw failure{otherwise}; }

@@ -45,7 +45,7 @@ std::optional<kernel_handle> kernel_handle::of(int held, int flags) {
     if (::name_to_handle_at(held, "", reinterpret_cast<file_handle*>(&made), &mount, AT_EMPTY_PATH | flags) == 0) {
         return made;
     }
-    require(errno != ENOMEM, status::jukebox);
+    require_or_errno(errno != ENOMEM);
     return std::nullopt;
 }
 

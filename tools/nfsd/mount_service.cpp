@@ -91,7 +91,7 @@ std::string mount_service::explain(status refusal) const {
     case status::noent: return "there is no such directory";
     case status::notdir: return "it is not a directory, or is reached by a symbolic link";
     case status::nametoolong: return "a name in it is too long";
-    case status::jukebox: return "the server lacks memory or descriptors; see `ulimit -v` and `ulimit -n`";
+    case status::jukebox: return take_shortage().message();
     default: return "it cannot be opened";
     }
 }

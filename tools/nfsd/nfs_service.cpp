@@ -8,6 +8,15 @@ void refuse(rpcrdma::request& call, status code) noexcept {
     if (!attempt([&] { call.reply(results_of<Procedure>{code}); })) { call = {}; }  // That sends SYSTEM_ERR.
 }
 
+/// A client tries again without a word, so only the log can say why a mount has stalled.
+void log_any_shortage(const rpcrdma::log_sink& log) noexcept {
+    const std::error_code lacking = take_shortage();
+    if (!lacking || !log) { return; }
+    if (!attempt([&] { log(rpcrdma::log_level::warning, "cannot serve a call in full: " + lacking.message()); })) {
+        attempt([&] { log(rpcrdma::log_level::warning, "memory ran out; free some, or raise `ulimit -v`"); });
+    }
+}
+
 /// The call stays unanswered if `body` gives no results.
 template <auto& Procedure, class Body>
 void execute(file_store& store, const caller& who, rpcrdma::request& call, Body* body) noexcept {
@@ -21,6 +30,7 @@ void execute(file_store& store, const caller& who, rpcrdma::request& call, Body*
         const status code = status_of(thrown);
         refuse<Procedure>(call, code == status::jukebox && task.has_changed ? status::io : code);
     }
+    log_any_shortage(store.log);
 }
 
 }  // namespace

@@ -21,15 +21,18 @@ struct file_store {
     explicit file_store(const settings& chosen)
         : tree{chosen.directory, chosen.max_remembered, !chosen.acts_as_others},
           read_only{chosen.read_only},
-          read_buffers{{.max_bytes = chosen.connection.max_pool_bytes}} {}
+          log{chosen.connection.log},
+          max_read_buffer_bytes{chosen.connection.max_pool_bytes} {}
 
     export_tree tree;
     stable_storage disk{tree.root_descriptor(), tree.system().is_in_memory};
     open_files recent{tree.system()};
     sorted_listings listings;
     bool read_only;
+    rpcrdma::log_sink log;
+    std::size_t max_read_buffer_bytes;
     /// READ fills these buffers, and the device sends from them.
-    rpcrdma::xdr::pool read_buffers;
+    rpcrdma::xdr::pool read_buffers{{.max_bytes = max_read_buffer_bytes}};
     /// By inode number. One is held around a change, so that the attributes before and after it show no other of ours.
     std::array<std::mutex, 251> change_mutexes;
 };
