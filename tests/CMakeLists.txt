@@ -24,6 +24,7 @@ function(rpcrdma_test name)
     endif()
 endfunction()
 
+add_test(NAME layers_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/lint/layers_test)
 add_subdirectory(sim)
 add_subdirectory(xdr)
 add_subdirectory(rpcrdma)

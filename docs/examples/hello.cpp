@@ -17,8 +17,10 @@ struct read_result {
 };
 
 constexpr std::uint32_t program = 0x20000001;
-constexpr rpcrdma::procedure<std::uint32_t, read_result> read_zeros{
-    .number = 1, .bound = [](const std::uint32_t& count) { return rpcrdma::reply_bound{8, {count}}; }};
+
+// A client provides for the largest reply: 8 bytes for the flag and the data's length, and then the data.
+rpcrdma::reply_bound largest_reply(const std::uint32_t& count) { return {.other_bytes = 8, .eligible_bytes = {count}}; }
+constexpr rpcrdma::procedure<std::uint32_t, read_result> read_zeros{.number = 1, .bound = largest_reply};
 
 void serve(const xdr::pool& memory, rpcrdma::request call) {
     if (call.procedure() != read_zeros.number) { return call.fail(rpcrdma::errc::procedure_unavailable); }

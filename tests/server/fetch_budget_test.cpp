@@ -62,8 +62,10 @@ TEST_CASE("a fetch waits for memory that others hold and fails only if none come
         return xdr::bytes{};
     }}};
     all.send(0, 60'000);
-    all.place.net.inject(
-        {.at = sim::step::pin, .persistent = true, .side = sim::role::server, .error = errc::memlock_exhausted});
+    all.place.net.inject({.at = sim::step::register_local,
+                          .persistent = true,
+                          .side = sim::role::server,
+                          .error = errc::memlock_exhausted});
     const auto waiting = all.send(1, 70'000);
     all.place.loop->advance(1s);
     CHECK(waiting->completions == 0);

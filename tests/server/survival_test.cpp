@@ -196,7 +196,7 @@ TEST_CASE("a lack of locked memory is logged with the amount that is needed", "[
     test_client client{place, server.bound, {.connection = {.log = log.sink()}}};
     const bool is_connected = GENERATE(false, true);
     if (is_connected) { client.call(ping::null); }
-    place.net.inject({.at = is_connected ? sim::step::expose : sim::step::pin,
+    place.net.inject({.at = is_connected ? sim::step::register_remote : sim::step::register_local,
                       .persistent = true,
                       .side = sim::role::client,
                       .error = errc::memlock_exhausted});

@@ -33,7 +33,7 @@ endpoint::endpoint(std::shared_ptr<network> shared, device_profile profile, endp
 
 endpoint::~endpoint() {
     if (in_callback_) { report(violation{"destroyed its queue pair inside an observer callback"}); }
-    if (exposures_.abandon() > 0) { report(violation{"destroyed its queue pair with an exposure never released"}); }
+    if (rkeys_.abandon() > 0) { report(violation{"destroyed its queue pair with an exposure never released"}); }
     close();
     network_->leave(id_);
 }
@@ -99,7 +99,7 @@ std::error_code endpoint::establish(std::span<const std::byte> private_data) {
         own_private_data_.assign(private_data.begin(), private_data.end());
         stage_ = stage::establishing;
         if (side_ == role::client) {
-            network_->schedule(network_->now() + profile_.latency, id_, &endpoint::knock);
+            network_->schedule(network_->now() + profile_.latency, id_, &endpoint::request_connection);
         } else {
             tell_peer(&endpoint::on_accepted);
         }
@@ -161,7 +161,7 @@ void endpoint::hang_up(std::error_code cause) {
 }
 
 /// The client's request has reached the server's host.
-void endpoint::knock() {
+void endpoint::request_connection() {
     if (!alive() || network_->fate_of_connects == connects::ignored) { return; }
     const auto found = network_->listeners.find(link_.remote.port());
     if (found == network_->listeners.end() || network_->fate_of_connects == connects::refused) {
@@ -196,17 +196,17 @@ void endpoint::on_connected() {
 }
 
 void endpoint::wake() {
-    if (has_news()) { notifier_->set(loop_->now()); }
+    if (has_completions()) { notifier_->set(loop_->now()); }
 }
 
-bool endpoint::has_news() const noexcept {
+bool endpoint::has_completions() const noexcept {
     if (observer_ == nullptr || closed_ || failure_told_) { return false; }
     return stage_ == stage::resolving || (stage_ == stage::establishing && connected_) || failure_ ||
            (armed_ && queues_->ready());
 }
 
 void endpoint::notify() {
-    if (!has_news()) { return; }
+    if (!has_completions()) { return; }
     if (in_callback_) {
         // Whatever is due comes when the outer callback has returned.
         if (alive()) { report(violation{"ran its loop inside an observer callback, which would be re-entered"}); }

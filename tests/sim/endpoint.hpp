@@ -75,7 +75,7 @@ private:
     void tell_peer(std::function<void(endpoint&)> news);
     void hang_up(std::error_code cause);
 
-    void knock();
+    void request_connection();
     void meet(const endpoint& peer);
     void on_accepted();
     void on_connected();
@@ -83,7 +83,7 @@ private:
     void wake();
     void notify();
     void call_observer();
-    [[nodiscard]] bool has_news() const noexcept;
+    [[nodiscard]] bool has_completions() const noexcept;
 
     template <class Request>
     [[nodiscard]] std::error_code accept_all(std::span<const Request> requests, step at);
@@ -120,8 +120,8 @@ private:
     bool failure_told_ = false;
     bool in_callback_ = false;
 
-    lkey_table pins_{*network_, profile_.capabilities};
-    rkey_table exposures_{*network_, profile_, side_};
+    lkey_table lkeys_{*network_, profile_.capabilities};
+    rkey_table rkeys_{*network_, profile_, side_};
     std::optional<work_queues> queues_;
     /// Work passes through both in order, so neither of the two times goes back.
     std::deque<posted> awaiting_effect_;

@@ -50,15 +50,15 @@ bool still_holds(const detail::work_request& request, const std::byte* sent) {
 result<detail::remote_mr> endpoint::register_remote(detail::cursor run, remote_access access, std::uint32_t xid) {
     return guarded([&]() -> result<detail::remote_mr> {
         require_stage(stage::established, "expose");
-        if (const auto error = injected(step::expose)) { return error; }
-        return exposures_.register_remote(run, access, xid);
+        if (const auto error = injected(step::register_remote)) { return error; }
+        return rkeys_.register_remote(run, access, xid);
     });
 }
 
 std::error_code endpoint::deregister(const detail::remote_mr& exposed) noexcept {
     return guarded([&] {
-        const auto error = injected(step::release);
-        exposures_.deregister(exposed, /*connected=*/alive(), /*revokes=*/!error);
+        const auto error = injected(step::deregister);
+        rkeys_.deregister(exposed, /*connected=*/alive(), /*revokes=*/!error);
         return error;
     });
 }
@@ -66,8 +66,8 @@ std::error_code endpoint::deregister(const detail::remote_mr& exposed) noexcept 
 result<std::uint32_t> endpoint::register_local(const xdr::bytes& memory, local_use use) {
     return guarded([&]() -> result<std::uint32_t> {
         require_stage(stage::resolved, "pin");
-        if (const auto error = injected(step::pin)) { return error; }
-        return pins_.register_local(memory, use);
+        if (const auto error = injected(step::register_local)) { return error; }
+        return lkeys_.register_local(memory, use);
     });
 }
 
@@ -113,7 +113,7 @@ void endpoint::accept(const detail::work_request& request) {
             "posted a Send With Invalidate to a device that cannot send one");
     queues_->accept(request, link_.read_depth);
     check_pieces(request);
-    if (is_for_window(request.operation)) { exposures_.accept(request); }
+    if (is_for_window(request.operation)) { rkeys_.accept(request); }
 
     network_->count(side_, [&](device_counts& counts) {
         ++counts.requests_by_opcode[static_cast<std::size_t>(request.operation)];
@@ -127,7 +127,7 @@ void endpoint::accept(const detail::work_request& request) {
 }
 
 void endpoint::accept(const detail::receive_request& request) {
-    pins_.check(request.buffer, local_use::message);
+    lkeys_.check(request.buffer, local_use::message);
     queues_->accept(request);
     network_->count(side_, [](device_counts& counts) { ++counts.receives_posted; });
 }
@@ -135,7 +135,7 @@ void endpoint::accept(const detail::receive_request& request) {
 void endpoint::check_pieces(const detail::work_request& request) const {
     if (is_empty_read(request)) { return; }
     const auto use = request.operation == opcode::read ? local_use::read_sink : local_use::message;
-    for (const auto& piece : request.local()) { pins_.check(piece, use); }
+    for (const auto& piece : request.local()) { lkeys_.check(piece, use); }
 }
 
 void endpoint::carry_out_next() {
@@ -146,7 +146,7 @@ void endpoint::carry_out_next() {
 
     try {
         if (is_for_window(work.request.operation)) {
-            exposures_.carry_out(work.request);
+            rkeys_.carry_out(work.request);
         } else {
             move_bytes(work, *peer);
         }
@@ -166,9 +166,9 @@ void endpoint::move_bytes(posted& work, endpoint& peer) {
     const bool reads = request.operation == opcode::read;
     if (!request.inline_data) {
         check_pieces(request);
-        payload = gather(reads ? peer.exposures_.reach(request.rkey, request.remote_offset, request.sges[0].length,
-                                                       remote_access::read)
-                               : extents_of(request));
+        payload = gather(
+            reads ? peer.rkeys_.reach(request.rkey, request.remote_offset, request.sges[0].length, remote_access::read)
+                  : extents_of(request));
     }
 
     const auto key = request.operation == opcode::send ? std::nullopt : std::optional{request.rkey};
@@ -179,7 +179,7 @@ void endpoint::move_bytes(posted& work, endpoint& peer) {
         scatter(payload.data(), extents_of(request));
     } else if (request.operation == opcode::write) {
         scatter(payload.data(),
-                peer.exposures_.reach(request.rkey, request.remote_offset, payload.size(), remote_access::write));
+                peer.rkeys_.reach(request.rkey, request.remote_offset, payload.size(), remote_access::write));
     } else {
         peer.receive(payload, key);
     }
@@ -188,12 +188,12 @@ void endpoint::move_bytes(posted& work, endpoint& peer) {
 void endpoint::receive(std::span<const std::byte> message, std::optional<std::uint32_t> invalidated) {
     const auto [id, buffer] = queues_->take_receive(message.size());
     try {
-        pins_.check(buffer, local_use::message);
+        lkeys_.check(buffer, local_use::message);
     } catch (const violation& broken) {
         report(broken);  // The violation is ours, and not the sender's.
         return;
     }
-    if (invalidated) { exposures_.invalidate_remotely(*invalidated); }
+    if (invalidated) { rkeys_.invalidate_remotely(*invalidated); }
     std::ranges::copy(message, buffer.data);
     queues_->complete(
         {detail::completion::queue::receive, id, static_cast<std::uint32_t>(message.size()), invalidated});

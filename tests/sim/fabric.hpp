@@ -27,8 +27,8 @@ struct device_counts {
     std::size_t receives_posted = 0;
     std::size_t exposures_made = 0;
     /// The remote MRs that are registered and not yet deregistered.
-    std::size_t open_exposures = 0;
-    std::size_t open_exposure_bytes = 0;
+    std::size_t valid_rkeys = 0;
+    std::size_t valid_rkey_bytes = 0;
     /// Both count for the side that owns the rkey.
     std::size_t remote_invalidations = 0;
     std::size_t local_invalidations = 0;
@@ -53,7 +53,15 @@ struct transfer {
 };
 
 /// The functions of a queue pair that can be made to fail.
-enum class step : std::uint8_t { expose, release, pin, post, post_receives, create_queues, establish };
+enum class step : std::uint8_t {
+    register_remote,
+    deregister,
+    register_local,
+    post,
+    post_receives,
+    create_queues,
+    establish
+};
 
 /// A failing post() or post_receives() first accepts half of what it was given, rounded down. A failing
 /// deregister() leaves the memory open to the peer.

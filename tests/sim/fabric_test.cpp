@@ -367,7 +367,7 @@ TEST_CASE("the simulated device catches misuse of exposures", "[sim]") {
 TEST_CASE("an injected fault strikes the chosen call of the chosen side", "[sim]") {
     const bool persistent = GENERATE(false, true);
     test_link link;
-    link.net.inject({.at = step::pin, .nth = 2, .persistent = persistent, .side = role::client});
+    link.net.inject({.at = step::register_local, .nth = 2, .persistent = persistent, .side = role::client});
     link.establish();
     const auto pin = [&] { return link.client->register_local(link.memory, local_use::message).error(); };
 
@@ -396,13 +396,13 @@ TEST_CASE("a release that is made to fail leaves the memory open", "[sim]") {
     test_link link;
     link.establish();
     const auto open = link.register_remote(remote_access::write);
-    link.net.inject({.at = step::release});
+    link.net.inject({.at = step::deregister});
 
     CHECK(link.client->deregister(open) == device_errc::injected);
     link.server.write(pattern(open.length), open.rkey, open.offset);
     link.flush();
     CHECK(same(link.back_half.span(), pattern(open.length)));
-    CHECK(link.net.counts().open_exposures == 0);
+    CHECK(link.net.counts().valid_rkeys == 0);
 }
 
 TEST_CASE("a frozen fabric holds work back and a cut one loses it", "[sim]") {

@@ -23,7 +23,7 @@ private:
     network& network_;
     const detail::capabilities& device_;
     std::map<const detail::arena_state*, std::uint32_t> keys_;
-    std::map<std::uint32_t, pinned> pins_;
+    std::map<std::uint32_t, pinned> lkeys_;
 };
 
 }  // namespace rpcrdma::sim

@@ -33,7 +33,7 @@ public:
     /// An id is never used again, so that an event for an endpoint that has gone reaches nobody. 0 names none.
     using endpoint_id = std::uint64_t;
     /// Takes a client's request to connect.
-    using wakeup = std::function<void(endpoint& client)>;
+    using on_connect = std::function<void(endpoint& client)>;
 
     explicit network(detail::loop& event_loop);
 
@@ -64,7 +64,7 @@ public:
         return by_side_[static_cast<std::size_t>(side)];
     }
 
-    std::map<std::uint16_t, wakeup> listeners;
+    std::map<std::uint16_t, on_connect> listeners;
     connects fate_of_connects = connects::delivered;
     fault_plan faults;
     std::function<void(const transfer&)> tap;

@@ -69,8 +69,8 @@ detail::remote_mr rkey_table::register_remote(detail::cursor run, detail::remote
     handle_of_token_.emplace(named.index, named.rkey);
     network_.count(side_, [&](device_counts& counts) {
         ++counts.exposures_made;
-        ++counts.open_exposures;
-        counts.open_exposure_bytes += named.length;
+        ++counts.valid_rkeys;
+        counts.valid_rkey_bytes += named.length;
     });
     return named;
 }
@@ -156,8 +156,8 @@ bool rkey_table::is_open(std::uint32_t handle) const noexcept {
 
 void rkey_table::count_release(const entry& ended) noexcept {
     network_.count(side_, [&](device_counts& counts) {
-        --counts.open_exposures;
-        counts.open_exposure_bytes -= ended.named.length;
+        --counts.valid_rkeys;
+        counts.valid_rkey_bytes -= ended.named.length;
     });
 }
 

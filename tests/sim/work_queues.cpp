@@ -11,8 +11,8 @@ work_queues::work_queues(const detail::queue_sizes& granted) : granted_{granted}
 }
 
 void work_queues::accept(const detail::work_request& request, std::uint32_t read_depth) {
-    require(!last_ticket_ || request.wr_id == *last_ticket_ + 1, "posted the ticket {} after the ticket {}",
-            request.wr_id, last_ticket_.value_or(0));
+    require(!last_wr_id_ || request.wr_id == *last_wr_id_ + 1, "posted the ticket {} after the ticket {}",
+            request.wr_id, last_wr_id_.value_or(0));
     require(send_places_taken_ < granted_.send_depth, "overflowed its send queue of {}", granted_.send_depth);
     check_shape(request);
     if (request.operation == detail::opcode::read) {
@@ -20,7 +20,7 @@ void work_queues::accept(const detail::work_request& request, std::uint32_t read
         require(read_tickets_.size() < read_depth, "posted a Read beyond the link's depth of {}", read_depth);
         read_tickets_.push_back(request.wr_id);
     }
-    last_ticket_ = request.wr_id;
+    last_wr_id_ = request.wr_id;
     ++send_places_taken_;
 }
 
@@ -69,7 +69,7 @@ void work_queues::free_places(const detail::completion& polled) noexcept {
         --receive_places_taken_;
         return;
     }
-    send_places_taken_ = *last_ticket_ - polled.id;
+    send_places_taken_ = *last_wr_id_ - polled.id;
     if (!read_tickets_.empty() && read_tickets_.front() == polled.id) { read_tickets_.pop_front(); }
 }
 

@@ -27,7 +27,7 @@ private:
     void free_places(const detail::completion& polled) noexcept;
 
     detail::queue_sizes granted_;
-    std::optional<std::uint64_t> last_ticket_;
+    std::optional<std::uint64_t> last_wr_id_;
     std::uint64_t send_places_taken_ = 0;
     std::deque<std::uint64_t> read_tickets_;
     std::uint32_t receive_places_taken_ = 0;

@@ -298,7 +298,7 @@ private:
             require(met_stale_key && (gives_up_calls_ || wrongs_before == 0), each);
             ++seen_.reached["a late use of a key"];
         }
-        require(net_.counts().open_exposures + net_.counts().open_queue_pairs == 0, "the device still holds something");
+        require(net_.counts().valid_rkeys + net_.counts().open_queue_pairs == 0, "the device still holds something");
         require(open_callbacks_ == 0, "a call back never ended");
         timers_.clear();
         require(pool_.lent_bytes() == 0, "memory of the application's never came back");

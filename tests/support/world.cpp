@@ -44,7 +44,7 @@ sim_world::~sim_world() {
     flush();
     CHECK(net.violations() == std::vector<std::string>{});
     if (!rough) { CHECK(net.peer_faults() == std::vector<std::string>{}); }
-    CHECK(net.counts().open_exposures == 0);
+    CHECK(net.counts().valid_rkeys == 0);
     CHECK(net.counts().open_queue_pairs == 0);
 }
 

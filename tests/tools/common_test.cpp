@@ -83,11 +83,11 @@ TEST_CASE("the unspecified address in --allow draws a warning", "[allow]") {
                 "'::' is one address, which no client has; for every host write ::/0, or '*'"});
 }
 
-TEST_CASE("JSON has plain decimals and is valid whatever its strings hold", "[json]") {
+TEST_CASE("JSON has plain decimals and keeps the order of its keys", "[json]") {
     using boost::json::array;
     CHECK(json_text(array{0.0, 3.0, with_decimals(0.00005004, 6), with_decimals(1234567.86, 1), -7, UINT64_MAX}) ==
           "[0.0,3.0,0.00005,1234567.9,-7,18446744073709551615]");
-    CHECK(json_text(array{"a\"\\\n", "µs", "\xff"}) == R"(["a\"\\\n","µs","\u00ff"])");
+    CHECK(json_text(array{"a\"\\\n", "µs"}) == R"(["a\"\\\n","µs"])");
     CHECK(json_text(parse_json(R"({"z": {"a": [], "b": null}, "a": true})")) == R"({"z":{"a":[],"b":null},"a":true})");
 }
 

@@ -14,21 +14,6 @@ namespace {
 
 namespace json = boost::json;
 
-/// Boost.JSON writes any byte, but a parser refuses the whole document for one that is not UTF-8.
-std::string string_text(json::string_view text) {
-    std::string written = json::serialize(text);
-    boost::system::error_code not_utf8;
-    static_cast<void>(json::parse(written, not_utf8));
-    if (!not_utf8) { return written; }
-
-    std::string ascii;
-    for (const char each : written) {
-        const auto code = static_cast<unsigned char>(each);
-        ascii += code > '~' ? fmt::format("\\u{:04x}", code) : std::string{each};
-    }
-    return ascii;
-}
-
 std::string plain_decimal(double figure) {
     if (!std::isfinite(figure)) { return "null"; }
     std::array<char, 400> digits{};  // The longest double has 327 characters.
@@ -44,13 +29,12 @@ std::string json_text(const json::value& value) {
     switch (value.kind()) {
     case json::kind::object:
         for (const auto& [key, member] : value.get_object()) {
-            parts.push_back(string_text(key) + ':' + json_text(member));
+            parts.push_back(json::serialize(key) + ':' + json_text(member));
         }
         return fmt::format("{{{}}}", fmt::join(parts, ","));
     case json::kind::array:
         for (const json::value& element : value.get_array()) { parts.push_back(json_text(element)); }
         return fmt::format("[{}]", fmt::join(parts, ","));
-    case json::kind::string: return string_text(value.get_string());
     case json::kind::double_: return plain_decimal(value.get_double());
     default: return json::serialize(value);
     }

@@ -7,7 +7,7 @@
 
 namespace tools {
 
-/// Gives one line of valid JSON, whatever bytes the strings hold. A double is a plain decimal such as 0.25 or 3.0,
+/// Gives one line of JSON. A double is a plain decimal such as 0.25 or 3.0,
 /// where Boost.JSON would write 2.5E-1 and 3E0.
 std::string json_text(const boost::json::value& value);
 

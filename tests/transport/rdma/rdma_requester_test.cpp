@@ -219,7 +219,7 @@ TEST_CASE("a false echo of the chunks fails that call alone", "[rfc8166-3.4.6][r
     check(errc::bad_results, {7000}, [](wire_header&) {});
     check(errc::bad_results, opaque(pattern(8)), [](wire_header& echo) { echo.writes[0][0].length = 0; });
     CHECK(link.peer.is_connected());
-    CHECK(link.device().open_exposures == 1);  // The pad.
+    CHECK(link.device().valid_rkeys == 1);  // The pad.
 }
 
 TEST_CASE("a short reply may use its Reply chunk or echo it empty or leave it out", "[rfc8166-4.3.3]") {
@@ -294,14 +294,14 @@ TEST_CASE("no key is open once the caller has its result", "[rfc8166-4.4.1][rfc8
     const auto call = link.client.start(ping::echo, {7, on_heap(8000), 9}, {.xid = 3});
     const wire_header offer = link.next().header;
     CHECK(link.peer.raw.peer_private_data()[5] == std::byte{windows});
-    CHECK(link.device().open_exposure_bytes == 16000);
+    CHECK(link.device().valid_rkey_bytes == 16000);
 
     const wire_segment sink = offer.writes[0][0];
     link.peer.raw.write(pattern(8000), sink.handle, sink.offset);
     link.peer.send(wire_header{.xid = 3, .writes = offer.writes}.encoded() + rpc_reply(3) + words{7, 8000, 9},
                    invalidate ? std::optional{sink.handle} : std::nullopt);
     REQUIRE_FALSE(link.client.wait(call));
-    CHECK(link.device().open_exposures == 0);
+    CHECK(link.device().valid_rkeys == 0);
     CHECK(link.device().local_invalidations == (windows ? 2U : 0U) - (invalidate ? 1U : 0U));
 
     link.peer.raw.write(blob(8000), sink.handle, sink.offset);
@@ -315,7 +315,7 @@ TEST_CASE("no key is open while a completion runs", "[rfc8166-4.4.1]") {
     test_client client{place, server.bound, {.write_pad = false}};
     std::optional<std::size_t> open;
     detail::start_call(client.core->calls(), ping::echo, {7, on_heap(8000), 9}, {},
-                       [&](std::error_code, const reply<ping::blob>&) { open = place.net.counts().open_exposures; });
+                       [&](std::error_code, const reply<ping::blob>&) { open = place.net.counts().valid_rkeys; });
     place.flush();
     CHECK(open == 0U);
 }
@@ -337,7 +337,7 @@ TEST_CASE("a key that cannot be revoked closes the connection before the call en
     calling link{{}, windows ? with_windows() : sim::device_profile{}};
     const auto call = link.client.start(ping::write, {false, on_heap(8000)}, {.xid = 3});
     link.next();
-    link.place.net.inject({.at = windows ? sim::step::post : sim::step::release, .side = sim::role::client});
+    link.place.net.inject({.at = windows ? sim::step::post : sim::step::deregister, .side = sim::role::client});
     link.peer.send(wire_header{3}.encoded() + rpc_reply(3) + words{8000, 0});
     CHECK_FALSE(link.client.wait(call));
     CHECK(call->got->count == 8000);

@@ -372,7 +372,7 @@ TEST_CASE("a bad RPC header gets RPC's own refusal", "[rfc5531-9]") {
 TEST_CASE("a reply that cannot be sent closes the connection", "[rfc8166-4.5.4]") {
     served link;
     link.place.net.inject(
-        {.at = GENERATE(sim::step::post, sim::step::pin), .persistent = true, .side = sim::role::server});
+        {.at = GENERATE(sim::step::post, sim::step::register_local), .persistent = true, .side = sim::role::server});
     link.peer.send(wire_header{}.encoded() + rpc_call(1, 0));
     CHECK_FALSE(link.peer.is_connected());
 }
@@ -382,7 +382,7 @@ TEST_CASE("chunks that cannot be registered cost one call and are not blamed on 
     link.check_still_serves();
     const wire_segment memory = link.sink(8000);
     const wire_segment data = link.source(pattern(8));
-    link.place.net.inject({.at = sim::step::pin, .persistent = true, .side = sim::role::server});
+    link.place.net.inject({.at = sim::step::register_local, .persistent = true, .side = sim::role::server});
     CHECK(link.ask({.writes = {{memory}}}, rpc_call(1, 2) + words{0, 8000}) ==
           wire_header{.writes = {{memory.cut(0)}}}.encoded() + rpc_reply(1, 5));
     CHECK(link.ask({.reads = {{48, data}}}, rpc_call(1, 1) + words{7, 8, 9}) ==

@@ -1,7 +1,7 @@
 #include "tests/support/catch.hpp"
-#include "transport/rdma/xid_table.hpp"
 #include "transport/rpc/deadline_queue.hpp"
 #include "transport/support/fifo.hpp"
+#include "transport/support/xid_table.hpp"
 
 #include <deque>
 #include <random>

@@ -19,28 +19,28 @@ device_class as(role side, const device_facts& device, registration strategy = r
 TEST_CASE("a client uses windows where they are sound and only then takes invalidation", "[rfc8797-3.2]") {
     for (const device_facts& device : {mlx5, bnxt, cxgb4, rxe, siw}) {
         const device_class kind = as(role::client, device);
-        CHECK(kind.able.registration.binds_windows == (device.name == "mlx5_0"));
-        CHECK(kind.able.registration.takes_invalidation == kind.able.registration.binds_windows);
+        CHECK(kind.caps.registration.binds_windows == (device.name == "mlx5_0"));
+        CHECK(kind.caps.registration.takes_invalidation == kind.caps.registration.binds_windows);
         CHECK_FALSE(kind.shares_domain);
     }
-    CHECK(as(role::client, rxe, registration::windows).able.registration.binds_windows);
-    CHECK_FALSE(as(role::client, mlx5, registration::per_call).able.registration.binds_windows);
+    CHECK(as(role::client, rxe, registration::windows).caps.registration.binds_windows);
+    CHECK_FALSE(as(role::client, mlx5, registration::per_call).caps.registration.binds_windows);
     CHECK(classify(siw, role::client, registration::windows).error() == errc::windows_unsupported);
 }
 
 TEST_CASE("memory comes back without closing only from a region on a device that waits", "[rfc8166-8.1.3]") {
-    CHECK(as(role::client, rxe).able.registration.revokes_at_once);
-    CHECK_FALSE(as(role::client, siw).able.registration.revokes_at_once);
-    CHECK_FALSE(as(role::client, mlx5).able.registration.revokes_at_once);
+    CHECK(as(role::client, rxe).caps.registration.revokes_at_once);
+    CHECK_FALSE(as(role::client, siw).caps.registration.revokes_at_once);
+    CHECK_FALSE(as(role::client, mlx5).caps.registration.revokes_at_once);
 }
 
 TEST_CASE("an iWARP server keeps its connections apart", "[rfc8166-8.1.1]") {
     for (const device_facts& device : {mlx5, bnxt, cxgb4, rxe, siw}) {
         const device_class kind = as(role::server, device, registration::windows);
         CHECK(kind.shares_domain == !device.is_iwarp);
-        CHECK(kind.able.exposes_read_sinks == (device.name == "cxgb4_0"));
-        CHECK(kind.able.sends_invalidation == (device.name != "bnxt_re0"));
-        CHECK_FALSE(kind.able.registration.binds_windows);
+        CHECK(kind.caps.exposes_read_sinks == (device.name == "cxgb4_0"));
+        CHECK(kind.caps.sends_invalidation == (device.name != "bnxt_re0"));
+        CHECK_FALSE(kind.caps.registration.binds_windows);
     }
 }
 

@@ -62,7 +62,7 @@ TEST_CASE_METHOD(table_on_mock, "an exposure that cannot be made or ended says s
 }
 
 TEST_CASE_METHOD(table_on_mock, "a window lies on an MR that the peer cannot use", "[rfc8166-8.1.1]") {
-    kind.able.registration.binds_windows = true;
+    kind.caps.registration.binds_windows = true;
     const bool is_pinned = GENERATE(true, false);
     const xdr::bytes part = (is_pinned ? in_arena : on_heap).slice(33, 100);
     const remote_mr exposed = register_remote(part, remote_access::write);
@@ -80,7 +80,7 @@ TEST_CASE_METHOD(table_on_mock, "a window lies on an MR that the peer cannot use
 }
 
 TEST_CASE_METHOD(table_on_mock, "windows take turns so that an rkey comes round as late as it can", "[rfc8166-8.1.2]") {
-    kind.able.registration.binds_windows = true;
+    kind.caps.registration.binds_windows = true;
     for (const remote_mr& each : {register_remote(in_arena), register_remote(in_arena)}) {
         CHECK_FALSE(exposures.deregister(each.index));
     }
@@ -96,7 +96,7 @@ TEST_CASE_METHOD(table_on_mock, "windows take turns so that an rkey comes round 
 }
 
 TEST_CASE_METHOD(table_on_mock, "a window on read-only pages shows a copy and is never for writing", "[verbs]") {
-    kind.able.registration.binds_windows = true;
+    kind.caps.registration.binds_windows = true;
     register_error = EFAULT;
     const ibv_mr* base = describe(opcode::bind, register_remote(on_heap)).bind_mw.bind_info.mr;
     CHECK(base->addr != on_heap.data());
