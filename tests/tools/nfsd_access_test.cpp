@@ -196,6 +196,17 @@ TEST_CASE("a server that cannot give a file away knows after a restart whose it 
     CHECK(code(ours.call(nfs3::lookup, {home, "file"})) == status::acces);
 }
 
+TEST_CASE("an apparent owner loses a file as soon as root gives it away", "[rfc1813-3.3.2]") {
+    served_directory ours{[](nfsd::settings& chosen) { chosen.acts_as_others = false; }};
+    ours.nfs->become({.uid = 70001});
+    const nfs3::handle file = ours.nfs->create(ours.root, "file", 0600);
+    REQUIRE(code(ours.call(nfs3::read, {file, 0, 10})) == status::ok);
+    ours.nfs->become({});
+    REQUIRE(ours.call(nfs3::setattr, {file, {.uid = 70002}}).code == status::ok);
+    ours.nfs->become({.uid = 70001});
+    CHECK(code(ours.call(nfs3::read, {file, 0, 10})) == status::acces);
+}
+
 TEST_CASE("an apparent owner keeps its stored form", "[format]") {
     served_directory ours{[](nfsd::settings& chosen) { chosen.acts_as_others = false; }};
     const fs::path path = ours.directory / "file";

@@ -6,6 +6,7 @@
 #include <rpcrdma/xdr/wire.hpp>
 
 #include <fcntl.h>
+#include <sys/fsuid.h>
 #include <sys/mount.h>
 
 #include <set>
@@ -162,7 +163,8 @@ TEST_CASE("a handle does not go stale because its directory is mounted on", "[.m
         std::ofstream{over.path / "secret"};
         CHECK(code(ours.call(nfs3::getattr, folder)) == status::ok);
         CHECK(code(ours.call(nfs3::lookup, {folder, "secret"})) == status::noent);
-        ours.call(nfs3::getattr, file);  // Whatever the answer, it must not stick.
+        // No path inside the export leads to it, and the kernel's own path proves nothing in a chroot.
+        CHECK(code(ours.call(nfs3::getattr, file)) == status::stale);
     }
     CHECK(code(ours.call(nfs3::getattr, file)) == status::ok);
 }
@@ -193,6 +195,20 @@ TEST_CASE("a bind mount does not open the rest of its file system to handles", "
     for (const char* name : {"file", "folder"}) { fs::rename(whole.path / "part" / name, whole.path / name); }
     CHECK(code(ours.call(nfs3::getattr, file)) == status::stale);
     CHECK(code(ours.call(nfs3::getattr, folder)) == status::stale);
+}
+
+TEST_CASE("a server that is not root truncates and touches a file that it may only write", "[.mounts]") {
+    served_directory ours{[](nfsd::settings& chosen) { chosen.acts_as_others = false; }};
+    fs::permissions(ours.scratch.path, fs::perms::all);
+    std::ofstream{ours.directory / "file"} << "old";
+    ::setfsuid(70002);  // The server's threads inherit it.
+    ours.restart();
+    ::setfsuid(0);
+    ours.nfs->become({.uid = 70001});
+    const nfs3::handle file = ours.nfs->find(ours.root, "file");
+    const nfs3::new_time now{nfs3::time_source::server};
+    CHECK(ours.call(nfs3::setattr, {file, {.size = 0, .modified = now}}).code == status::ok);
+    CHECK(ours.call(nfs3::setattr, {file, {.modified = now}}).code == status::ok);
 }
 
 // For these two, TMPDIR is on ext4 with blocks of 4 KiB. Its image is sparse, and lies in the small tmpfs above it.

@@ -104,6 +104,10 @@ std::vector<network> resolve(const std::string& name) {
     hints.ai_socktype = SOCK_STREAM;
     addrinfo* first = nullptr;
     if (const int error = ::getaddrinfo(name.c_str(), nullptr, &hints, &first); error != 0) {
+        // A failure that may pass is no fault of the command line, so systemd starts the server again.
+        if (error == EAI_AGAIN || error == EAI_MEMORY || error == EAI_SYSTEM) {
+            throw std::runtime_error{fmt::format("--allow: cannot look '{}' up: {}", name, ::gai_strerror(error))};
+        }
         refuse_entry(name, ::gai_strerror(error));
     }
     const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner{first, ::freeaddrinfo};

@@ -11,7 +11,8 @@ namespace tools {
 class allow_list {
 public:
     /// Takes entries between commas or spaces: `*`, a host name, or an IPv4 or IPv6 address with perhaps a prefix
-    /// length or a dotted mask. Names are resolved here, which blocks. Throws std::invalid_argument, and adds nothing.
+    /// length or a dotted mask. Names are resolved here, which blocks. Throws std::invalid_argument, or
+    /// std::runtime_error if the resolver fails for now, and then adds nothing.
     void add(std::string_view entries);
 
     /// `host` is written as numbers. Anything else is not allowed.

@@ -31,12 +31,23 @@ void set_owner(const job& task, node& file, std::optional<std::uint32_t> uid, st
     const owner after{uid.value_or(before.uid), gid.value_or(before.gid)};
     if (file.has_apparent_owner()) {
         task.store.tree.give_to(file, after);
+        task.store.recent.forget(file);
         task.has_changed = true;
         return;
     }
     task.change([&] {
         return ::fchownat(file.get(), "", uid.value_or(-1), gid.value_or(-1), AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW);
     });
+}
+
+/// Whoever may write may ask for one time alone to be the present, but the system call allows that only an owner. So
+/// this has the server's rights, and a server that is not the owner either sets both.
+void set_times(const job& task, const node& file, const std::array<timespec, 2>& times) {
+    if (::utimensat(AT_FDCWD, file.path().c_str(), times.data(), 0) != 0) {
+        require_or_errno(errno == EPERM && std::ranges::none_of(times, is_given));
+        checked(::utimensat(AT_FDCWD, file.path().c_str(), nullptr, 0));
+    }
+    task.has_changed = true;
 }
 
 /// A file does not keep the set-ID bits through a change of owner, even if the same call asks for them.
@@ -74,12 +85,8 @@ void apply(const job& task, node& file, const nfs3::new_attributes& wanted) {
         file.set_mode(uid || gid ? mode_after_new_owner(file, *wanted.mode) : *wanted.mode);
         task.has_changed = true;
     }
-    // With the server's rights: a client may set one time alone to the present for whoever may write, as when it
-    // truncates, which the system call allows only an owner.
-    if (sets_time) {
-        checked(::utimensat(AT_FDCWD, file.path().c_str(), times.data(), 0));
-        task.has_changed = true;
-    }
+    const bool came_with_size = wanted.size && times[0].tv_nsec == UTIME_OMIT && times[1].tv_nsec == UTIME_NOW;
+    if (sets_time && !came_with_size) { set_times(task, file, times); }
 }
 
 results_of<nfs3::setattr> set_attributes(const job& task, const nfs3::setattr_args& asked) {

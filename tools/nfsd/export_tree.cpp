@@ -74,14 +74,16 @@ void check_name(std::string_view name) {
             status::acces);
 }
 
-export_tree::export_tree(const std::string& directory, std::size_t max_remembered, bool has_apparent_owners)
+export_tree::export_tree(const std::string& directory, std::size_t max_remembered, bool has_apparent_owners,
+                         rpcrdma::log_sink log)
     : path_{real_path(directory)},
       root_{open_root(path_)},
       open_root_{open_again(root_, path_)},
       system_{open_root_.get()},
       tag_{export_tag(root_.id())},
       kernel_{handle_opener::make(open_root_.get(), root_.id(), system_)},
-      index_{root_.id().inode, max_remembered} {
+      index_{root_.id().inode, max_remembered},
+      log_{std::move(log)} {
     if (has_apparent_owners) { owners_.emplace(max_remembered); }
 }
 
@@ -177,8 +179,7 @@ node export_tree::locate(const file_id& file) {
 
     require(fate_of(file).has_value(), status::stale);
     if (kernel_knows) {
-        node found = ask_kernel(file);
-        if (auto inside = confirm(found)) { return std::move(*inside); }
+        if (auto inside = confirm(ask_kernel(file))) { return std::move(*inside); }
     }
     if (may_be_stand_in(file)) { look_up_mount_points(); }
     {
@@ -211,8 +212,8 @@ std::optional<node> export_tree::follow(const file_id& file, const std::string& 
         const bool is_in_subvolume = !system_.is_overlay && found.device() != root_.device();
         require(found.id().inode != file.inode || is_in_subvolume, status::stale);
     }
-    // The handle may be a stand-in's or, if the kernel cannot reach it, that of what has been mounted on since.
-    if (!may_be_stand_in(file) && (error != EXDEV || kernel_)) { return std::nullopt; }
+    // The handle may be a stand-in's, or that of what has been mounted on since.
+    if (!may_be_stand_in(file) && error != EXDEV) { return std::nullopt; }
     const fs::path whole{path};
     descriptor parent = open_path(root_, whole.has_parent_path() ? whole.parent_path().native() : ".", O_PATH);
     if (!parent) { return std::nullopt; }
@@ -241,8 +242,9 @@ node export_tree::ask_kernel(const file_id& file) {
 }
 
 /// Walks the path that the kernel gives for `found`, which also puts each step into the index. The kernel may know no
-/// path for a file, or that of another of its names, but it always knows a directory's.
-std::optional<node> export_tree::confirm(node& found) {
+/// path for a file, or that of another of its names, but it always knows a directory's. The path alone proves
+/// nothing: to a process that has changed its root, files outside that have paths which begin with "/" too.
+std::optional<node> export_tree::confirm(const node& found) {
     const fs::path top = kernels_path_of(root_);
     const fs::path whole = kernels_path_of(found);
     if (top.empty() || whole.empty()) { return std::nullopt; }
@@ -257,9 +259,6 @@ std::optional<node> export_tree::confirm(node& found) {
         found_node next = look_up(step, *name);
         if (!next) { return std::nullopt; }
         step = std::move(*next);
-        // What has been mounted on is still in the tree. But to a process that has changed its root, files outside
-        // that have paths which begin with "/" too.
-        if (step.is_stand_in() && top != "/" && !whole.native().ends_with(" (deleted)")) { return std::move(found); }
     }
     return step.id() == found.id() ? std::optional{std::move(step)} : std::nullopt;
 }
@@ -286,6 +285,10 @@ node export_tree::search(const file_id& file) {
         require(!has_scanned && scanner_.is_worth_scanning_for(file.inode), status::stale);
         scanner_.scan(file.inode);
         has_scanned = true;
+        if (log_ && index_.has_dropped_any()) {
+            log_(rpcrdma::log_level::warning, "the export has more names than are kept in memory, so finding a file "
+                                              "may take a scan; raise --remember");
+        }
     }
     throw failure{status::jukebox};
 }

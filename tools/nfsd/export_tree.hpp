@@ -4,6 +4,7 @@
 #include "kernel_handles.hpp"
 #include "tree_scanner.hpp"
 
+#include <rpcrdma/options.hpp>
 #include <rpcrdma/result.hpp>
 
 namespace nfsd {
@@ -18,7 +19,8 @@ public:
     using found_node = boost::system::result<node, status>;
 
     /// Throws std::system_error.
-    export_tree(const std::string& directory, std::size_t max_remembered, bool has_apparent_owners);
+    export_tree(const std::string& directory, std::size_t max_remembered, bool has_apparent_owners,
+                rpcrdma::log_sink log);
 
     /// Absolute, and with no symbolic link.
     [[nodiscard]] const std::string& path() const noexcept { return path_; }
@@ -53,7 +55,7 @@ private:
     [[nodiscard]] std::optional<node> follow_every_name(const file_id& file);
     void look_up_mount_points();
     [[nodiscard]] node ask_kernel(const file_id& file);
-    [[nodiscard]] std::optional<node> confirm(node& found);
+    [[nodiscard]] std::optional<node> confirm(const node& found);
     [[nodiscard]] node search(const file_id& file);
     [[nodiscard]] found_node parent_of(const node& directory);
     [[nodiscard]] node adopt(descriptor held);
@@ -70,6 +72,7 @@ private:
     std::optional<handle_opener> kernel_;
     std::optional<apparent_owners> owners_;
     inode_index index_;
+    rpcrdma::log_sink log_;
 
     /// Held around each rename of ours, during which the index may be wrong.
     std::mutex move_mutex_;

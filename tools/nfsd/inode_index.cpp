@@ -105,6 +105,11 @@ bool inode_index::may_have_dropped(std::uint64_t inode) noexcept {
     });
 }
 
+bool inode_index::has_dropped_any() noexcept {
+    const std::lock_guard lock{mutex_};
+    return !dropped_.empty();
+}
+
 std::string inode_index::path_below(const link& last) {
     boost::container::small_vector<const link*, 16> chain{&last};
     while (chain.back()->parent != root_) {

@@ -52,6 +52,7 @@ public:
     [[nodiscard]] bool was_seen_since_scan(std::uint64_t inode) noexcept;
     /// Whether, since then, a name of the inode or of a directory above it may have been dropped for lack of room.
     [[nodiscard]] bool may_have_dropped(std::uint64_t inode) noexcept;
+    [[nodiscard]] bool has_dropped_any() noexcept;
 
 private:
     struct entry {

@@ -10,6 +10,8 @@
 #include <rpcrdma/rpcbind.hpp>
 #include <rpcrdma/server.hpp>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include <set>
 
 namespace nfsd {
@@ -29,7 +31,17 @@ rpcrdma::server_options nfs_options(const settings& chosen) {
 
 /// Anyone may connect, to be told plainly that they may not mount, so each can use little.
 rpcrdma::server_options mount_options(const settings& chosen) {
-    return {.connection = {.credits = 4, .max_message_bytes = max_mount_call_bytes, .log = chosen.connection.log},
+    // The library's words would send the reader to --max-connections, which is for NFS.
+    const auto log = [sink = chosen.connection.log](rpcrdma::log_level level, std::string_view line) {
+        if (sink) {
+            sink(level, "MOUNT: " + boost::replace_all_copy(std::string{line}, "max_connections", "its limit"));
+        }
+    };
+    return {.connection = {.credits = 4,
+                           .max_message_bytes = max_mount_call_bytes,
+                           .connect_timeout = chosen.connection.connect_timeout,
+                           .stall_timeout = chosen.connection.stall_timeout,
+                           .log = log},
             .max_connections = 256};
 }
 

@@ -133,9 +133,11 @@ void node::set_mode(std::uint32_t mode) const {
     // The file is really the server's, whose rights its apparent owner must not hand out.
     const bool may_set_id = !has_apparent_owner() || is(nfs3::file_type::directory);
     const std::uint32_t allowed = may_set_id ? permission_bits : permission_bits & ~(S_ISUID | S_ISGID);
-    const std::shared_lock lock{mode_mutex};
+    const auto lock = lock_for_mode_change();
     checked(::chmod(path().c_str(), mode & allowed));
 }
+
+std::shared_lock<std::shared_mutex> node::lock_for_mode_change() { return std::shared_lock{mode_mutex}; }
 
 int node::despite_mode(const std::function<int()>& call) const {
     int returned = call();

@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <optional>
+#include <shared_mutex>
 #include <string_view>
 
 namespace nfsd {
@@ -57,6 +58,8 @@ public:
     [[nodiscard]] descriptor open(int flags) const;
     /// Not for a symbolic link.
     void set_mode(std::uint32_t mode) const;
+    /// Keeps despite_mode() from putting an old mode back over a change that is made meanwhile.
+    [[nodiscard]] static std::shared_lock<std::shared_mutex> lock_for_mode_change();
     /// Makes a system call that returns -1 on failure. If the mode forbids it and the server's user owns the file, it
     /// is made again under a wider mode, which no client sees.
     int despite_mode(const std::function<int()>& call) const;

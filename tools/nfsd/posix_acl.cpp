@@ -58,6 +58,7 @@ posix_acl effective_acl(const node& file) {
 }
 
 void write_acl(const node& file, acl_kind kind, const posix_acl& list) {
+    const auto lock = node::lock_for_mode_change();
     if (list.empty()) {
         require_or_errno(::removexattr(file.path().c_str(), attribute_of(kind)) == 0 || means_none(errno));
         return;

@@ -19,7 +19,7 @@ inline constexpr std::uint32_t max_transfer_bytes = 1 << 20;
 /// What all calls share.
 struct file_store {
     explicit file_store(const settings& chosen)
-        : tree{chosen.directory, chosen.max_remembered, !chosen.acts_as_others},
+        : tree{chosen.directory, chosen.max_remembered, !chosen.acts_as_others, chosen.connection.log},
           read_only{chosen.read_only},
           log{chosen.connection.log},
           max_read_buffer_bytes{chosen.connection.max_pool_bytes} {}
