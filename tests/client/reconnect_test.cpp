@@ -22,7 +22,7 @@ TEST_CASE("a call whose reply was lost is sent again only if its caller allows i
                            client.start(idempotent, {}, {.program = manual_program, .resend = false}),
                            client.start(idempotent, {}, manual),
                            client.start(ping::null, {}, {.program = manual_program, .resend = true})};
-    place.flush();
+    place.settle();
     const std::deque<request> lost = std::exchange(server.requests, {});
     place.net.cut();
 
@@ -31,7 +31,7 @@ TEST_CASE("a call whose reply was lost is sent again only if its caller allows i
     std::set<std::uint32_t> resent;
     for (int round = 0; round < 2; ++round) {
         request again = server.next_request();
-        place.flush();
+        place.settle();
         CHECK(server.requests.empty());  // One credit until the first reply.
         resent.insert(again.xid());
         again.reply();
@@ -84,7 +84,7 @@ TEST_CASE("attempts back off with jitter up to a cap and end when no call waits"
         place, server.bound, {.connection = {.log = note}, .min_reconnect_delay = 100ms, .max_reconnect_delay = 400ms}};
     client.call(ping::null);
     const auto seen = client.start(idempotent, {}, {.timeout = 2s, .program = manual_program});
-    place.flush();
+    place.settle();
     place.net.set_connects(sim::connects::refused);
     place.net.cut();
     place.loop->run_until_idle();
@@ -120,7 +120,7 @@ TEST_CASE("a call that breaks every connection is given up and the others go thr
     for (int round = 0; round < 3; ++round) { server.next_request().drop(); }
     CHECK(client.wait(poison) == errc::connection_lost);
     CHECK_FALSE(client.wait(other));
-    place.flush();
+    place.settle();
     CHECK(server.requests.empty());
 }
 
@@ -135,7 +135,7 @@ TEST_CASE("calls take the least loaded connection and one that is stuck starves 
 
     std::map<std::uint64_t, int> load;
     for (int round = 0; round < 5; ++round) { client.start(ping::null, {}, manual); }
-    place.flush();
+    place.settle();
     for (const request& each : server.requests) { ++load[each.peer().id()]; }
     CHECK(load.size() == 2);
     CHECK_FALSE(load.contains(held.peer().id()));

@@ -105,10 +105,10 @@ bool ddp_stream(input bytes) {
     const std::size_t choice = take_byte(bytes);
     iwarp::stag_table stags;
     iwarp::stream stream{stags, {.crc = choice % 2 == 1}, 1448};
-    const std::uint32_t writable = stags.add(cursor{memory[0]}, remote_access::write, 0)->handle;
-    const std::uint32_t readable = stags.add(cursor{memory[1]}, remote_access::read, 0)->handle;
+    const std::uint32_t writable = stags.add(cursor{memory[0]}, remote_access::write, 0)->rkey;
+    const std::uint32_t readable = stags.add(cursor{memory[1]}, remote_access::read, 0)->rkey;
     stream.post(
-        {.operation = opcode::read, .signaled = true, .sge_count = 1, .pieces = {{{memory[2].data(), sink_bytes}}}});
+        {.operation = opcode::read, .signaled = true, .sge_count = 1, .sges = {{{memory[2].data(), sink_bytes}}}});
     stream.post_receive({0, {memory[3].data(), 64}});
 
     iwarp::fault cause = iwarp::fault::none;

@@ -46,7 +46,7 @@ TEST_CASE_METHOD(kernel_mount, "READ and WRITE move the right bytes in every for
     CHECK(ok(nfs(nfs3::read, {source, given.size(), 9001})).data.empty());
     CHECK(code(nfs(nfs3::read, {root, 0, 9001})) == status::isdir);
 
-    const counters& tally = nfs.rpc.tally();
+    const counters& tally = nfs.rpc.counts();
     CHECK(tally.read_chunk_calls > 0);
     CHECK(tally.long_calls > 0);
     CHECK(tally.write_chunk_replies > 0);
@@ -70,7 +70,7 @@ TEST_CASE_METHOD(kernel_mount, "READDIRPLUS comes in a Reply chunk", "[rfc8267-4
     std::set<std::string> expected{".", ".."};
     for (int index = 1; index <= 300; ++index) { expected.insert(std::to_string(index)); }
     CHECK(names == expected);
-    CHECK(nfs.rpc.tally().long_replies > 1);
+    CHECK(nfs.rpc.counts().long_replies > 1);
 }
 
 TEST_CASE_METHOD(kernel_mount, "the text of a link travels inline or in a chunk", "[rfc8267-4]") {
@@ -80,15 +80,15 @@ TEST_CASE_METHOD(kernel_mount, "the text of a link travels inline or in a chunk"
         const auto link = ok(nfs(nfs3::symlink, {{root, name + "-link-" + std::to_string(size)}, {}, text}));
         CHECK(ok(nfs(nfs3::readlink, *link.object)).text == text);
     }
-    CHECK(nfs.rpc.tally().read_chunk_calls == 2);
-    CHECK(nfs.rpc.tally().write_chunk_replies == 4);
+    CHECK(nfs.rpc.counts().read_chunk_calls == 2);
+    CHECK(nfs.rpc.counts().write_chunk_replies == 4);
 }
 
 TEST_CASE_METHOD(kernel_mount, "calls ride out a restart of the server", "[.restart]") {
     const nfs3::handle source = nfs.find(root, "given");
     const xdr::bytes expected = ok(nfs(nfs3::read, {source, 0, 50'001})).data;
     const std::ofstream tell_the_script{setting("NFS_GIVEN") + ".reading"};
-    while (nfs.rpc.tally().connections == 1) {
+    while (nfs.rpc.counts().connections == 1) {
         const std::array calls{nfs.start(nfs3::read, {source, 0, 50'001}), nfs.start(nfs3::read, {source, 0, 50'001})};
         for (const auto& call : calls) {
             REQUIRE_FALSE(nfs.rpc.wait(call));

@@ -257,9 +257,9 @@ std::size_t over_the_wire(message_type type, const chunk_lists& sent, cursor pay
 
 xdr::message fetch_call(strict_registrar& device, const call_chunks& chunks, chunk_lists& lists) {
     xdr::message call{.stream = xdr::bytes::copy_of(bytes_of(chunks.payload))};
-    std::vector<read_chunk> chunks;
-    REQUIRE(plan_reads(chunks.type, lists.reads, call.stream.size(), 1U << 30U, chunks));
-    for (const read_chunk& chunk : chunks) {
+    std::vector<read_chunk> planned;
+    REQUIRE(plan_reads(chunks.type, lists.reads, call.stream.size(), 1U << 30U, planned));
+    for (const read_chunk& chunk : planned) {
         blob data;
         for (const read_segment& each : chunk.segments) { device.access(each.source, remote_access::read, data); }
         if (chunk.position == 0) {

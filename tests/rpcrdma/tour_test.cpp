@@ -6,6 +6,7 @@
 #include "tests/support/data.hpp"
 
 #include <rpcrdma/nfs3.hpp>
+#include <rpcrdma/xdr/codec.hpp>
 
 #include <fstream>
 

@@ -37,7 +37,7 @@ TEST_CASE("chunks wait in turn for the server's budget while small calls flow", 
     all.clients[1].call(ping::null);
 
     CHECK(all.answer_next() == 60'000);
-    all.place.flush();
+    all.place.settle();
     CHECK(all.server.requests.size() == 1);
     CHECK(all.answer_next() == 500'000);
     CHECK(all.answer_next() == 10'000);

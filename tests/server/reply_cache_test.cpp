@@ -18,7 +18,7 @@ struct cached_server {
     bool runs_for(test_client& caller, const call_options& options, const ping::blob& sent,
                   const procedure<ping::blob, ping::blob>& called = cached) {
         const auto call = caller.start(called, sent, options);
-        place.flush();
+        place.settle();
         const bool ran = !server.requests.empty();
         if (ran) { server.next_request().reply(sent); }
         REQUIRE_FALSE(caller.wait(call));
@@ -66,7 +66,7 @@ TEST_CASE("a call that comes again while the first runs gets the first one's ans
     CHECK(ours.client.wait(lost) == errc::connection_lost);
 
     const auto again = ours.client.start(cached, sent, cached_server::with_xid(7));
-    ours.place.flush();
+    ours.place.settle();
     CHECK(again->completions == 0);
     CHECK(ours.server.requests.empty());
     SECTION("a reply") {
@@ -92,7 +92,7 @@ TEST_CASE("only so many duplicates wait for one call", "[reply-cache][limits]") 
     while (calls.size() < 10) {
         calls.push_back(
             clients.emplace_back(ours.place, ours.server.bound).start(cached, {}, cached_server::with_xid(7)));
-        ours.place.flush();
+        ours.place.settle();
     }
     ours.server.next_request().reply(ping::blob{});
     for (std::size_t index = 0; index < calls.size(); ++index) {
@@ -211,10 +211,10 @@ TEST_CASE("a call whose reply cannot be kept still does not run twice", "[reply-
 TEST_CASE("a request is abandoned once no connection waits for its answer", "[reply-cache][teardown]") {
     cached_server ours;
     const auto cut = [&](const call_handle<ping::blob>& call) {
-        ours.place.flush();
+        ours.place.settle();
         ours.place.net.cut();
         CHECK(ours.client.wait(call) == errc::connection_lost);
-        ours.place.flush();
+        ours.place.settle();
     };
     const auto first = ours.client.start(cached, {}, cached_server::with_xid(7));
     request queued = ours.server.next_request();
@@ -223,7 +223,7 @@ TEST_CASE("a request is abandoned once no connection waits for its answer", "[re
 
     SECTION("a duplicate keeps it wanted") {
         const auto again = ours.client.start(cached, {}, cached_server::with_xid(7));
-        ours.place.flush();
+        ours.place.settle();
         CHECK_FALSE(queued.is_abandoned());
         cut(again);
         CHECK(queued.is_abandoned());
@@ -231,7 +231,7 @@ TEST_CASE("a request is abandoned once no connection waits for its answer", "[re
     SECTION("a duplicate that comes too late is made to call again") {
         CHECK(queued.is_abandoned());
         const auto again = ours.client.start(cached, {}, cached_server::with_xid(7));
-        ours.place.flush();
+        ours.place.settle();
         CHECK(queued.is_abandoned());
         queued.drop();
         CHECK(ours.client.wait(again) == errc::connection_lost);

@@ -29,7 +29,7 @@ TEST_CASE("a server that shuts down sends the replies that it owes and starts no
     std::optional<std::error_code> outcome;
     server.core().shut_down(1h, [&](std::error_code error) { outcome = error; });
     const auto late = client.start(ping::null);
-    place->flush();
+    place->settle();
     CHECK_FALSE(outcome);
     test_client stranger{*place, server.bound};
     CHECK(stranger.wait(stranger.start(ping::null)) == errc::connection_refused);
@@ -60,7 +60,7 @@ TEST_CASE("a shutdown ends with its grace or with close and says that replies we
     CHECK_FALSE(outcome);
     if (GENERATE(false, true)) {
         server.core().close();
-        place.flush();
+        place.settle();
     } else {
         place.loop->advance(1s);
     }
@@ -81,7 +81,7 @@ TEST_CASE("a client that shuts down refuses new calls and closes after the old o
     CHECK_FALSE(client.wait(sent));
     CHECK_FALSE(done);
     CHECK_FALSE(client.wait(waiting));
-    place.flush();
+    place.settle();
     CHECK(done);
     CHECK(place.net.counts().open_queue_pairs == 0);
 }
@@ -160,7 +160,7 @@ TEST_CASE("a shutdown waits until an unsignaled Send has arrived", "[teardown]")
     request held = server.next_request();
     place.net.freeze();
     held.reply();
-    place.flush();
+    place.settle();
 
     std::optional<std::error_code> outcome;
     server.core().shut_down(10s, [&](std::error_code error) { outcome = error; });
@@ -188,7 +188,7 @@ TEST_CASE("a connection that is lost during a shutdown cuts replies only if it w
 
     std::optional<std::error_code> outcome;
     server.core().shut_down(1h, [&](std::error_code error) { outcome = error; });
-    place->flush();
+    place->settle();
     leaving.reset();
     owed = {};
     held.reply();
@@ -209,9 +209,9 @@ TEST_CASE("a call that is dropped during a shutdown does not cut the reply to an
 
     std::optional<std::error_code> outcome;
     server.core().shut_down(1h, [&](std::error_code error) { outcome = error; });
-    place->flush();
+    place->settle();
     first.drop();
-    place->flush();
+    place->settle();
     second.reply();
     CHECK_FALSE(client.wait(answered));
     CHECK(client.wait(dropped) == errc::connection_lost);

@@ -151,7 +151,7 @@ TEST_CASE("completions of connecting and of a server's questions that throw stay
     client.call(ping::null);
     server.core().take_snapshot([](std::error_code, const snapshot&) { throw tantrum{}; });
     server.core().shut_down(1s, [](std::error_code) { throw tantrum{}; });
-    place.flush();
+    place.settle();
     CHECK(log.count("a completion threw") == 4);
 }
 

@@ -26,7 +26,7 @@ void check_clean(const test_link& link) {
 }
 
 void check_violation(test_link& link, std::string_view words) {
-    link.flush();
+    link.settle();
     CAPTURE(words, link.net.violations());
     REQUIRE(link.net.violations().size() == 1);
     CHECK(link.net.violations()[0].find(words) != std::string::npos);
@@ -55,7 +55,7 @@ void check_request_caught(std::string_view words, opcode operation, const std::f
 }
 
 void check_peer_fault(test_link& link, device_errc cause) {
-    link.flush();
+    link.settle();
     CHECK(link.failure == cause);
     CHECK(link.server.failure() == cause);
     CHECK(link.net.peer_faults().size() == 1);
@@ -77,7 +77,7 @@ TEST_CASE("simulated ends connect and trade padded private data", "[sim]") {
     CHECK(link.server.peer_private_data()[0] == std::byte{0x0a});
 
     link.client->close();
-    link.flush();
+    link.settle();
     CHECK(link.server.failure() == errc::peer_closed);
     CHECK(link.net.counts().open_queue_pairs == 0);
     check_clean(link);
@@ -146,7 +146,7 @@ TEST_CASE("an armed simulated end is told once and can poll what came before a f
     link.post_receive(5);
     link.client->arm();
     link.server.send(pattern(9));
-    link.flush();
+    link.settle();
     link.server.close();
 
     const auto done = link.completions();
@@ -182,7 +182,7 @@ TEST_CASE("a simulated window is open from its bind until either side invalidate
 
     SECTION("its owner") {
         link.post(link.request(opcode::invalidate, 0, window.index));
-        link.flush();
+        link.settle();
         CHECK(link.net.counts().local_invalidations == 1);
     }
     SECTION("the peer") {
@@ -386,7 +386,7 @@ TEST_CASE("a post that is made to fail takes half of its chain and no more", "[s
     const std::array chain{link.request(opcode::send, 4), link.request(opcode::send, 4)};
 
     CHECK(link.client->post(chain) == device_errc::injected);
-    link.flush();
+    link.settle();
     CHECK(link.server.inbox().size() == 1);
     link.post(chain[1]);
     check_violation(link, "after a post had failed");
@@ -400,7 +400,7 @@ TEST_CASE("a release that is made to fail leaves the memory open", "[sim]") {
 
     CHECK(link.client->deregister(open) == device_errc::injected);
     link.server.write(pattern(open.length), open.rkey, open.offset);
-    link.flush();
+    link.settle();
     CHECK(same(link.back_half.span(), pattern(open.length)));
     CHECK(link.net.counts().valid_rkeys == 0);
 }

@@ -23,7 +23,7 @@ public:
     explicit test_link(const device_profile& profile = {}, raw_options serving = {.receive_bytes = message_bytes})
         : device{net.make_provider(profile)}, server{*device, loop, std::move(serving)} {
         client = device->connect(loop, server.listen(*detail::socket_address::numeric("127.0.0.1", 0)), *this);
-        flush();
+        settle();
     }
     test_link(const test_link&) = delete;
     test_link& operator=(const test_link&) = delete;
@@ -33,9 +33,9 @@ public:
         static_cast<void>(client->create_queues(sizes).value());
         key = client->register_local(memory, detail::local_use::message).value();
         if (const auto error = client->establish(private_data)) { throw std::system_error{error}; }
-        flush();
+        settle();
     }
-    void flush() { loop.advance(std::chrono::seconds{1}); }
+    void settle() { loop.advance(std::chrono::seconds{1}); }
 
     /// Returns a signaled request with the next wr_id and the front of `memory`.
     detail::work_request request(detail::opcode operation, std::uint32_t length = 0, std::uint32_t remote_key = 0,
@@ -61,7 +61,7 @@ public:
     }
     /// Returns all that completes in time.
     std::vector<detail::completion> completions() {
-        flush();
+        settle();
         std::vector<detail::completion> polled(sizes.completion_depth);
         polled.resize(client->poll(polled));
         return polled;

@@ -250,10 +250,10 @@ private:
             });
         default:
             using enum sim::step;
-            return net_.inject(
-                {.at = roll_.one_of({expose, release, pin, post, post_receives, create_queues, establish}),
-                 .nth = 1 + roll_.below(6),
-                 .persistent = roll_.one_in(4)});
+            return net_.inject({.at = roll_.one_of({register_remote, deregister, register_local, post, post_receives,
+                                                    create_queues, establish}),
+                                .nth = 1 + roll_.below(6),
+                                .persistent = roll_.one_in(4)});
         }
     }
 

@@ -17,12 +17,12 @@ test_server::test_server(world& place, const server_options& options, std::uint1
     address local = place.local();
     local.port = port;
     bound = core_->listen(local).value().front();
-    place.flush();
+    place.settle();
 }
 
 test_server::~test_server() {
     core_.reset();
-    place_.flush();
+    place_.settle();
 }
 
 request test_server::next_request() {
@@ -41,7 +41,7 @@ test_client::test_client(world& place, const address& server, const client_optio
 test_client::~test_client() {
     core->close();
     core.reset();
-    place_.flush();
+    place_.settle();
 }
 
 const connection_info& test_client::info() const {

@@ -26,7 +26,7 @@ public:
         }
         return done();
     }
-    void flush() override {
+    void settle() override {
         do { io_.restart(); } while (io_.poll() > 0);
     }
 
@@ -41,7 +41,7 @@ private:
 std::unique_ptr<world> make_real_world(const address& local) { return std::make_unique<real_world>(local); }
 
 sim_world::~sim_world() {
-    flush();
+    settle();
     CHECK(net.violations() == std::vector<std::string>{});
     if (!rough) { CHECK(net.peer_faults() == std::vector<std::string>{}); }
     CHECK(net.counts().valid_rkeys == 0);

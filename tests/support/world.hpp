@@ -18,7 +18,7 @@ public:
     /// False if it takes far longer than any test should.
     [[nodiscard]] virtual bool run_until(const std::function<bool()>& done) = 0;
     /// Runs what is under way to its end.
-    virtual void flush() = 0;
+    virtual void settle() = 0;
 };
 
 /// Real providers, on Asio and in real time.
@@ -39,7 +39,7 @@ public:
     [[nodiscard]] bool run_until(const std::function<bool()>& done) override {
         return loop->run_until(done, std::chrono::minutes{5});
     }
-    void flush() override { loop->advance(std::chrono::milliseconds{100}); }
+    void settle() override { loop->advance(std::chrono::milliseconds{100}); }
 
     sim::device_profile client_device;
     sim::device_profile server_device;

@@ -42,7 +42,7 @@ names failures_of(const flaw& wrong) {
         CHECK_FALSE(found.failure.seen.empty());
     }
     server.close();
-    place.flush();
+    place.settle();
     return failed;
 }
 

@@ -76,7 +76,7 @@ struct before_any_program {
 
     std::unique_ptr<world> place = make_real_world({transport::tcp, "127.0.0.1", 0});
     std::deque<request> calls;
-    detail::server_core server{{place->home()}, place->devices(sim::role::server, {}), {}};
+    detail::server_core server{{place->event_loop()}, place->devices(sim::role::server, {}), {}};
     std::optional<gateway::front> front;
     std::optional<test_client> client;
 };
@@ -244,7 +244,7 @@ TEST_CASE_METHOD(through_gateway, "each refusal of the server reaches the client
     server->next_request().deny(auth_status::too_weak);
     CHECK(client->wait(denied) == errc::auth_error);
     CHECK(denied->got.header().auth == auth_status::too_weak);
-    CHECK(client->tally().connections == 1);
+    CHECK(client->counts().connections == 1);
 }
 
 TEST_CASE_METHOD(through_gateway, "losing either connection closes the other", "[gateway]") {
@@ -300,7 +300,7 @@ TEST_CASE("a client from outside the allowed networks reaches no server", "[gate
     chosen.allowed.add("192.0.2.0/24");
     through_gateway all{chosen};
     CHECK(all.client->wait(all.client->start(ping::null)));
-    CHECK(all.server->tally().connections == 0);
+    CHECK(all.server->counts().connections == 0);
 }
 
 TEST_CASE("a reserved port is used if that is allowed and its lack is logged if not", "[gateway]") {

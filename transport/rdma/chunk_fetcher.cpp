@@ -1,5 +1,6 @@
 #include "transport/rdma/chunk_fetcher.hpp"
 
+#include "transport/rpc/channel.hpp"
 #include "transport/support/log.hpp"
 #include "transport/support/trace.hpp"
 #include "xdr/src/arena_state.hpp"

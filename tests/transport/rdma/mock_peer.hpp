@@ -35,11 +35,11 @@ public:
         return message;
     }
     [[nodiscard]] std::size_t unread() {
-        place_.flush();
+        place_.settle();
         return raw.inbox().size();
     }
     [[nodiscard]] bool is_connected() {
-        place_.flush();
+        place_.settle();
         return raw.established() && !raw.failure();
     }
 

@@ -103,7 +103,7 @@ TEST_CASE("memory that a reply holds comes back although traffic stops", "[send-
     const auto call = client.start(ping::read, {0, ping::size_of(data)}, {.program = manual_program});
     server.next_request().reply(xdr::eligible<>{data});
     REQUIRE_FALSE(client.wait(call));
-    place.flush();
+    place.settle();
     CHECK(data.unique());
     CHECK(server.counts().copied_bytes == 0);
 }
@@ -179,7 +179,7 @@ TEST_CASE("closing a frozen connection ends calls in every state at once", "[tea
     const ping::blob large{1, on_heap(9001), 2};
     const std::array calls{client.start(ping::echo, large), client.start(ping::echo, large),
                            client.start(ping::echo, large)};
-    place.flush();
+    place.settle();
 
     const auto start = place.loop->now();
     client.core->close();
@@ -194,7 +194,8 @@ TEST_CASE("closing a frozen connection ends calls in every state at once", "[tea
 
 TEST_CASE("a failure at any step of the device leaks nothing and the next call succeeds", "[teardown]") {
     using enum sim::step;
-    const sim::step at = GENERATE(expose, release, pin, post, post_receives, create_queues, establish);
+    const sim::step at =
+        GENERATE(register_remote, deregister, register_local, post, post_receives, create_queues, establish);
     const bool persistent = GENERATE(false, true);
     const bool windows = GENERATE(false, true);
     const ping::blob sent{1, on_heap(9001), 2};
@@ -215,7 +216,7 @@ TEST_CASE("a failure at any step of the device leaks nothing and the next call s
             if (!error) { CHECK(same(call->got->data.span(), sent.data.span())); }
             may_have += may_have_run(error) ? 1 : 0;
         }
-        place.flush();
+        place.settle();
         CHECK(server.pings_run <= may_have);
         if (place.net.faults_fired() == 0) {
             CHECK(nth > 1);

@@ -40,7 +40,7 @@ struct calling {
     }
     blob fetch(const wire_segment& source) {
         const xdr::bytes landed = peer.raw.read(source.length, source.handle, source.offset);
-        place.flush();
+        place.settle();
         return {landed.begin(), landed.end()};
     }
     [[nodiscard]] const sim::device_counts& device() const { return place.net.counts(sim::role::client); }
@@ -316,7 +316,7 @@ TEST_CASE("no key is open while a completion runs", "[rfc8166-4.4.1]") {
     std::optional<std::size_t> open;
     detail::start_call(client.core->calls(), ping::echo, {7, on_heap(8000), 9}, {},
                        [&](std::error_code, const reply<ping::blob>&) { open = place.net.counts().valid_rkeys; });
-    place.flush();
+    place.settle();
     CHECK(open == 0U);
 }
 

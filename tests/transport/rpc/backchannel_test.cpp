@@ -65,7 +65,7 @@ TEST_CASE_METHOD(mock_client, "a call back that does not fit inline fails unsent
                     [&](std::error_code error, const auto&) { endings.push_back(error); });
     }
     CHECK(other.receive().size() * 4 == 1024);
-    place.flush();
+    place.settle();
     CHECK(endings == std::vector<std::error_code>{errc::callback_too_large});
     client.close();
     CHECK_FALSE(other.is_connected());
@@ -89,9 +89,9 @@ TEST_CASE_METHOD(mock_client, "the loss of a connection ends each call back once
     client.on_close([&] { ++closings; });
     const auto sent = call_back(client);
     const auto waiting = call_back(client);
-    place.flush();
+    place.settle();
     place.net.cut();
-    place.flush();
+    place.settle();
     CHECK(*sent == errc::connection_lost);
     CHECK(*waiting == errc::closed_unsent);
     CHECK(closings == 1);

@@ -14,7 +14,7 @@ TEST_CASE("both ends count the same forms and bytes, and a pad as its own 4") {
     client.call(ping::write, {false, on_heap(10'001)});
     client.call(ping::read, {0, 20'001});
     client.call(ping::long_echo, {1, on_heap(30'000), 2});
-    place.flush();
+    place.settle();
 
     constexpr std::uint64_t call_header = 40;
     constexpr std::uint64_t reply_header = 24;

@@ -97,7 +97,7 @@ TEST_CASE("a server takes no more calls at once than its credits and answers a c
     ours.peer.socket.end_output();
     for (std::uint32_t xid = 0; xid < 10; ++xid) {
         REQUIRE(ours.place->run_until([&] { return ours.server.requests.size() >= std::min(3U, 10 - xid); }));
-        ours.place->flush();
+        ours.place->settle();
         CHECK(ours.server.requests.size() <= 3);
         ours.server.next_request().reply();
         CHECK(ours.peer.read(28) == record(rpc_reply(xid)));

@@ -29,7 +29,7 @@ device_info describe(ibv_device& device) {
     read_ports(*opened, info);
     if (facts->is_iwarp) { info.protocol = "iWARP"; }
     info.software = is_software(*facts);
-    info.windows = classify(*facts, role::client, registration::automatic)->able.registration.binds_windows;
+    info.windows = classify(*facts, role::client, registration::automatic)->caps.registration.binds_windows;
     const device_class serving = *classify(*facts, role::server, registration::automatic);
     info.sends_invalidation = serving.caps.sends_invalidation;
     info.shares_registrations = serving.shares_domain;

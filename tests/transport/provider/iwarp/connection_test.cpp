@@ -133,7 +133,7 @@ TEST_CASE("a rejection has the revision of its Request", "[rfc5044-7.1.2][rfc658
         {{"00010000", "20010000"}, {"00020000", "20020000"}, {"10020004 00800000", "30020004 00000000"}}));
     const mpa_socket second = ours.connect();
     second.write(request_key);
-    if (GENERATE(false, true)) { ours.place->flush(); }
+    if (GENERATE(false, true)) { ours.place->settle(); }
     second.write(from_hex(request));
     CHECK(second.read(100) == reply_key + from_hex(rejection));
 }
@@ -245,7 +245,7 @@ TEST_CASE("a buffer that is taken back half way through a Write does not change 
     words message = peer.read_send();
     const wire_segment sink = wire_header::take(message).writes.at(0).at(0);
 
-    const blob frame = tagged_frame(op_write, sink.rkey, sink.offset, pattern(60'000));
+    const blob frame = tagged_frame(op_write, sink.handle, sink.offset, pattern(60'000));
     peer.write(std::span{frame}.first(30'000));
     CHECK(ours.client.wait(call) == errc::timed_out);
     const blob given_back = memory;
@@ -270,7 +270,7 @@ TEST_CASE("a buffer that is taken back half way through a Read Response is not r
 
     // Far more than the sockets hold.
     for (std::uint32_t sequence = 1; sequence <= 100; ++sequence) {
-        peer.write(read_request_frame(sequence, source.length, source.rkey, source.offset));
+        peer.write(read_request_frame(sequence, source.length, source.handle, source.offset));
     }
     CHECK(ours.client.wait(call) == errc::timed_out);
     std::ranges::fill(memory, std::byte{0xff});

@@ -1,3 +1,4 @@
+#include "rpcrdma/src/fast_path.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/transport/provider/iwarp/mock_frames.hpp"
 #include "transport/provider/iwarp/stream.hpp"
@@ -14,6 +15,14 @@ using namespace detail;
 using iwarp::fault;
 
 /// One end of a stream, with the test as its socket.
+/// Runs its test with the fast paths, and again without.
+struct both_ways {
+    both_ways() { use_fast_paths = GENERATE(true, false); }
+    both_ways(const both_ways&) = delete;
+    both_ways& operator=(const both_ways&) = delete;
+    ~both_ways() { use_fast_paths = true; }
+};
+
 struct wire_end {
     explicit wire_end(const iwarp::negotiated& agreed = {}, std::uint32_t segment_bytes = 65483)
         : stream{stags, agreed, segment_bytes} {}
@@ -95,7 +104,7 @@ struct wire_end {
 
 const blob hello = from_hex("68656c6c6f");
 
-TEST_CASE("frames with a CRC match known vectors", "[rfc5044-4.4]") {
+TEST_CASE_METHOD(both_ways, "frames with a CRC match known vectors", "[rfc5044-4.4]") {
     CHECK(plain_crc32c(from_hex("313233343536373839")) == 0xe3069283);
     wire_end zeros{{.crc = true}};
     zeros.send(blob(24));
@@ -107,7 +116,8 @@ TEST_CASE("frames with a CRC match known vectors", "[rfc5044-4.4]") {
           "000ec140 00000001 00000000 00000000 ebd34c5f");
 }
 
-TEST_CASE("each operation has its header and each queue its own sequence", "[rfc5040-4][rfc5041-4.3]") {
+TEST_CASE_METHOD(both_ways, "each operation has its header and each queue its own sequence",
+                 "[rfc5040-4][rfc5041-4.3]") {
     wire_end end;
     end.send(hello);
     end.post(opcode::read, end.keep(blob(9)), 0xabc, 0x1122334455667788);
@@ -160,8 +170,8 @@ TEST_CASE("many frames share a system call in both directions", "[batching]") {
     CHECK(to.reads <= 5);
 }
 
-TEST_CASE("a stream may be cut at every byte and may alternate tagged and untagged segments",
-          "[rfc5044-4.1][rfc5041-5.3]") {
+TEST_CASE_METHOD(both_ways, "a stream may be cut at every byte and may alternate tagged and untagged segments",
+                 "[rfc5044-4.1][rfc5041-5.3]") {
     const bool crc = GENERATE(false, true);
     const std::size_t step = GENERATE(1U, 2U, 3U, 7U, 19U, 1000U);
     wire_end end{{.crc = crc}};
@@ -232,7 +242,8 @@ struct random_traffic {
     blob input;
 };
 
-TEST_CASE("a wrong guess at the next frames loses no byte and leaves none behind", "[property][rfc5041-5.3]") {
+TEST_CASE_METHOD(both_ways, "a wrong guess at the next frames loses no byte and leaves none behind",
+                 "[property][rfc5041-5.3]") {
     for (std::uint32_t seed = 0; seed < 120; ++seed) {
         CAPTURE(seed);
         const bool crc = seed % 8 == 0;
@@ -366,7 +377,8 @@ TEST_CASE("a Terminate comes after the frame that was leaving", "[rfc5040-5.4]")
                    fpdu(op_terminate, {0, 2, 1, 0}, to_bytes({0x20020000}), true)));
 }
 
-TEST_CASE("a Send waits for a Receive only while earlier ones have not been handed over", "[rfc5041-7.1]") {
+TEST_CASE_METHOD(both_ways, "a Send waits for a Receive only while earlier ones have not been handed over",
+                 "[rfc5041-7.1]") {
     wire_end end;
     end.post_receives(1);
     REQUIRE(end.feed(send_frame(1, hello) + send_frame(2, {}) + send_frame(3, hello)) == fault::none);
@@ -411,9 +423,7 @@ TEST_CASE("STags differ in all their bits and survive the table's growth", "[rfc
     wire_end end;
     std::set<std::uint32_t> stags;
     blob& memory = end.keep(blob(1));
-    while (stags.size() < 2000) {
-        REQUIRE(stags.insert(end.register_remote(memory, remote_access::read).handle).second);
-    }
+    while (stags.size() < 2000) { REQUIRE(stags.insert(end.register_remote(memory, remote_access::read).rkey).second); }
     for (unsigned bit = 0; bit < 32; ++bit) {
         const auto set = std::ranges::count_if(stags, [&](std::uint32_t stag) { return (stag >> bit & 1U) != 0; });
         // The margin is nine standard deviations.

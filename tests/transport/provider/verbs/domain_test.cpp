@@ -21,8 +21,8 @@ TEST_CASE_METHOD(mock_verbs, "a domain registers an arena whole and once until e
     const ibv_mr* mr = register_local(*pd, memory.slice(100, 1)).value();
     CHECK(mr->addr == memory.data());
     CHECK(mr->length == 5000);
-    CHECK(pin(*pd, memory).value() == mr);
-    CHECK(pin(*make_domain(), memory).value() != mr);
+    CHECK(register_local(*pd, memory).value() == mr);
+    CHECK(register_local(*make_domain(), memory).value() != mr);
     CHECK(budget->taken() == 5000);
 
     if (GENERATE(true, false)) {
@@ -38,22 +38,22 @@ TEST_CASE_METHOD(mock_verbs, "domains share the pin budget to its last byte", "[
     const auto first = make_domain();
     const auto second = make_domain();
     xdr::bytes most = arena_memory((1 << 20) - 100);
-    REQUIRE(pin(*first, most));
-    CHECK(pin(*second, arena_memory(101)).error() == errc::pin_budget_exhausted);
-    CHECK(pin(*second, arena_memory(100)));
+    REQUIRE(register_local(*first, most));
+    CHECK(register_local(*second, arena_memory(101)).error() == errc::pin_budget_exhausted);
+    CHECK(register_local(*second, arena_memory(100)));
     most = {};
-    CHECK(pin(*second, arena_memory(101)));
+    CHECK(register_local(*second, arena_memory(101)));
 }
 
 TEST_CASE_METHOD(mock_verbs, "a domain that is out of budget has pools give up their idle memory", "[verbs][limits]") {
     const auto pd = make_domain();
     const xdr::pool memory;
     xdr::bytes block = memory.take(1 << 20);
-    REQUIRE(pin(*pd, block));
-    CHECK(pin(*pd, arena_memory(1)).error() == errc::pin_budget_exhausted);
+    REQUIRE(register_local(*pd, block));
+    CHECK(register_local(*pd, arena_memory(1)).error() == errc::pin_budget_exhausted);
     block = {};
     CHECK(memory.mapped_bytes() > 0);
-    CHECK(pin(*pd, arena_memory(1)));
+    CHECK(register_local(*pd, arena_memory(1)));
     CHECK(memory.mapped_bytes() == 0);
 }
 
@@ -61,10 +61,10 @@ TEST_CASE_METHOD(mock_verbs, "a registration that fails costs no budget", "[verb
     const auto pd = make_domain();
     const xdr::bytes memory = arena_memory(100);
     register_error = EINVAL;
-    CHECK(pin(*pd, memory).error() == errc::registration_failed);
+    CHECK(register_local(*pd, memory).error() == errc::registration_failed);
     CHECK(budget->taken() == 0);
     register_error = ENOMEM;  // After this one it reclaims, and tries again.
-    CHECK(pin(*pd, memory));
+    CHECK(register_local(*pd, memory));
     CHECK(budget->taken() == 100);
 }
 
@@ -77,8 +77,8 @@ TEST_CASE_METHOD(mock_verbs, "a pin cache never gives a new arena the MR of one 
         const ibv_mr* mr = register_local(cache, memory).value();
         REQUIRE(registrations_made == size);
         CHECK(mr->length == size);
-        CHECK(pin(cache, memory).value() == mr);
-        CHECK(pin(cache, lasting).value() == lasting_mr);
+        CHECK(register_local(cache, memory).value() == mr);
+        CHECK(register_local(cache, lasting).value() == lasting_mr);
     }
 }
 
