@@ -9,6 +9,8 @@ namespace {
 /// How often a server that drains checks its connections. Each stays open for one check longer than it owes replies,
 /// because Linux's client gives up a reply whose memory it has yet to invalidate when the connection ends.
 constexpr std::chrono::milliseconds drain_interval{20};
+/// How soon a listener that met a shortage while it started tries again.
+constexpr std::chrono::milliseconds start_retry_interval{250};
 /// How long a client that has all its replies gets to close its end.
 constexpr std::chrono::milliseconds linger_limit{500};
 
@@ -118,18 +120,29 @@ std::error_code shard::listen(std::unique_ptr<acceptor> bound, acceptor::dispatc
     try {
         loop_->prepare_wakeups();  // On the loop it would be too late to tell the caller.
     } catch (...) { return caught_error(); }
-    loop_->post([self = shared_from_this(), taken = std::shared_ptr{std::move(bound)}, dispatch = std::move(dispatch)] {
-        const auto report = [&sink = self->context_.options.log](std::error_code error) {
-            log(sink, log_level::error, "cannot take connections: {}", error);
-        };
-        try {
-            self->prepare_close_wakeup();
-            if (self->server_->services.withdrawn()) { return; }
-            taken->start(*self->loop_, dispatch, report);
-            self->listeners_.push_back(taken);
-        } catch (...) { report(caught_error()); }
+    // All that is needed to try again is made here, where a failure reaches the caller.
+    const auto made = std::make_shared<std::list<listening>>(1);
+    listening& next = made->front();
+    next = {std::move(bound), std::move(dispatch), loop_->make_timer([this, &next] { start(next); })};
+    loop_->post([self = shared_from_this(), made] {
+        if (self->server_->services.withdrawn()) { return; }
+        self->listeners_.splice(self->listeners_.end(), *made);
+        self->start(self->listeners_.back());
     });
     return {};
+}
+
+void shard::start(listening& bound) noexcept {
+    const auto report = [&sink = context_.options.log](std::error_code error) {
+        log(sink, log_level::error, "cannot take connections: {}", error);
+    };
+    try {
+        prepare_close_wakeup();
+        if (!server_->services.withdrawn()) { bound.socket->start(*loop_, bound.dispatch, report); }
+    } catch (...) {
+        report(caught_error());
+        bound.retry->set(loop_->now() + start_retry_interval);
+    }
 }
 
 void shard::adopt(acceptor::channel_factory make_channel) {

@@ -68,7 +68,13 @@ public:
 
 private:
     class connection;
+    struct listening {
+        std::unique_ptr<acceptor> socket;
+        acceptor::dispatcher dispatch;
+        std::unique_ptr<timer> retry;
+    };
 
+    void start(listening& bound) noexcept;
     void prepare_close_wakeup();
     void close_drained();
     void close_all() noexcept;
@@ -76,7 +82,7 @@ private:
     std::shared_ptr<loop> loop_;
     std::shared_ptr<server_state> server_;
     channel_context context_;
-    std::vector<std::shared_ptr<acceptor>> listeners_;
+    std::list<listening> listeners_;
     std::list<connection> connections_;
 
     time_point drain_ends_;

@@ -115,6 +115,28 @@ TEST_CASE("failing any allocation from connecting to closing leaks nothing and h
     CHECK(nth > 100);
 }
 
+TEST_CASE("a listener that has no memory when it starts says so and tries again", "[teardown]") {
+    const transport scheme = GENERATE(transport::iwarp, transport::tcp);
+    asio::io_context io{1};
+    bool has_named_shortage = false;
+    const auto log = [&](log_level /*level*/, std::string_view line) {
+        has_named_shortage = has_named_shortage || line.find("ulimit -v") != std::string_view::npos;
+    };
+    server serving{io.get_executor(), {.connection = {.log = log}}};
+    serving.serve(ping::program, 1, [](request call) { call.reply(); });
+    const address bound = serving.try_listen({scheme, "127.0.0.1", 0}).value().front();
+    heap::fail_at(1, true);
+    io.poll();
+    heap::recover();
+    CHECK(has_named_shortage);
+
+    client calling{io.get_executor(), bound, ping::program, 1};
+    std::optional<boost::system::error_code> outcome;
+    calling.async_call(ping::null, {}, [&](boost::system::error_code error, reply<xdr::none>) { outcome = error; });
+    while (!outcome && io.run_one_for(20s) > 0) {}
+    CHECK(outcome == boost::system::error_code{});
+}
+
 /// Answers requests on a thread of its own, and allocates nothing to do so.
 class other_thread {
 public:

@@ -89,9 +89,11 @@ void expect_survival(running_program& server, const address& listener, const scr
         exchange(client);
     };
     expect_survival(server, whole, [&] {
-        // This comes first, because the log takes only so many lines in a second.
-        CHECK_THROWS_AS(call_from_outside(listener, {}), scripted_peer::ended);
-        CHECK(eventually([&] { return has(server.errors(), "refused a connection from 127.0.0.2"); }));
+        // The log takes only so many lines in a second.
+        CHECK(eventually([&] {
+            CHECK_THROWS_AS(call_from_outside(listener, {}), scripted_peer::ended);
+            return has(server.errors(), "refused a connection from 127.0.0.2");
+        }));
         cut_until_refused(listener);
         cut_everywhere(listener, exchange);
     });

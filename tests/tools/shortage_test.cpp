@@ -46,7 +46,7 @@ bool try_clients(running_program& server, ulimit limit, const std::vector<comman
         eventually([&] { return all_served() || has(server.errors(), cure_for(limit)) || server.status(); });
     std::string said;
     for (const running_program& each : clients) { said += each.output() + each.errors(); }
-    INFO(said);
+    INFO(said + "The server said: " + server.errors());
     CHECK(is_settled);
     if (!server.status()) { CHECK(server.comes_to_rest()); }
     return all_served();
@@ -179,7 +179,10 @@ TEST_CASE("rpcrdma-conform does not blame the server for its own shortage", "[pr
 TEST_CASE("the gateway outlives a lack of memory among callbacks", "[programs]") {
     const ping_server server{"tcp"};
     const command line = gateway_to(server.listener(transport::tcp));
-    const rlim_t least = least_memory([&](ulimit limit) { return running_program{line, limit}.starts_listening(); });
+    const rlim_t least = least_memory([&](ulimit limit) {
+        running_program gateway{line, limit};
+        return gateway.starts_listening() && gateway.comes_to_rest() && gateway.errors().empty();
+    });
     int starved = 0;
     int answered = 0;
     for (rlim_t spare = 64 * kib; spare < 8 * mib; spare += spare / 16) {

@@ -45,7 +45,9 @@ private:
                 try {
                     io.run();
                 } catch (const std::bad_alloc&) {
-                    if (log) { log(rpcrdma::log_level::error, "memory ran out, which may have cost a call"); }
+                    if (log) {
+                        log(rpcrdma::log_level::error, "memory ran out, which may have cost a call; raise `ulimit -v`");
+                    }
                 } catch (const std::exception& failure) {
                     if (log) { log(rpcrdma::log_level::error, failure.what()); }
                 }

@@ -10,8 +10,6 @@
 #include <rpcrdma/rpcbind.hpp>
 #include <rpcrdma/server.hpp>
 
-#include <boost/algorithm/string/replace.hpp>
-
 #include <set>
 
 namespace nfsd {
@@ -33,15 +31,19 @@ rpcrdma::server_options nfs_options(const settings& chosen) {
 rpcrdma::server_options mount_options(const settings& chosen) {
     // The library's words would send the reader to --max-connections, which is for NFS.
     const auto log = [sink = chosen.connection.log](rpcrdma::log_level level, std::string_view line) {
-        if (sink) {
-            sink(level, "MOUNT: " + boost::replace_all_copy(std::string{line}, "max_connections", "its limit"));
+        constexpr std::string_view option = "max_connections";
+        if (!sink) { return; }
+        if (line.ends_with(option)) {
+            sink(level, std::string{line.substr(0, line.size() - option.size())} + "the limit of MOUNT");
+        } else {
+            sink(level, line);
         }
     };
     return {.connection = {.credits = 4,
                            .max_message_bytes = max_mount_call_bytes,
                            .connect_timeout = chosen.connection.connect_timeout,
-                           .stall_timeout = chosen.connection.stall_timeout,
-                           .log = log},
+                           .log = log,
+                           .stall_timeout = chosen.connection.stall_timeout},
             .max_connections = 256};
 }
 

@@ -15,6 +15,8 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/core/noncopyable.hpp>
 
+#include <thread>
+
 namespace rpcrdma::detail {
 namespace {
 
@@ -27,7 +29,10 @@ public:
         : executor_{std::move(executor)},
           plain_{executor_.target_type() == typeid(plain_executor) ? executor_.target<plain_executor>() : nullptr},
           clock_{executor_},
-          helper_{[this](const std::function<void()>& done) { post_weakly(done); }} {}
+          helper_{[this](const std::function<void()>& done) { post_weakly(done); }} {
+        // Asio's queue of timers grows at its first wait, which must not be when memory has run out.
+        asio::steady_timer{executor_, time_point::max()}.async_wait([](boost::system::error_code /*cancelled*/) {});
+    }
 
     [[nodiscard]] std::unique_ptr<watch> make_watch(int descriptor, std::function<void(readiness)> on_ready) override;
 
@@ -89,6 +94,8 @@ private:
                 clock_due_ = when;
             }
         } catch (const std::exception&) {
+            // With no timer to wake it, the loop must look again by itself. The pause keeps that from being a spin.
+            std::this_thread::sleep_for(std::chrono::milliseconds{1});
             clock_failed_ = true;
             request_turn();
         }

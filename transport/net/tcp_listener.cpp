@@ -14,6 +14,7 @@ constexpr std::chrono::milliseconds pause_after_trouble{100};
 
 void tcp_listener::start(loop& event_loop, std::function<void(tcp_socket)> on_client,
                          std::function<void(std::error_code)> on_trouble) {
+    watch_.reset();  // An earlier start() may have thrown.
     on_client_ = std::move(on_client);
     const auto on_turn = [this, &event_loop, on_trouble = std::move(on_trouble)] {
         const std::error_code error = accept_some();

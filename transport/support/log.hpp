@@ -2,6 +2,7 @@
 
 #include "transport/support/escape.hpp"
 #include "transport/support/guard.hpp"
+#include "xdr/src/exceptions.hpp"
 
 #include <rpcrdma/address.hpp>
 #include <rpcrdma/options.hpp>
@@ -19,16 +20,19 @@ const T& as_text(const T& value) noexcept {
     return value;  // NOLINT(bugprone-return-const-ref-from-parameter): it is used within the expression.
 }
 
-/// Logs one line. Nothing is formatted unless there is a sink, and the line is dropped if memory runs out.
+/// Logs one line. Nothing is formatted unless there is a sink, and if memory runs out the line says only that.
 template <class... Values>
 void log(const log_sink& sink, log_level level,
          fmt::format_string<decltype(as_text(std::declval<const Values&>()))...> text,
          const Values&... values) noexcept {
     if (!sink) { return; }
-    try {
-        sink(level, printable(fmt::format(text, as_text(values)...)));
-    } catch (...) {  // NOLINT(bugprone-empty-catch): there is nowhere left to tell.
-    }
+    std::string formatted;
+    std::string_view line = "the process ran out of memory; free some, or raise `ulimit -v` or its cgroup's limit";
+    ignoring_exceptions([&] {
+        formatted = printable(fmt::format(text, as_text(values)...));
+        line = formatted;
+    });
+    ignoring_exceptions([&] { sink(level, line); });
 }
 
 /// Runs a callback of the user's. Returns false if it threw, which is logged.
