@@ -58,8 +58,8 @@ struct encoder_settings {
     /// Without this, a call has only what Linux's server handles: one Read chunk or a position-zero chunk, and one
     /// Write chunk or a Reply chunk.
     bool all_forms = false;
-    /// This segment ends each Write chunk of odd length, for responders that write the pad although section 3.4.6.2
-    /// forbids it.
+    /// This segment ends each Write chunk whose length is no multiple of 4, for responders that write the pad although
+    /// section 3.4.6.2 forbids it.
     std::optional<segment> write_pad = {};
 };
 

@@ -14,6 +14,8 @@
 ///     deregister()      the rkey is invalid           the MW is free for another call
 ///
 /// On `iwarp` an rkey is an entry in a table of the provider's, which behaves as an MR that the peer may invalidate.
+/// rdma_requester.cpp takes these steps. In transport/provider/, verbs/rkey_table.cpp and iwarp/stag_table.cpp carry
+/// them out, and iwarp/placement.cpp obeys a Send With Invalidate as a card would.
 
 #include "rpcrdma/src/header.hpp"
 #include "rpcrdma/src/registrar.hpp"
@@ -85,9 +87,9 @@ public:
         return {};
     }
 
-    /// Comes just before the Send that names the rkeys.
+    /// Makes the rkeys valid, just before the Send that names them.
     void bind(registration_set& set) const;
-    /// Comes with the reply, which may have invalidated one rkey of the set. Returns whether it has queued work
+    /// Invalidates the rkeys after the reply, which may have ended one itself. Returns whether it has queued work
     /// requests, which must complete before deregister().
     [[nodiscard]] bool invalidate(registration_set& set, std::optional<std::uint32_t> by_peer) const;
     /// Whether deregister() is safe although no reply has come. If not, the connection must close first.

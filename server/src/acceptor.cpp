@@ -9,17 +9,16 @@ namespace {
 
 class rdma_acceptor final : public acceptor {
 public:
-    rdma_acceptor(transport kind, std::unique_ptr<listener> bound, const fetch_options& fetching) noexcept
-        : kind_{kind}, listener_{std::move(bound)}, fetching_{fetching} {}
+    rdma_acceptor(transport kind, std::unique_ptr<listener> bound) noexcept
+        : kind_{kind}, listener_{std::move(bound)} {}
 
     [[nodiscard]] socket_address bound() const override { return listener_->bound(); }
     void start(loop& event_loop, dispatcher dispatch, std::function<void(std::error_code)> on_error) override {
-        const auto on_connect_request = [kind = kind_, &fetching = fetching_,
-                                         dispatch](std::shared_ptr<connect_request> client) {
-            dispatch(
-                [kind, &fetching, client = std::move(client)](channel_context& context, channel::observer& events) {
-                    return accept_rdma(context, events, kind, *client, fetching);
-                });
+        const auto on_connect_request = [kind = kind_, dispatch](std::shared_ptr<connect_request> client) {
+            dispatch([kind, client = std::move(client)](channel_context& context, const fetch_options& fetching,
+                                                        channel::observer& events) {
+                return accept_rdma(context, events, kind, *client, fetching);
+            });
         };
         listener_->start(event_loop, on_connect_request, std::move(on_error));
     }
@@ -27,7 +26,6 @@ public:
 private:
     transport kind_;
     std::unique_ptr<listener> listener_;
-    const fetch_options& fetching_;
 };
 
 class tcp_acceptor final : public acceptor {
@@ -37,8 +35,8 @@ public:
     [[nodiscard]] socket_address bound() const override { return listener_.bound(); }
     void start(loop& event_loop, dispatcher dispatch, std::function<void(std::error_code)> on_error) override {
         const auto on_client = [dispatch](tcp_socket socket) {
-            dispatch([client = std::make_shared<tcp_socket>(std::move(socket))](channel_context& context,
-                                                                                channel::observer& events) {
+            dispatch([client = std::make_shared<tcp_socket>(std::move(socket))](
+                         channel_context& context, const fetch_options& /*for_rdma*/, channel::observer& events) {
                 return accept_tcp(context, events, std::move(*client));
             });
         };
@@ -51,8 +49,7 @@ private:
 
 }  // namespace
 
-result<std::unique_ptr<acceptor>> open_acceptor(transport kind, const providers& devices, const socket_address& local,
-                                                const fetch_options& fetching) {
+result<std::unique_ptr<acceptor>> open_acceptor(transport kind, const providers& devices, const socket_address& local) {
     if (kind == transport::tcp) {
         auto listening = tcp_socket::listen(local);
         if (!listening) { return listening.error(); }
@@ -61,7 +58,7 @@ result<std::unique_ptr<acceptor>> open_acceptor(transport kind, const providers&
     if (devices.leaves_out(kind)) { return errc::verbs_left_out; }
     auto bound = devices.of(kind).listen(local);
     if (!bound) { return bound.error(); }
-    return std::make_unique<rdma_acceptor>(kind, std::move(*bound), fetching);
+    return std::make_unique<rdma_acceptor>(kind, std::move(*bound));
 }
 
 }  // namespace rpcrdma::detail

@@ -11,7 +11,8 @@ namespace rpcrdma::detail {
 class acceptor {
 public:
     /// Makes a client's channel, once, on whichever loop gets it. Destroying it before that refuses the client.
-    using channel_factory = std::function<std::unique_ptr<channel>(channel_context&, channel::observer&)>;
+    using channel_factory =
+        std::function<std::unique_ptr<channel>(channel_context&, const fetch_options&, channel::observer&)>;
     using dispatcher = std::function<void(channel_factory)>;
 
     virtual ~acceptor() = default;
@@ -21,7 +22,6 @@ public:
 };
 
 /// Binds at once. `kind` is not `rdma`.
-result<std::unique_ptr<acceptor>> open_acceptor(transport kind, const providers& devices, const socket_address& local,
-                                                const fetch_options& fetching);
+result<std::unique_ptr<acceptor>> open_acceptor(transport kind, const providers& devices, const socket_address& local);
 
 }  // namespace rpcrdma::detail

@@ -79,14 +79,14 @@ void replay(request call, const xdr::buffer* reply) noexcept {
             answered->encode_system_error(answered->header.xid);
         }
     } catch (...) { answered->dropped = caught_error(); }
-    mailbox::send_reply(std::move(answered));
+    mailbox::return_call(std::move(answered));
 }
 
 /// Closes the call's connection, which makes the client retransmit.
 void drop_call(request call) noexcept {
     std::unique_ptr<incoming_call> unanswered = request_access::take(std::move(call));
     unanswered->dropped = errc::request_dropped;
-    mailbox::send_reply(std::move(unanswered));
+    mailbox::return_call(std::move(unanswered));
 }
 
 }  // namespace
@@ -109,7 +109,7 @@ public:
                 reply = std::make_shared<const xdr::buffer>(copy_of(call.reply.finish()));
                 has_run = !is_refusal(*reply, call.header.xid);
             }
-        } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the entry still says that it has run.
+        } catch (...) {  // NOLINT(bugprone-empty-catch): the entry still says that it has run.
         }
         for (request& each : cache_->finish(*running_, reply, has_run)) {
             if (is_dropped) {

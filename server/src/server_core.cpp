@@ -132,7 +132,7 @@ result<std::vector<address>> server_core::listen_at(transport scheme, const sock
 }
 
 result<address> server_core::bind(transport kind, const socket_address& local) {
-    auto made = open_acceptor(kind, devices_, local, state_->fetching);
+    auto made = open_acceptor(kind, devices_, local);
     if (!made) { return made.error(); }
     address bound = (*made)->bound().as(kind);
     listening_ = true;

@@ -28,7 +28,9 @@ struct arrival {
 class shard::connection final : channel::observer {
 public:
     connection(shard& owner, std::shared_ptr<arrival> arrived)
-        : owner_{owner}, arrived_{std::move(arrived)}, channel_{arrived_->make_channel(owner.context_, *this)} {}
+        : owner_{owner},
+          arrived_{std::move(arrived)},
+          channel_{arrived_->make_channel(owner.context_, owner.fetching_, *this)} {}
 
     void close() noexcept { channel_->close(errc::closed); }
 
@@ -107,6 +109,7 @@ shard::shard(std::shared_ptr<loop> event_loop, std::shared_ptr<server_state> ser
     : loop_{std::move(event_loop)},
       server_{std::move(server)},
       context_{.event_loop = *loop_, .options = server_->options.connection, .memory = server_->memory},
+      fetching_{server_->options.max_fetch_bytes, server_->fetched, server_->options.place_chunk},
       drain_timer_{loop_->make_timer([this] { close_drained(); })},
       release_{[this] {
           std::unique_lock lock{closing_mutex_};
@@ -125,7 +128,6 @@ std::error_code shard::listen(std::unique_ptr<acceptor> bound, acceptor::dispatc
     listening& next = made->front();
     next = {std::move(bound), std::move(dispatch), loop_->make_timer([this, &next] { start(next); })};
     loop_->post([self = shared_from_this(), made] {
-        if (self->server_->services.withdrawn()) { return; }
         self->listeners_.splice(self->listeners_.end(), *made);
         self->start(self->listeners_.back());
     });
@@ -136,11 +138,18 @@ void shard::start(listening& bound) noexcept {
     const auto report = [&sink = context_.options.log](std::error_code error) {
         log(sink, log_level::error, "cannot take connections: {}", error);
     };
+    const std::shared_ptr<shard> alive = std::move(bound.owner);
     try {
         prepare_close_wakeup();
-        if (!server_->services.withdrawn()) { bound.socket->start(*loop_, bound.dispatch, report); }
+        if (server_->services.withdrawn()) {
+            listeners_.clear();
+            return;
+        }
+        bound.socket->start(*loop_, bound.dispatch, report);
     } catch (...) {
-        report(caught_error());
+        if (bound.failure != caught_error()) { report(caught_error()); }
+        bound.failure = caught_error();
+        bound.owner = weak_from_this().lock();
         bound.retry->set(loop_->now() + start_retry_interval);
     }
 }

@@ -16,13 +16,11 @@ struct server_state {
     explicit server_state(const server_options& chosen)
         : options{chosen},
           memory{{.max_bytes = chosen.connection.max_pool_bytes}},
-          fetched{std::min(chosen.max_fetched_bytes, chosen.connection.max_pool_bytes / 2)},
-          fetching{chosen.max_fetch_bytes, fetched, chosen.place_chunk} {}
+          fetched{std::min(chosen.max_fetched_bytes, chosen.connection.max_pool_bytes / 2)} {}
 
     server_options options;
     xdr::pool memory;
     fetch_budget fetched;
-    fetch_options fetching;
     service_table services;
     std::atomic<std::size_t> connections = 0;
     std::atomic<std::uint64_t> connections_made = 0;
@@ -72,6 +70,9 @@ private:
         std::unique_ptr<acceptor> socket;
         acceptor::dispatcher dispatch;
         std::unique_ptr<timer> retry;
+        /// These two are set while `retry` is. The shard must then end on its loop.
+        std::error_code failure = {};
+        std::shared_ptr<shard> owner = {};
     };
 
     void start(listening& bound) noexcept;
@@ -82,6 +83,8 @@ private:
     std::shared_ptr<loop> loop_;
     std::shared_ptr<server_state> server_;
     channel_context context_;
+    /// Each loop has its own copy of the user's `place_chunk`, which may have state.
+    fetch_options fetching_;
     std::list<listening> listeners_;
     std::list<connection> connections_;
 

@@ -10,18 +10,18 @@ namespace {
 using namespace rpcrdma;
 using namespace rpcrdma::detail;
 
-using doorway = std::function<void(std::unique_ptr<connect_request>)>;
+using on_request = std::function<void(std::unique_ptr<connect_request>)>;
 
 class free_pair final : public queue_pair {
 public:
-    /// A client has a `door`, and a server a `peer`.
-    free_pair(loop& event_loop, observer& events, const doorway* door, free_pair* peer)
-        : loop_{event_loop}, events_{events}, door_{door}, peer_{peer} {
+    /// A client has a `listening`, and a server a `peer`.
+    free_pair(loop& event_loop, observer& events, const on_request* listening, free_pair* peer)
+        : loop_{event_loop}, events_{events}, listener_{listening}, peer_{peer} {
         if (peer != nullptr) { peer->peer_ = this; }
         event_loop.yield_to(resolved_);
     }
 
-    [[nodiscard]] const capabilities& caps() const noexcept override { return able_; }
+    [[nodiscard]] const capabilities& caps() const noexcept override { return caps_; }
     [[nodiscard]] const connection_parameters& parameters() const noexcept override { return link_; }
     [[nodiscard]] std::span<const std::byte> peer_private_data() const noexcept override {
         return peer_->private_data_;
@@ -69,9 +69,9 @@ private:
 
     loop& loop_;
     observer& events_;
-    const doorway* door_;
+    const on_request* listener_;
     free_pair* peer_;
-    capabilities able_{.device = "free", .max_queue_depth = 1U << 20U, .max_completions = 1U << 21U};
+    capabilities caps_{.device = "free", .max_queue_depth = 1U << 20U, .max_completions = 1U << 21U};
     connection_parameters link_;
     std::vector<std::byte> private_data_;
     fifo<receive_request> receives_;
@@ -82,9 +82,9 @@ private:
     task ready_{[this] { events_.on_ready(); }};
 };
 
-class free_offer final : public connect_request {
+class free_connect_request final : public connect_request {
 public:
-    explicit free_offer(free_pair& client) noexcept : client_{client} {}
+    explicit free_connect_request(free_pair& client) noexcept : client_{client} {}
 
     [[nodiscard]] std::unique_ptr<queue_pair> adopt(loop& event_loop, queue_pair::observer& events) override {
         return std::make_unique<free_pair>(event_loop, events, nullptr, &client_);
@@ -96,8 +96,8 @@ private:
 
 std::error_code free_pair::establish(std::span<const std::byte> private_data) {
     private_data_.assign(private_data.begin(), private_data.end());
-    if (door_ != nullptr) {
-        (*door_)(std::make_unique<free_offer>(*this));
+    if (listener_ != nullptr) {
+        (*listener_)(std::make_unique<free_connect_request>(*this));
     } else {
         loop_.yield_to(established_);
         loop_.yield_to(peer_->established_);
@@ -107,16 +107,16 @@ std::error_code free_pair::establish(std::span<const std::byte> private_data) {
 
 class free_listener final : public listener {
 public:
-    free_listener(doorway& door, const socket_address& local) noexcept : door_{door}, local_{local} {}
+    free_listener(on_request& listening, const socket_address& local) noexcept : listener_{listening}, local_{local} {}
 
     [[nodiscard]] socket_address bound() const override { return local_; }
-    void start(loop& /*home*/, doorway on_connect_request,
+    void start(loop& /*event_loop*/, on_request on_connect_request,
                std::function<void(std::error_code)> /*on_trouble*/) override {
-        door_ = std::move(on_connect_request);
+        listener_ = std::move(on_connect_request);
     }
 
 private:
-    doorway& door_;
+    on_request& listener_;
     socket_address local_;
 };
 
@@ -124,14 +124,14 @@ class free_device final : public provider {
 public:
     [[nodiscard]] std::unique_ptr<queue_pair> connect(loop& event_loop, const socket_address& /*server*/,
                                                       queue_pair::observer& events) override {
-        return std::make_unique<free_pair>(event_loop, events, &door_, nullptr);
+        return std::make_unique<free_pair>(event_loop, events, &listener_, nullptr);
     }
     [[nodiscard]] result<std::unique_ptr<listener>> listen(const socket_address& local) override {
-        return std::make_unique<free_listener>(door_, local);
+        return std::make_unique<free_listener>(listener_, local);
     }
 
 private:
-    doorway door_;
+    on_request listener_;
 };
 
 }  // namespace

@@ -45,7 +45,7 @@ public:
     void accept(std::unique_ptr<detail::connect_request> client);
     /// Accepts the first client, and rejects the others. Returns what it bound, or throws std::system_error.
     detail::socket_address listen(const detail::socket_address& local);
-    /// Ends the connection and all exposures. Work that is not done may be lost.
+    /// Ends the connection and all registrations. Work that is not done may be lost.
     void close() noexcept;
 
     /// Stays true after the connection has ended.

@@ -56,7 +56,7 @@ void tree_scanner::scan(std::uint64_t wanted) {
         read_unread();
         // A file may have moved from ahead of the scan to behind it. If all is watched, the events will tell.
         if (watch_) {
-            for (const auto& news : watch_->take_events()) { take_in(news); }
+            for (const auto& event : watch_->take_events()) { take_in(event); }
         }
         if (!watch_ || !watch_->misses_nothing()) {
             watch_.reset();
@@ -78,7 +78,7 @@ void tree_scanner::scan(std::uint64_t wanted) {
 void tree_scanner::catch_up() {
     if (!watch_) { return; }
     try {
-        for (const auto& news : watch_->take_events()) { take_in(news); }
+        for (const auto& event : watch_->take_events()) { take_in(event); }
         read_unread();
     } catch (...) {
         lose_track();
@@ -176,24 +176,24 @@ std::optional<tree_scanner::frame> tree_scanner::enter(const frame& parent, sigh
     return frame{std::move(open), std::move(listed)};
 }
 
-void tree_scanner::take_in(const directory_watch::event& news) {
-    if (news.name.empty()) {
-        read_.erase(news.directory);
-        unread_.erase(news.directory);
+void tree_scanner::take_in(const directory_watch::event& event) {
+    if (event.name.empty()) {
+        read_.erase(event.directory);
+        unread_.erase(event.directory);
         return;
     }
-    const frame parent{open_directory(news.directory), {}};
+    const frame parent{open_directory(event.directory), {}};
     if (!parent.open) {
-        unread_.insert(news.directory);
+        unread_.insert(event.directory);
         return;
     }
     const inode_index::moment seen_at = index_.now();
     struct stat seen{};
     // If the name has gone again, a later event says where to.
-    if (::fstatat(parent.open.get(), news.name.c_str(), &seen, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) != 0) {
+    if (::fstatat(parent.open.get(), event.name.c_str(), &seen, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) != 0) {
         return require_no_shortage(errno);
     }
-    const sighting found{seen.st_ino, {news.directory, news.name}};
+    const sighting found{seen.st_ino, {event.directory, event.name}};
     if (!S_ISDIR(seen.st_mode)) {
         index_.remember_rename(found.inode, found.name, seen.st_nlink == 1, seen_at);
     } else if (std::optional<frame> fresh = enter(parent, found)) {

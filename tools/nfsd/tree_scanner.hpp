@@ -50,7 +50,7 @@ private:
     void read_tree(descriptor top, std::uint64_t inode);
     void read_directory(std::vector<frame>& stack);
     [[nodiscard]] std::optional<frame> enter(const frame& parent, sighting listed);
-    void take_in(const directory_watch::event& news);
+    void take_in(const directory_watch::event& event);
     void read_unread();
     [[nodiscard]] bool find_changed();
     [[nodiscard]] descriptor open_directory(std::uint64_t inode);

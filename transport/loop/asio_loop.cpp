@@ -30,7 +30,7 @@ public:
           plain_{executor_.target_type() == typeid(plain_executor) ? executor_.target<plain_executor>() : nullptr},
           clock_{executor_},
           helper_{[this](const std::function<void()>& done) { post_weakly(done); }} {
-        // Asio's queue of timers grows at its first wait, which must not be when memory has run out.
+        // Asio's queue of timers grows at its first wait, which had better not be when memory has run out.
         asio::steady_timer{executor_, time_point::max()}.async_wait([](boost::system::error_code /*cancelled*/) {});
     }
 

@@ -19,9 +19,11 @@
 ///     classes, and checks that the caller keeps its side of this contract.
 ///  2. Give it a value in `enum class transport` (<rpcrdma/address.hpp>), and a URL scheme in to_string() and
 ///     parse_transport() (net/address.cpp).
-///  3. Make it in make_providers() (providers.cpp), and return it from providers::of(). What `rdma://` tries is
+///  3. Make it in make_providers() (providers.cpp), return it from providers::of() (providers.hpp), and list its
+///  sources in transport/CMakeLists.txt. What `rdma://` tries is
 ///     decided in client/src/route_list.cpp and server_core::listen_at().
 ///  4. Add it to setups() in tests/transport/whole_calls_test.cpp, which runs the same calls on every provider.
+///  5. Look at the rest of `git grep transport::iwarp`: how many connections may poll, and the programs' choices.
 
 #include "rpcrdma/src/registrar.hpp"
 #include "transport/loop/loop.hpp"

@@ -19,8 +19,7 @@ enum class call_state : std::uint8_t {
     /// The call holds a credit and its XID, and the responder can reach its chunks.
     awaiting_reply,
     /// The reply has returned the credit. But the caller cannot have its memory back until the rkeys are invalid and
-    /// the
-    /// Send has stopped reading it (RFC 8166, section 4.4.1).
+    /// the Send has stopped reading it (RFC 8166, section 4.4.1).
     fencing,
     /// The caller has gone, and has its memory back. The responder may still be at work, so the credit and the XID stay
     /// taken.

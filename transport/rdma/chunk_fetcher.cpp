@@ -66,7 +66,7 @@ void chunk_fetcher::add(std::unique_ptr<received_call> call) {
     if (!waiting_.empty()) { ++counts_.memory_waits; }
 }
 
-/// Reads complete in order, so this is about the oldest call.
+/// Reads complete in order, so it is the oldest call that is now whole.
 void chunk_fetcher::on_retired() {
     std::unique_ptr<received_call> call = fetching_.pop();
     fetching_bytes_ -= bytes_to_fetch(*call);
@@ -86,7 +86,10 @@ void chunk_fetcher::start_waiting() {
         if (!budget.take(place_, size)) { return; }
         charged_bytes_ += size;
         const std::error_code error = choose_sinks(*waiting_.front());
-        if (error && waits_out(error, size)) { return; }
+        if (error) {
+            const bool tries_again = wait_out(error, size);
+            if (tries_again) { return; }
+        }
         budget.leave(place_);
         shortage_since_.reset();
         if (error == errc::memlock_exhausted) { link_.explain_memlock(size); }
@@ -105,8 +108,8 @@ void chunk_fetcher::start_waiting() {
     }
 }
 
-/// Returns whether the first waiting call, which found no memory, is to try again later.
-bool chunk_fetcher::waits_out(std::error_code shortage, std::size_t size) {
+/// Gives back the budget of the first waiting call, which found no memory. Returns whether it is to try again later.
+bool chunk_fetcher::wait_out(std::error_code shortage, std::size_t size) {
     fetch_budget& budget = options_.budget;
     charged_bytes_ -= size;
     const bool others_hold = budget.put_back(place_, size);

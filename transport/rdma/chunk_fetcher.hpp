@@ -22,7 +22,7 @@ public:
     ~chunk_fetcher();
 
     void add(std::unique_ptr<received_call> call);
-    /// Comes for every call, once it has been answered.
+    /// Gives back what an answered call holds of the budget.
     void release(received_call& call) noexcept {
         if (call.charged_bytes > 0 || !waiting_.empty()) { give_back(std::exchange(call.charged_bytes, 0)); }
     }
@@ -38,7 +38,7 @@ private:
 
     void on_retired() override;
     void give_back(std::size_t bytes) noexcept;
-    [[nodiscard]] bool waits_out(std::error_code shortage, std::size_t size);
+    [[nodiscard]] bool wait_out(std::error_code shortage, std::size_t size);
     [[nodiscard]] std::error_code choose_sinks(const received_call& call);
     [[nodiscard]] std::error_code register_sink(const xdr::bytes& memory, sink& made);
     [[nodiscard]] xdr::bytes ask_application(const received_call& call, const read_chunk& chunk) const;

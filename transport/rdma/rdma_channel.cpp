@@ -84,7 +84,10 @@ private:
 
     /// `invalidated` is the rkey of ours that the message ended, if it was a Send With Invalidate.
     [[gnu::always_inline]] void on_message(xdr::bytes&& message, const std::optional<std::uint32_t>& invalidated) {
-        if (use_fast_paths && !invalidated && on_chunkless_message(message)) [[likely]] { return; }
+        if (use_fast_paths && !invalidated) [[likely]] {
+            const bool is_delivered = on_chunkless_message(message);
+            if (is_delivered) [[likely]] { return; }
+        }
 
         const parsed_header header = parse_header(message.span(), lists_);
         message.remove_prefix(header.size);

@@ -50,7 +50,7 @@ public:
     /// Whether we told the peer that it may invalidate our rkeys, which is all that Linux looks at.
     [[nodiscard]] bool offered_invalidation() const noexcept { return ours_.remote_invalidation; }
 
-    /// Has flush() run at the end of this turn, for what has been added to the queues.
+    /// Schedules flush() for the end of this turn, for what has been added to the queues.
     void flush_soon() noexcept {
         if (!flush_.pending() && is_open()) { context_.event_loop.defer(flush_); }
     }

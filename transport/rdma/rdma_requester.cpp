@@ -129,7 +129,7 @@ std::error_code rdma_requester::post(std::uint32_t xid, exchange& next) {
     return {};
 }
 
-/// Comes when the call's Send is the last request in the ring. `place` is where its XID goes in the table.
+/// Records the call whose Send is the last request in the ring. `place` is where its XID goes in the table.
 inline void rdma_requester::track(outgoing_call& call, exchange& sent, exchange*& place) noexcept {
     assert(free_.back() == &sent);
     free_.pop_back();
@@ -251,7 +251,11 @@ void rdma_requester::abandon(outgoing_call& call) noexcept {
     release_chunks(sent.chunks);
     sent.outcome = {};
     sent.advance(call_event::abandoned);
-    if (sent.state == call_state::abandoned) { ++abandoned_; }
+    if (sent.state == call_state::abandoned) {
+        ++abandoned_;
+    } else {
+        free_.push_back(&sent);
+    }
     close_if_window_abandoned();
 }
 
@@ -278,7 +282,8 @@ void rdma_requester::close_if_window_abandoned() noexcept {
     if (link_.role() == link_role::client && is_window_abandoned()) { link_.close(errc::window_abandoned); }
 }
 
-/// Closing costs a server its client's calls, so it hopes for a late reply until another callback has waited a while.
+/// Closing costs a server its client's calls, so the server waits for a late reply until another callback has waited a
+/// while.
 void rdma_requester::recover_credits() noexcept try {
     if (late_reply_timer_ || !link_.is_open() || !is_window_abandoned()) { return; }
     late_reply_timer_ = context_.event_loop.make_timer([this] {

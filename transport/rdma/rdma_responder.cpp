@@ -168,7 +168,9 @@ inline bool rdma_responder::lacks_memory(received_call& call) {
         min_header_bytes + flat.size() <= info_.inline_send_bytes) [[likely]] {
         ++counts_.inline_replies;
         const std::uint32_t credits = grant();
-        if (credits > 0 && !sender_.send_chunkless(call.fixed.xid, credits, flat)) { link_.close(sender_.shortage()); }
+        if (credits == 0) { return; }
+        const bool is_sent = sender_.send_chunkless(call.fixed.xid, credits, flat);
+        if (!is_sent) { link_.close(sender_.shortage()); }
         return;
     }
 

@@ -16,8 +16,8 @@ namespace rpcrdma::detail {
 
 class rdma_responder final : public reply_channel {
 public:
-    /// The link is open. We take `credits` calls at once, and make `own_credits`. A client has no `fetching`, and takes
-    /// no chunks in callbacks (RFC 8167, section 5.3).
+    /// The link is open. `credits` limits the calls that we take, and `own_credits` those that we make. A client has no
+    /// `fetching`, and takes no chunks in callbacks (RFC 8167, section 5.3).
     rdma_responder(const channel_context& context, rdma_link& link, rdma_queues& queues, std::uint32_t credits,
                    std::uint32_t own_credits, const fetch_options* fetching);
     rdma_responder(const rdma_responder&) = delete;

@@ -17,7 +17,7 @@ public:
     [[nodiscard]] bool has_begun() const noexcept { return has_begun_; }
     /// May be called again.
     void begin() noexcept;
-    /// Comes after each reply, whether or not it could be sent.
+    /// Notes each reply, whether or not it could be sent.
     void on_reply() noexcept {
         if (!link_.is_open()) [[unlikely]] { lost_reply_ = true; }
         if (has_begun_) [[unlikely]] {

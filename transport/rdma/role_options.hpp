@@ -13,7 +13,7 @@ struct chunk_options {
     bool all_chunk_forms = false;
 };
 
-/// How a server fetches Read chunks. It outlives the server's connections.
+/// How a server fetches Read chunks. It outlives the connections of its loop.
 struct fetch_options {
     /// The limit for one connection.
     std::size_t max_fetch_bytes;

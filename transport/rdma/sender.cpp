@@ -118,10 +118,12 @@ bool sender::gather(cursor payload, std::byte*& end, sge_list& sges) {
     while (!payload.done()) {
         const xdr::bytes& source = payload.piece();
         const auto memory = payload.next();
-        // What is staged takes a place before it, and what remains needs one after it.
+        // An SGE for this piece needs another before it for the copied bytes, and one after it for the rest.
         const std::size_t places = sges.size() + (end != next_ ? 1 : 0) + 1 + (payload.done() ? 0 : 1);
         const bool large = memory.size() >= min_gathered_bytes;
-        if (const auto lkey = large && places <= gather_depth_ ? lkey_of(source) : std::nullopt) {
+        std::optional<std::uint32_t> lkey;
+        if (large && places <= gather_depth_) { lkey = lkey_of(source); }
+        if (lkey) {
             add_staged(end, sges);
             sges.push_back(sge_of(memory, *lkey));
             hold(source);

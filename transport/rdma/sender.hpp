@@ -28,7 +28,7 @@ public:
 
     [[nodiscard]] result<payload_use> send(const fixed_header& fixed, const chunk_lists& lists, cursor payload,
                                            std::optional<std::uint32_t> invalidate = {});
-    /// Whether send() would copy a payload that lies in this one piece. An empty one stands for a scattered message.
+    /// Whether send() would copy a payload that lies in this one piece. A message in several pieces is passed as empty.
     [[nodiscard]] static bool would_copy(std::span<const std::byte> flat) noexcept {
         return !flat.empty() && flat.size() < min_gathered_bytes;
     }
@@ -50,7 +50,7 @@ public:
     [[nodiscard]] std::error_code send_error(const fixed_header& call, std::uint32_t credits, error_type error);
     /// Whether a large piece of the message lies in an arena that the device cannot register now.
     [[nodiscard]] bool lacks_room_for(const xdr::buffer& message);
-    /// Adds RDMA Writes, which a Send must follow. It is the first that the peer hears of them.
+    /// Adds RDMA Writes, which a Send must follow. Only that Send tells the peer of them.
     [[nodiscard]] std::error_code write(std::span<const reply_layout::write> writes);
 
 private:

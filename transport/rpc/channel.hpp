@@ -37,7 +37,7 @@ public:
         ~caller() = default;
     };
 
-    /// Comes before the first call. Neither callback comes from inside a function below.
+    /// Call this before the first call. Neither callback comes from inside a function below.
     virtual void attach(caller& user) noexcept = 0;
     [[nodiscard]] virtual bool has_room() const noexcept = 0;
     /// The calls that may be in flight now.
@@ -47,7 +47,7 @@ public:
     [[nodiscard]] virtual std::uint64_t replies() const noexcept = 0;
     /// Counts a call that has to wait, by what this channel lacks.
     virtual void count_wait() noexcept = 0;
-    /// Comes while a call waits. If abandoned calls go on holding every credit, the connection closes.
+    /// Call this while a call waits. If abandoned calls go on holding every credit, the connection closes.
     virtual void recover_credits() noexcept {}
     /// Needs has_room(). After an error the peer has not seen the call.
     [[nodiscard]] virtual std::error_code send(outgoing_call& call) noexcept = 0;
@@ -69,7 +69,7 @@ public:
         ~callee() = default;
     };
 
-    /// Comes from inside channel::observer::on_open().
+    /// Call this from inside channel::observer::on_open().
     virtual void attach(callee& user) noexcept = 0;
     virtual void answer(std::unique_ptr<incoming_call>&& call) noexcept = 0;
 
@@ -77,8 +77,9 @@ public:
     virtual void drain() noexcept = 0;
     /// Whether a reply may not have reached the peer's host. Once the channel has closed, whether one may be lost.
     [[nodiscard]] virtual bool is_sending() const noexcept = 0;
-    /// Comes once all replies have arrived. Returns whether the peer has been asked to close, and is worth waiting for:
-    /// closing a socket under a peer that still writes resets the connection, and it may then not read what it has.
+    /// Call this once all replies have arrived. Returns whether the peer has been asked to close, and is worth waiting
+    /// for: closing a socket under a peer that still writes resets the connection, and it may then not read what it
+    /// has.
     [[nodiscard]] virtual bool end_output() noexcept = 0;
 
 protected:
@@ -90,10 +91,10 @@ public:
     class observer {
     public:
         virtual void on_open() = 0;
-        /// Comes just before the calls end, so that their completions can learn why.
+        /// This is called just before the calls end, so that their completions can learn why.
         virtual void on_closing(std::error_code /*cause*/) noexcept {}
-        /// Comes once, opened or not, after every call has ended, and never from inside a function of the channel.
-        /// The observer may destroy the channel here.
+        /// This is called once, opened or not, after every call has ended, and never from inside a function of the
+        /// channel. The observer may destroy the channel here.
         virtual void on_closed(std::error_code cause) noexcept = 0;
 
     protected:
@@ -108,7 +109,7 @@ public:
     [[nodiscard]] virtual call_channel& calls() noexcept = 0;
     [[nodiscard]] virtual reply_channel& replies() noexcept = 0;
 
-    /// Has every counter but `calls` and `reconnects`, which its owner knows.
+    /// Returns every counter but `calls` and `reconnects`, which its owner knows.
     [[nodiscard]] virtual const counters& counts() const noexcept = 0;
 
     /// Stops the device at once, and ends the calls at the end of the turn. Only the first cause counts.

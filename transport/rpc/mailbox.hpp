@@ -44,7 +44,7 @@ public:
 
     /// Takes an answered call back to its channel: at once from inside its connection's handler, and else through a
     /// queue that wakes the loop. The mailbox may end with the call.
-    static void send_reply(std::unique_ptr<incoming_call> call) noexcept {
+    static void return_call(std::unique_ptr<incoming_call> call) noexcept {
         if (call->reply.error() || call->observer) [[unlikely]] { seal_reply(*call); }
         mailbox& box = of(*call);
         if (box.is_inside_handler()) {
@@ -66,11 +66,11 @@ public:
     /// These two are good only inside a handler.
     [[nodiscard]] connection& owner() const noexcept { return owner_; }
     [[nodiscard]] time_point now() const noexcept { return loop_.now(); }
-    /// Comes before the mailbox is given to a call.
+    /// Call this before the mailbox is given to a call.
     void prepare();
     /// Counts the calls that handlers have, and whose answers have not come.
     [[nodiscard]] std::size_t running() const noexcept { return running_; }
-    /// Comes when the connection is to close anyway. A dropped call then does not cut the replies to others.
+    /// Call this when the connection is to close anyway. A dropped call then does not cut the replies to others.
     void stop_closing_for_drops() noexcept { closes_for_drops_ = false; }
     /// These go around a handler. What its thread answers meanwhile goes to the channel with no lock.
     void enter_handler() noexcept {
@@ -78,7 +78,7 @@ public:
         handler_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed);
     }
     void leave_handler() noexcept { handler_thread_.store({}, std::memory_order_relaxed); }
-    /// Comes before the channel, the log or the loop goes.
+    /// Call this before the channel, the log or the loop goes.
     void close() noexcept;
 
 private:

@@ -20,10 +20,12 @@ public:
         const duration busy_poll = context_.options.busy_poll;
         if (busy_poll == duration::zero() || (!has_slot_ && context_.pollers >= slots_)) { return false; }
         const time_point now = context_.event_loop.now();
-        if (std::exchange(active_, false)) { last_active_ = now; }
+        if (active_) { last_active_ = now; }
+        active_ = false;
         if (now - last_active_ >= busy_poll) {
             release_slot();
-        } else if (!std::exchange(has_slot_, true)) {
+        } else if (!has_slot_) {
+            has_slot_ = true;
             ++context_.pollers;
         }
         return has_slot_;
@@ -35,7 +37,8 @@ private:
     static constexpr std::size_t device_poll_slots = 64;
 
     void release_slot() noexcept {
-        if (std::exchange(has_slot_, false)) { --context_.pollers; }
+        if (has_slot_) { --context_.pollers; }
+        has_slot_ = false;
     }
 
     channel_context& context_;

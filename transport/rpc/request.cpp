@@ -94,7 +94,7 @@ xdr::encoder& request::start_results() {
 
 void request::send() noexcept {
     RPCRDMA_TRACE(call_answered, call_->header.xid, call_->header.target.procedure);
-    detail::mailbox::send_reply(detail::request_access::take(std::move(*this)));
+    detail::mailbox::return_call(detail::request_access::take(std::move(*this)));
 }
 
 void request::give_up() noexcept {

@@ -91,8 +91,10 @@ requester::~requester() {
 
 void requester::attach(call_channel& open) noexcept {
     // A client that has restarted or forked must not meet another's calls in a server's reply cache.
-    if (!std::exchange(has_attached_, true) && ::getentropy(&next_xid_, sizeof next_xid_) != 0) {
-        next_xid_ = static_cast<std::uint32_t>(loop_.now().time_since_epoch().count());
+    if (!has_attached_) {
+        has_attached_ = true;
+        const bool is_random = ::getentropy(&next_xid_, sizeof next_xid_) == 0;
+        if (!is_random) { next_xid_ = static_cast<std::uint32_t>(loop_.now().time_since_epoch().count()); }
     }
     channels_.push_back(&open);
     open.attach(*this);

@@ -61,7 +61,7 @@ public:
     ~requester();
 
     void attach(call_channel& open) noexcept;
-    /// Comes once the channel has ended its calls.
+    /// Call this once the channel has ended its calls.
     void detach(call_channel& closed) noexcept;
     /// Makes a NULL call on that channel, if it has room.
     void probe(call_channel& open, std::chrono::milliseconds timeout, std::function<void(std::error_code)> on_done);

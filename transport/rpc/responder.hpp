@@ -30,7 +30,7 @@ public:
     }
     [[nodiscard]] bool owes_replies() const noexcept { return mailbox_->running() > 0 || replies_.is_sending(); }
     [[nodiscard]] std::error_code call_back(const std::shared_ptr<callback>& made) noexcept override;
-    /// Comes once the channel has closed, and ends the callbacks that were still waiting.
+    /// Ends the callbacks that were still waiting, once the channel has closed.
     void finish() noexcept;
 
 private:

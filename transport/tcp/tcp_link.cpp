@@ -129,10 +129,10 @@ void tcp_link::write() {
 }
 
 void tcp_link::flush() {
-    if (is_open() && input_ended_ && !held_back_) { events_.on_input_ended(); }
     if (!is_open()) { return; }
     write();
-    if (!is_open()) { return; }  // Giving memory back runs the application's code.
+    if (is_open() && input_ended_ && !held_back_) { events_.on_input_ended(); }
+    if (!is_open()) { return; }  // That, and giving memory back, run the application's code.
     const bool reads = !input_ended_ && !held_back_;
     if ((output_broken_ && !reads) || (input_ended_ && !held_back_ && !events_.owes_records())) {
         close(errc::peer_closed);

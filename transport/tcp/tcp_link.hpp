@@ -21,7 +21,7 @@ public:
         /// A peer that has only ended its output is kept until this is false.
         [[nodiscard]] virtual bool owes_records() const noexcept = 0;
         virtual void on_record(xdr::bytes record) = 0;
-        /// Comes once the peer has ended its output, and its last record has been delivered. It may come again.
+        /// This is called at each flush once the peer's output has ended, and its last record has been delivered.
         virtual void on_input_ended() = 0;
         /// This callback may destroy the link.
         virtual void on_closed(std::error_code cause) noexcept = 0;

@@ -49,7 +49,8 @@ void tcp_requester::on_reply(std::uint32_t xid, xdr::bytes record) {
 void tcp_requester::end_all(std::error_code cause) noexcept {
     has_ended_ = true;
     for (exchange& each : exchanges_) {
-        if (each.call == nullptr) { continue; }
+        // Taking back a call that is still being written would close the link, and cut the replies behind it.
+        if (each.call == nullptr || (link_.is_open() && each.needed_until > link_.out().written())) { continue; }
         const bool may_arrive = link_.is_open() || each.end <= link_.out().written();
         call_outcome outcome{.error = may_arrive ? cause : errc::closed_unsent, .header = {}, .results = {}};
         caller_->on_ended(take(each), outcome);

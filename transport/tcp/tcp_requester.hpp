@@ -28,7 +28,7 @@ public:
 
     void on_reply(std::uint32_t xid, xdr::bytes record);
     /// Gives every call back, and refuses later ones. It comes when no further reply can: the link has closed, or the
-    /// peer has ended its output.
+    /// peer has ended its output. In the second case it must come again after each write.
     void end_all(std::error_code cause) noexcept;
 
 private:

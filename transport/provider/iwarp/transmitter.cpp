@@ -29,7 +29,10 @@ transmitter::transmitter(stag_table& stags, bool crc, std::uint32_t frame_bytes)
       staging_{std::make_unique_for_overwrite<std::byte[]>(staging_bytes)} {}
 
 void transmitter::add(const work_request& work) {
-    if (use_fast_paths && stage_small_send(work)) { return; }
+    if (use_fast_paths) {
+        const bool is_staged = stage_small_send(work);
+        if (is_staged) { return; }
+    }
 
     message added{.first = {}, .next_wr_id = work.wr_id + 1, .sges = work.sges};
     frame_header& first = added.first;
