@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include <future>
 #include <set>
 
 namespace rpcrdma::test {
@@ -127,6 +128,24 @@ TEST_CASE_METHOD(served_directory, "no call is started once its connection has c
     std::this_thread::sleep_for(std::chrono::milliseconds{50});
     restart();
     CHECK(contents("file") == "new");
+}
+
+TEST_CASE_METHOD(served_directory, "a server waits for the one that is still ending", "[threads][shutdown]") {
+    server->drain();
+    std::promise<void> waits;
+    const std::future<void> has_waited = waits.get_future();
+    chosen.connection.log = [&](log_level /*level*/, std::string_view line) {
+        if (line.starts_with("waiting for the last server")) { waits.set_value(); }
+    };
+    std::atomic<bool> has_gone = false;
+    auto started_after = std::async(std::launch::async, [&] {
+        const nfsd::nfs_server next{chosen};
+        return has_gone.load();
+    });
+    CHECK(has_waited.wait_for(std::chrono::minutes{1}) == std::future_status::ready);
+    has_gone = true;
+    server.reset();
+    CHECK(started_after.get());
 }
 
 TEST_CASE("a client is told to try again only if nothing has changed", "[rfc1813-2.6][limits]") {

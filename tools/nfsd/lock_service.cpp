@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <fstream>
+
 namespace nfsd::nlm {
 namespace {
 
@@ -55,6 +57,12 @@ void refuse_locks(const rpcrdma::log_sink& log, rpcrdma::request call) {
         return answer(call, status::denied_no_locks);
     default: return call.fail(rpcrdma::errc::procedure_unavailable);
     }
+}
+
+void name_to_kernel_lock_manager(const std::string& host) {
+    // The fields are a class, the address, when the entry expires, and a name for the client.
+    std::ofstream{"/proc/net/rpc/auth.unix.ip/channel", std::ios::in | std::ios::out}
+        << fmt::format("nfsd {} {} rpcrdma-nfsd\n", host.substr(0, host.find('%')), INT32_MAX);
 }
 
 }  // namespace nfsd::nlm

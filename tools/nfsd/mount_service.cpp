@@ -1,5 +1,6 @@
 #include "mount_service.hpp"
 
+#include "lock_service.hpp"
 #include "mount_program.hpp"
 
 #include <fmt/format.h>
@@ -74,6 +75,7 @@ void mount_service::mount(rpcrdma::request& call) {
     try {
         const nfs3::handle root = tree_.handle_of(open(*path));
         if (mounts_.size() < max_listed_mounts) { mounts_.emplace(host, *path); }
+        if (is_registered_) { nlm::name_to_kernel_lock_manager(host); }
         notice(fmt::format("{} mounted {:?}", host, *path));
         call.reply(results{status::ok, mount::mounted{root, {static_cast<std::uint32_t>(rpcrdma::auth_flavor::sys)}}});
     } catch (const failure& ended) {

@@ -15,6 +15,8 @@ public:
     mount_service(export_tree& tree, const settings& chosen);
 
     void operator()(rpcrdma::request call);
+    /// Says that rpcbind has us as this host's MOUNT server, and so the kernel has no other. Safe from any thread.
+    void on_registered() noexcept { is_registered_ = true; }
 
 private:
     void mount(rpcrdma::request& call);
@@ -29,6 +31,7 @@ private:
     std::vector<std::string> names_;
     /// Hosts and their paths, for `showmount`. Nothing depends on it.
     std::set<std::pair<std::string, std::string>> mounts_;
+    std::atomic<bool> is_registered_ = false;
 };
 
 }  // namespace nfsd

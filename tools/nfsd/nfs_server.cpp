@@ -1,5 +1,6 @@
 #include "nfs_server.hpp"
 
+#include "handover.hpp"
 #include "lock_service.hpp"
 #include "mount_program.hpp"
 #include "mount_service.hpp"
@@ -91,6 +92,9 @@ nfs_server::nfs_server(const settings& chosen) : parts_{std::make_unique<parts>(
     }
     listen_for_mounts();
     if (chosen.registers) { register_all(); }
+    // This comes after the ports are ours, since a server says that it is ending before it gives them up.
+    wait_for_ending_servers(parts_->store.tree.root_descriptor(), chosen.connection.log);
+    parts_->files.allow_changes();
 }
 
 nfs_server::~nfs_server() = default;
@@ -99,6 +103,7 @@ void nfs_server::drain() {
     const tools::server_limits& limits = parts_->chosen.limits;
     // The last quarter of the grace is for the calls that are running by then, and for the replies.
     parts_->files.stop_at(std::chrono::steady_clock::now() + limits.grace() * 3 / 4);
+    announce_ending(parts_->store.tree.root_descriptor());
     parts_->mount.close();
     tools::shut_down(parts_->nfs, limits, parts_->chosen.connection.log);
     parts_->registration.withdraw();
@@ -142,6 +147,7 @@ void nfs_server::register_all() {
         }
         return;
     }
+    parts_->mounts.on_registered();
     if (add_all(parts_->lock_registration, nlm::program, nlm::version, mount_addresses_)) {
         parts_->lock_registration.withdraw();
     }

@@ -41,7 +41,7 @@ nfs_service::nfs_service(file_store& store, const settings& chosen)
       acts_as_others_{chosen.acts_as_others},
       questions_{chosen.disk_threads},
       reads_{chosen.disk_threads},
-      changes_{chosen.disk_threads} {}
+      changes_{chosen.disk_threads, /*is_paused=*/true} {}
 
 void nfs_service::serve_nfs(rpcrdma::request call) {
     switch (call.procedure()) {

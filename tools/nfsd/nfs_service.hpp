@@ -16,6 +16,8 @@ public:
 
     void serve_nfs(rpcrdma::request call);
     void serve_acls(rpcrdma::request call);
+    /// Until this, calls that change something wait.
+    void allow_changes() noexcept { changes_.resume(); }
     /// Calls that have not started by then are told to try again.
     void stop_at(std::chrono::steady_clock::time_point deadline) noexcept { deadline_ = deadline; }
 

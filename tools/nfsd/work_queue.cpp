@@ -10,7 +10,7 @@ constexpr std::size_t max_waiting = 65536;
 
 }  // namespace
 
-work_queue::work_queue(std::size_t threads) {
+work_queue::work_queue(std::size_t threads, bool is_paused) : is_paused_{is_paused} {
     while (threads_.size() < threads) {
         threads_.push_back(tools::start_thread([this](const std::stop_token& stop) { serve(stop); }));
     }
@@ -29,10 +29,16 @@ bool work_queue::try_add(work& added) noexcept {
     return true;
 }
 
+void work_queue::resume() noexcept {
+    const std::lock_guard lock{mutex_};
+    is_paused_ = false;
+    filled_.notify_all();
+}
+
 void work_queue::serve(const std::stop_token& stop) {
     for (;;) {
         std::unique_lock lock{mutex_};
-        filled_.wait(lock, stop, [this] { return !waiting_.empty(); });
+        filled_.wait(lock, stop, [this] { return !is_paused_ && !waiting_.empty(); });
         if (stop.stop_requested()) { return; }
         work next = std::move(waiting_.front());
         waiting_.pop_front();

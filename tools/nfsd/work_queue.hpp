@@ -22,7 +22,8 @@ public:
     };
 
     /// Throws a std::runtime_error that names the shortage if it cannot start them all.
-    explicit work_queue(std::size_t threads);
+    /// A queue that is paused takes calls, and starts none until resume().
+    explicit work_queue(std::size_t threads, bool is_paused = false);
     work_queue(const work_queue&) = delete;
     work_queue& operator=(const work_queue&) = delete;
     /// Waits for the calls that are running, and starts no other.
@@ -30,12 +31,14 @@ public:
 
     /// Moves from `added`, unless the queue is full or there is no memory.
     [[nodiscard]] bool try_add(work& added) noexcept;
+    void resume() noexcept;
 
 private:
     void serve(const std::stop_token& stop);
 
     std::mutex mutex_;
     std::condition_variable_any filled_;
+    bool is_paused_;
     std::deque<work> waiting_;
     std::vector<std::jthread> threads_;
 };
