@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(rpcrdma VERSION 1.0.0 DESCRIPTION "ONC RPC over RDMA in user space" LANGUAGES C CXX)
+project(rpcrdma VERSION 1.1.0 DESCRIPTION "ONC RPC over RDMA in user space" LANGUAGES C CXX)
 
 option(RPCRDMA_VERBS "Build the provider for RDMA devices, which needs rdma-core" ON)
 option(RPCRDMA_BUILD_TOOLS "Build the programs" ${PROJECT_IS_TOP_LEVEL})

@@ -96,7 +96,7 @@ TEST_CASE_METHOD(before_any_program, "a change that is sent again after a reconn
     const auto first = start(target, arguments);
     request running = next_call();
     if (!is_under_way) {
-        reply(std::move(running), {0, 1234});
+        reply(std::exchange(running, {}), {0, 1234});
         CHECK(results_of(first) == words{0, 1234});
     }
 
@@ -186,12 +186,12 @@ TEST_CASE_METHOD(before_any_program, "READ replies have their attributes even if
     CHECK(getattr.procedure() == 1);
     CHECK(to_words(getattr.arguments().stream.span()) == opaque(pattern(8)));
     SECTION("they come from a GETATTR") {
-        reply(std::move(getattr), words{0} + attributes);
+        reply(std::exchange(getattr, {}), words{0} + attributes);
         CHECK(results_of(bare) == words{0, 1} + attributes + data);
         CHECK(results_of(read(words{0, 1} + attributes + data)) == words{0, 1} + attributes + data);
     }
     SECTION("if that fails so does the READ") {
-        reply(std::move(getattr), {70});
+        reply(std::exchange(getattr, {}), {70});
         CHECK(results_of(bare) == words{70, 0});
     }
     SECTION("if the server fails at that the READ does too and later replies keep them") {

@@ -210,7 +210,7 @@ TEST_CASE("an apparent owner loses a file as soon as root gives it away", "[rfc1
 TEST_CASE("an apparent owner keeps its stored form", "[format]") {
     served_directory ours{[](nfsd::settings& chosen) { chosen.acts_as_others = false; }};
     const fs::path path = ours.directory / "file";
-    std::ofstream{path};
+    std::ofstream{path}.close();
     REQUIRE(::setxattr(path.c_str(), "user.rpcrdma.owner.70001.70010", "", 0, 0) == 0);
     const nfs3::attributes shown = ours.nfs->attributes(ours.nfs->find(ours.root, "file"));
     CHECK(shown.uid == 70001);

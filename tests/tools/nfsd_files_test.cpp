@@ -104,7 +104,7 @@ TEST_CASE_METHOD(served_directory, "a listing gives each name once within the si
                  "[rfc1813-3.3.16][rfc1813-3.3.17]") {
     std::multiset<std::string> expected{".", ".."};
     for (int index = 0; index < 300; ++index) {
-        std::ofstream{directory / *expected.insert(std::to_string(index) + std::string(index % 250, 'n'))};
+        std::ofstream{directory / *expected.insert(std::to_string(index) + std::string(index % 250, 'n'))}.close();
     }
     const std::uint32_t max_bytes = GENERATE(600U, 4000U, 100'000U);
 

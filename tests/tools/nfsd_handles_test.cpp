@@ -19,7 +19,7 @@ struct either_server : served_directory {
         for (int folder = 0; folder < crowd_folders; ++folder) {
             const fs::path made = directory / ("crowd" + std::to_string(folder));
             fs::create_directory(made);
-            std::ofstream{made / "file"};
+            std::ofstream{made / "file"}.close();
         }
     }
 };
@@ -125,18 +125,19 @@ TEST_CASE_METHOD(either_server, "linking a file and removing either name costs n
     add_crowd();
     const nfs3::handle objects = nfs->mkdir(root, "objects");
     const bool keeps_first = GENERATE(false, true);
-    CHECK(scans_during([&] {
-              for (int round = 0; round < 20; ++round) {
-                  const nfs3::place first{root, "new" + std::to_string(round)};
-                  const nfs3::place second{objects, std::to_string(round)};
-                  const nfs3::handle file = nfs->create(root, first.name);
-                  REQUIRE(call(nfs3::link, {file, second}).code == status::ok);
-                  REQUIRE(call(nfs3::remove, keeps_first ? second : first).code == status::ok);
-                  CHECK(nfs->attributes(file).links == 1);
-                  REQUIRE(call(nfs3::remove, keeps_first ? first : second).code == status::ok);
-                  CHECK(code(call(nfs3::getattr, file)) == status::stale);
-              }
-          }) == 0);
+    const int scans = scans_during([&] {
+        for (int round = 0; round < 20; ++round) {
+            const nfs3::place first{root, "new" + std::to_string(round)};
+            const nfs3::place second{objects, std::to_string(round)};
+            const nfs3::handle file = nfs->create(root, first.name);
+            REQUIRE(call(nfs3::link, {file, second}).code == status::ok);
+            REQUIRE(call(nfs3::remove, keeps_first ? second : first).code == status::ok);
+            CHECK(nfs->attributes(file).links == 1);
+            REQUIRE(call(nfs3::remove, keeps_first ? first : second).code == status::ok);
+            CHECK(code(call(nfs3::getattr, file)) == status::stale);
+        }
+    });
+    CHECK(scans == 0);
 }
 
 TEST_CASE_METHOD(either_server, "a run of stale handles costs one scan at most", "[handles]") {
@@ -145,27 +146,29 @@ TEST_CASE_METHOD(either_server, "a run of stale handles costs one scan at most",
     while (files.size() < 50) { files.push_back(nfs->create(root, std::to_string(files.size()))); }
     if (GENERATE(false, true)) { restart(); }
     const bool moves_out = GENERATE(false, true);
-    CHECK(scans_during([&] {
-              for (std::size_t index = 0; index < files.size(); ++index) {
-                  const fs::path path = directory / std::to_string(index);
-                  fs::rename(path, scratch.path / path.filename());
-                  if (!moves_out) { fs::remove(scratch.path / path.filename()); }
-                  CHECK(code(call(nfs3::getattr, files[index])) == status::stale);
-              }
-          }) <= 1);
+    const int scans = scans_during([&] {
+        for (std::size_t index = 0; index < files.size(); ++index) {
+            const fs::path path = directory / std::to_string(index);
+            fs::rename(path, scratch.path / path.filename());
+            if (!moves_out) { fs::remove(scratch.path / path.filename()); }
+            CHECK(code(call(nfs3::getattr, files[index])) == status::stale);
+        }
+    });
+    CHECK(scans <= 1);
 }
 
 TEST_CASE_METHOD(either_server, "renames by someone else cost one scan at most", "[handles]") {
     add_crowd();
     const nfs3::handle file = nfs->create(root, "file");
     fs::path path = directory / "file";
-    CHECK(scans_during([&] {
-              for (int folder = 0; folder < crowd_folders; ++folder) {
-                  const fs::path next = directory / ("crowd" + std::to_string(folder)) / "moved";
-                  fs::rename(std::exchange(path, next), next);
-                  CHECK(code(call(nfs3::getattr, file)) == status::ok);
-              }
-          }) <= 1);
+    const int scans = scans_during([&] {
+        for (int folder = 0; folder < crowd_folders; ++folder) {
+            const fs::path next = directory / ("crowd" + std::to_string(folder)) / "moved";
+            fs::rename(std::exchange(path, next), next);
+            CHECK(code(call(nfs3::getattr, file)) == status::ok);
+        }
+    });
+    CHECK(scans <= 1);
 }
 
 TEST_CASE_METHOD(either_server, "a file that comes back into the export has its handle again", "[handles]") {

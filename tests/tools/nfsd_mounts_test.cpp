@@ -132,7 +132,7 @@ TEST_CASE("a mount point in the export shows as an empty directory or file", "[.
     served_directory ours{{}, GENERATE(true, false)};
     const mounted inner{ours.directory / "inner", "tmpfs"};
     std::ofstream{inner.path / "secret"} << "outside";
-    std::ofstream{ours.directory / "bound"};
+    std::ofstream{ours.directory / "bound"}.close();
     const mounted bound{ours.directory / "bound", nullptr, "", ours.scratch.path / "secret", MS_BIND};
 
     const auto listed = ok(ours.call(nfs3::readdirplus, {.directory = ours.root, .max_bytes = 4000}));
@@ -160,7 +160,7 @@ TEST_CASE("a handle does not go stale because its directory is mounted on", "[.m
     const nfs3::handle file = ours.nfs->create(folder, "file");
     {
         const mounted over{ours.directory / "folder", "tmpfs"};
-        std::ofstream{over.path / "secret"};
+        std::ofstream{over.path / "secret"}.close();
         CHECK(code(ours.call(nfs3::getattr, folder)) == status::ok);
         CHECK(code(ours.call(nfs3::lookup, {folder, "secret"})) == status::noent);
         // No path inside the export leads to it, and the kernel's own path proves nothing in a chroot.

@@ -33,6 +33,7 @@ void serve(const workload& load, const setting& where) {
 
 /// The numbers of its line of results, or none.
 std::vector<double> run_client(const std::string& command) {
+    // NOLINTNEXTLINE(bugprone-command-processor): the command is the user's own, and may begin with ssh.
     const std::unique_ptr<FILE, int (*)(FILE*)> output{::popen(command.c_str(), "r"), &::pclose};
     check(output != nullptr, "popen");
     std::vector<double> results;

@@ -26,6 +26,7 @@ using network = std::variant<ip::network_v4, ip::network_v6>;
 constexpr unsigned short ipv4_bits = 32;
 constexpr unsigned short ipv6_bits = 128;
 
+// NOLINTNEXTLINE(bugprone-exception-escape): each family is checked first, and each prefix was when it was read.
 bool contains(const network& allowed, const ip::address& host) noexcept {
     if (const auto* v4 = std::get_if<ip::network_v4>(&allowed); v4 != nullptr && host.is_v4()) {
         return ip::network_v4{host.to_v4(), v4->prefix_length()}.network() == v4->network();
@@ -37,6 +38,7 @@ bool contains(const network& allowed, const ip::address& host) noexcept {
 }
 
 /// An IPv4-mapped address stands for its IPv4 address (RFC 4291, section 2.5.5.2).
+// NOLINTNEXTLINE(bugprone-exception-escape): the family is checked first.
 ip::address unmapped(const ip::address& host) noexcept {
     if (host.is_v6() && host.to_v6().is_v4_mapped()) { return ip::make_address_v4(ip::v4_mapped, host.to_v6()); }
     return host;

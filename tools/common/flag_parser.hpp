@@ -62,7 +62,7 @@ public:
                 "The largest call or reply");
         integer("--max-pool-bytes", options.max_pool_bytes, parse_size, least_memory_bytes, most_memory_bytes,
                 "The most memory in each pool of buffers");
-        integer("--max-pinned-bytes", options.max_pinned_bytes, parse_size, 0, most_memory_bytes,
+        integer("--max-pinned-bytes", options.max_pinned_bytes, parse_size, 1, most_memory_bytes,
                 "The most memory that stays registered with a device");
         time("--stall-timeout", options.stall_timeout, "For a peer that stops reading or sending");
     }

@@ -41,8 +41,10 @@ tcp::acceptor bind(asio::io_context& io, const rpcrdma::address& local) try {
     const auto found = tcp::resolver{io}.resolve(local.host, std::to_string(local.port), tcp::resolver::passive);
     return {io, found.begin()->endpoint()};
 } catch (const boost::system::system_error& failure) {
-    throw std::system_error{failure.code(),
-                            fmt::format("cannot listen on port {} of {} (see --metrics)", local.port, local.host)};
+    const bool lacks_descriptors = failure.code() == boost::system::errc::too_many_files_open;
+    throw std::runtime_error{fmt::format("cannot listen on port {} of {}: {} ({})", local.port, local.host,
+                                         failure.code().message(),
+                                         lacks_descriptors ? "raise `ulimit -n`" : "see --metrics")};
 }
 
 std::string json_of(const rpcrdma::snapshot& seen, const std::vector<own_counter>& own) {

@@ -31,7 +31,7 @@ std::optional<std::uint32_t> answer::status() const {
 words answer::results() const { return status() ? part(rpc, status_index(rpc) + 1) : words{}; }
 
 blob some_data(std::size_t size) {
-    static std::mt19937 random;
+    static std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): every run sends the same data.
     blob data(size);
     std::ranges::generate(data, [] { return static_cast<std::byte>(random()); });
     return data;

@@ -82,7 +82,7 @@ front::~front() {
         for (const auto& each : parts_->loops.executors()) {
             boost::asio::post(each, [] { this_lane->close(); });
         }
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): bridges that linger end by their timers.
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): bridges that linger end by their timers.
     }
 }
 

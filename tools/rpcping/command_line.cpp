@@ -82,7 +82,7 @@ void add_call(parser& app, call_settings& settings) {
     app.value("-m,--program", "PROGRAM", "A number, or a name such as nfs or ping (100003)",
               [&](const std::string& text) { settings.program = parse_program(text); });
     app.integer("-v,--version", settings.version, parse_number, 0, UINT32_MAX,
-                "The program's version; with no value, print rpcping's own");
+                "The program's version; a bare --version prints rpcping's own");
     app.integer("-x,--procedure", settings.procedure, parse_number, 0, UINT32_MAX,
                 "A procedure, called with no arguments");
     app.value("--op", "OP", "null, echo, read, write or long: a call to `rpcping serve`",

@@ -71,7 +71,7 @@ void dispatch(svc_req* call, SVCXPRT* handle) {
             first = &all.emplace_front(
                 rpcblist{{program, 3, const_cast<char*>(netid.c_str()), where.data(), const_cast<char*>("")}, first});
         }
-        ::svc_sendreply(handle, routine(xdr_rpcblist_ptr), &first);
+        ::svc_sendreply(handle, routine(xdr_rpcblist_ptr), static_cast<void*>(&first));
         return;
     }
     rpcb change{};

@@ -17,7 +17,7 @@ struct table_on_mock : test::mock_verbs {
     remote_mr register_remote(const xdr::bytes& memory, remote_access access = remote_access::read) {
         return exposures.register_remote(cursor{memory}, access, /*xid=*/7).value();
     }
-    ibv_send_wr describe(opcode operation, const remote_mr& exposed) {
+    ibv_send_wr describe(opcode operation, const remote_mr& exposed) const {
         ibv_send_wr request{};
         exposures.describe({.operation = operation, .index = exposed.index}, request);
         return request;
