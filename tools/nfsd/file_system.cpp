@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 
 namespace nfsd {
 namespace {
@@ -22,7 +23,8 @@ std::uint64_t find_max_file_bytes(int root) noexcept {
     std::uint64_t fits = 0;
     std::uint64_t too_far = INT64_MAX;
     while (too_far - fits > 1) {
-        fiemap asked{};
+        fiemap asked;  // Its array of no elements cannot be initialised.
+        std::memset(&asked, 0, sizeof asked);
         asked.fm_start = fits + (too_far - fits) / 2;
         asked.fm_length = 1;
         if (::ioctl(root, FS_IOC_FIEMAP, &asked) != 0 && errno == EFBIG) {

@@ -232,7 +232,9 @@ std::error_code rpcbind_registration::add(std::uint32_t program, std::uint32_t v
         const auto stale = stale_netids(*others, wanted, beside);
         if (!stale) { return stale.error(); }
         // rpcbind keeps an entry that another user owns, and then refuses ours if that is in its way.
-        for (const std::string& netid : *stale) { change_local(RPCBPROC_UNSET, program, version, netid, {}); }
+        for (const std::string& netid : *stale) {
+            static_cast<void>(change_local(RPCBPROC_UNSET, program, version, netid, {}));
+        }
 
         entries_.reserve(before + wanted.size());
         for (const mapping& each : wanted) {
@@ -257,7 +259,7 @@ void rpcbind_registration::withdraw_to(std::size_t count) noexcept {
             answers = present.error() != errc::rpcbind_unreachable;
             if (!present || std::ranges::count(*present, ours) == 0) { return; }
             if (!last.by_proxy && holder_of(ours) == detail::port_holder::another) { return; }
-            change_local(RPCBPROC_UNSET, last.program, last.version, last.netid, {});
+            static_cast<void>(change_local(RPCBPROC_UNSET, last.program, last.version, last.netid, {}));
         });
     }
 }

@@ -218,7 +218,7 @@ bytes pool::take(std::size_t size) const { return size == 0 ? bytes{} : state_->
 std::optional<bytes> pool::try_take(std::size_t size) const noexcept {
     try {
         return take(size);
-    } catch (const std::bad_alloc&) { return std::nullopt; }
+    } catch (const std::exception&) { return std::nullopt; }
 }
 
 std::size_t pool::mapped_bytes() const noexcept { return state_->mapped_bytes(); }
