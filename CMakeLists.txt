@@ -22,6 +22,11 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-con
 if(RPCRDMA_SANITIZERS)
     add_compile_options(-fsanitize=${RPCRDMA_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${RPCRDMA_SANITIZERS})
+    if(RPCRDMA_SANITIZERS MATCHES undefined)
+        # libtirpc's interface calls every XDR routine through one type. The check of virtual calls opens a pipe, and so
+        # reports an error in each test that runs out of descriptors.
+        add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function> -fno-sanitize=vptr)
+    endif()
     # A program in C loads our shared library, whose checks need the C++ part of clang's runtime.
     add_link_options($<$<LINK_LANG_AND_ID:C,Clang>:--driver-mode=g++>)
     if(RPCRDMA_SANITIZERS STREQUAL thread)
