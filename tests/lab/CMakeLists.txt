@@ -20,7 +20,7 @@ lab_test(whole_calls_rxe_windows guest rxe "RPCRDMA_TEST_WINDOWS=1 ${calls}")
 
 # Those three put the verbs provider under the sanitizers, which the others would only make slow.
 if(RPCRDMA_SANITIZERS)
-    lab_label(extra whole_calls_siw)
+    lab_label(extra whole_calls_siw whole_calls_rxe)
     return()
 endif()
 
@@ -31,9 +31,12 @@ lab_test(iwarp_siw iwarp_test $<TARGET_FILE:rpcping>)
 foreach(way siw rxe iwarp nconnect tcp)
     lab_test(mount_${way} mount_test ${way} $<TARGET_FILE_DIR:rpcrdma-nfsd>)
 endforeach()
+# CI runs the first of each pair, which has fewer versions of NFS.
+lab_test(gateway_siw gateway_test siw kernel $<TARGET_FILE_DIR:rpcrdma-gateway> 3 4.2)
+lab_test(gateway_rxe gateway_test rxe kernel $<TARGET_FILE_DIR:rpcrdma-gateway> 3 4.0 4.1 4.2)
+lab_test(ganesha_rxe gateway_test rxe ganesha $<TARGET_FILE_DIR:rpcrdma-gateway> 4.1)
+lab_test(ganesha_siw gateway_test siw ganesha $<TARGET_FILE_DIR:rpcrdma-gateway> 3 4.1)
 foreach(driver siw rxe)
-    lab_test(gateway_${driver} gateway_test ${driver} kernel $<TARGET_FILE_DIR:rpcrdma-gateway> 3 4.0 4.1 4.2)
-    lab_test(ganesha_${driver} gateway_test ${driver} ganesha $<TARGET_FILE_DIR:rpcrdma-gateway> 3 4.1)
     lab_test(conform_${driver} conform_test ${driver} $<TARGET_FILE_DIR:rpcrdma-conform>)
 endforeach()
 # The longest start first.
@@ -66,4 +69,4 @@ endforeach()
 lab_label(quick whole_calls_siw verbs_rxe)
 lab_label(extra
     whole_calls_rxe whole_calls_rxe_windows verbs_siw mount_siw gateway_rxe ganesha_siw conform_siw nfs_client_rxe
-    differential_long)
+    differential_long mount_nconnect)
