@@ -69,4 +69,4 @@ endforeach()
 lab_label(quick whole_calls_siw verbs_rxe)
 lab_label(extra
     whole_calls_rxe whole_calls_rxe_windows verbs_siw mount_siw gateway_rxe ganesha_siw conform_siw nfs_client_rxe
-    differential_long mount_nconnect)
+    differential_long mount_nconnect mount_demo)

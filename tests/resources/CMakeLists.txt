@@ -1,8 +1,9 @@
 rpcrdma_test(allocation_test THREADS SOURCES allocation_test.cpp counted_heap.cpp LINK test_endpoints)
 target_link_options(allocation_test PRIVATE LINKER:--wrap=mmap,--wrap=munmap)
 if(RPCRDMA_SANITIZERS STREQUAL thread)
-    # That part of clang's runtime has an operator new of its own.
-    target_link_options(allocation_test PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize-link-c++-runtime>)
+    # The C++ part of clang's runtime has an operator new of its own, and only its driver for C leaves that out.
+    target_link_options(allocation_test PRIVATE $<$<CXX_COMPILER_ID:Clang>:--driver-mode=gcc>)
+    target_link_libraries(allocation_test PRIVATE stdc++ m)
 endif()
 
 # It measures resident memory, which sanitizers multiply.
