@@ -8,6 +8,6 @@
 #include <cstdio>
 
 int main(int argc, char** argv) try { return Catch::Session{}.run(argc, argv); } catch (const std::exception& failure) {
-std::fprintf(stderr, "%s\n", failure.what());
-return 1;
+    std::fprintf(stderr, "%s\n", failure.what());
+    return 1;
 }
