@@ -23,12 +23,14 @@ static char url[64];
 static rpcrdma_loop* loop;
 static rpcrdma_options* options;
 static bool told;
+static bool lost;
 
 static void note_line(rpcrdma_log_level level, const char* line, void* user) {
     (void)level;
     (void)user;
     fprintf(stderr, "  %d: %s\n", getpid(), line);
     if (strstr(line, "before a fork() or a change of user") != NULL) { told = true; }
+    if (strstr(line, "the peer closed the connection") != NULL) { lost = true; }
 }
 static void answer(rpcrdma_request* call, void* user) {
     (void)user;
@@ -90,7 +92,7 @@ static void by_fork(void) {
     _exit(0);
 }
 
-/* The listener meets the change when a client knocks. */
+/* The listener meets the change when a client connects. */
 static void change_a_listener(void (*change)(void)) {
     int go[2];
     EXPECT(pipe(go) == 0);
@@ -110,7 +112,8 @@ static void change_a_listener(void (*change)(void)) {
     for (int more = 0; more < 3; ++more) { take_turn(); }
 }
 
-/* A connection meets it at the latest when its peer leaves. */
+/* A connection meets it when its peer leaves, unless its CQ tells of that first. It then ends with that cause, and has
+ * needed no old descriptor. */
 static void change_a_client(void (*change)(void)) {
     int ready[2];
     int leave[2];
@@ -130,7 +133,7 @@ static void change_a_client(void (*change)(void)) {
     EXPECT(call(make_client()) == 0);
     change();
     EXPECT(write(leave[1], "", 1) == 1);
-    while (!told) { take_turn(); }
+    while (!told && !lost) { take_turn(); }
 }
 
 static void shut_down(void (*change)(void)) {
