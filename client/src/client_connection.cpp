@@ -35,6 +35,7 @@ void client_connection::discard() noexcept {
     close();
     responder_.reset();
     channel_.reset();
+    shared_.context.stop_trimming();
 }
 
 void client_connection::add_to(snapshot& seen) const {
@@ -141,13 +142,20 @@ void client_connection::on_open() {
     channel_context& context = shared_.context;
     responder_.emplace(context, *channel_, shared_.services, link_role::client, ++shared_.connections_made);
     ++times_opened_;
-    if (shared_.options.keep_alive.count() > 0) { timer_->set(context.event_loop.now() + shared_.options.keep_alive); }
+    if (keep_alive_interval().count() > 0) { timer_->set(context.event_loop.now() + keep_alive_interval()); }
     replies_at_last_check_ = 0;
+    was_probe_blocked_ = false;
     log(context.options.log, log_level::info, "connected to {} on {}", channel_->info().remote,
         channel_->info().device);
     stage_ = stage::open;
     shared_.calls.attach(channel_->calls());
     shared_.events.on_connected();
+}
+
+void client_connection::on_use() noexcept try {
+    if (!shared_.options.memory) { shared_.context.start_trimming(); }
+    shared_.context.note_use();
+} catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next second may have more luck.
 }
 
 void client_connection::on_closing(std::error_code cause) noexcept {
@@ -163,6 +171,7 @@ void client_connection::on_closed(std::error_code cause) noexcept {
     }
     responder_.reset();
     channel_.reset();
+    shared_.context.stop_trimming();
     if (stage_ == stage::open) {
         go_down(cause, true, was_answered);
     } else if (stage_ == stage::connecting) {
@@ -170,13 +179,24 @@ void client_connection::on_closed(std::error_code cause) noexcept {
     }
 }
 
+std::chrono::milliseconds client_connection::keep_alive_interval() const noexcept {
+    const client_options& options = shared_.options;
+    if (options.keep_alive.count() > 0 || channel_->finds_dead_peer()) { return options.keep_alive; }
+    return std::max<std::chrono::milliseconds>(options.connection.stall_timeout / 2, std::chrono::seconds{1});
+}
+
 /// Any reply shows that the server lives, so only a connection that has had none is probed.
 void client_connection::keep_alive() {
     call_channel& calls = channel_->calls();
-    const std::chrono::milliseconds interval = shared_.options.keep_alive;
+    const std::chrono::milliseconds interval = keep_alive_interval();
     const bool was_silent = calls.replies() == replies_at_last_check_;
     replies_at_last_check_ = calls.replies();
-    if (was_silent) {
+    // With no credit free, the calls that hold them stand in for the probe. Unless the user has asked for a keep-alive,
+    // those have their own time.
+    const bool is_blocked = was_silent && !calls.has_room() && shared_.options.keep_alive.count() > 0;
+    if (std::exchange(was_probe_blocked_, is_blocked) && is_blocked) {
+        channel_->close(errc::peer_silent);
+    } else if (was_silent) {
         shared_.calls.probe(calls, interval, [weak = std::weak_ptr{attempt_}](std::error_code error) {
             if (const auto self = weak.lock(); self && error == errc::timed_out) {
                 (*self)->channel_->close(errc::peer_silent);

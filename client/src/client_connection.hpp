@@ -67,8 +67,11 @@ private:
     void try_next_route(std::error_code failure) noexcept;
     void go_down(std::error_code cause, bool was_open, bool was_answered) noexcept;
     void on_open() override;
+    void on_use() noexcept override;
     void on_closing(std::error_code cause) noexcept override;
     void on_closed(std::error_code cause) noexcept override;
+    /// Returns zero if no NULL calls are needed.
+    [[nodiscard]] std::chrono::milliseconds keep_alive_interval() const noexcept;
     void keep_alive();
 
     common shared_;
@@ -78,6 +81,7 @@ private:
     time_point backoff_ends_;
     std::uint64_t times_opened_ = 0;
     std::uint64_t replies_at_last_check_ = 0;
+    bool was_probe_blocked_ = false;
     std::optional<route_list> routes_;
     /// This is replaced for each attempt, so that what belongs to an earlier one finds it gone.
     std::shared_ptr<client_connection*> attempt_;

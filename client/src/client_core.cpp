@@ -35,7 +35,8 @@ client_core::client_core(std::shared_ptr<loop> event_loop, providers devices, co
       options_{checked(options, servers.size())},
       context_{.event_loop = *loop_,
                .options = options.connection,
-               .memory = xdr::pool{{.max_bytes = options.connection.max_pool_bytes}}},
+               .memory =
+                   options.memory ? *options.memory : xdr::pool{{.max_bytes = options.connection.max_pool_bytes}}},
       calls_{*loop_,
              context_.memory,
              {.program = program,
@@ -101,6 +102,7 @@ channel* client_core::connection() const noexcept {
 snapshot client_core::statistics() const {
     snapshot seen{.total = context_.ended, .pinned_bytes = devices_.pinned_bytes()};
     for (const client_connection& each : connections_) { each.add_to(seen); }
+    seen.open_connections = seen.connections.size();
     return seen;
 }
 

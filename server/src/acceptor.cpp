@@ -15,9 +15,10 @@ public:
     [[nodiscard]] socket_address bound() const override { return listener_->bound(); }
     void start(loop& event_loop, dispatcher dispatch, std::function<void(std::error_code)> on_error) override {
         const auto on_connect_request = [kind = kind_, dispatch](std::shared_ptr<connect_request> client) {
-            dispatch([kind, client = std::move(client)](channel_context& context, const fetch_options& fetching,
-                                                        channel::observer& events) {
-                return accept_rdma(context, events, kind, *client, fetching);
+            const socket_address remote = client->remote();
+            dispatch(remote, [kind, client = std::move(client)](channel_context& context, const server_side& serving,
+                                                                channel::observer& events) {
+                return accept_rdma(context, events, kind, *client, serving);
             });
         };
         listener_->start(event_loop, on_connect_request, std::move(on_error));
@@ -35,9 +36,10 @@ public:
     [[nodiscard]] socket_address bound() const override { return listener_.bound(); }
     void start(loop& event_loop, dispatcher dispatch, std::function<void(std::error_code)> on_error) override {
         const auto on_client = [dispatch](tcp_socket socket) {
-            dispatch([client = std::make_shared<tcp_socket>(std::move(socket))](
-                         channel_context& context, const fetch_options& /*for_rdma*/, channel::observer& events) {
-                return accept_tcp(context, events, std::move(*client));
+            const socket_address remote = socket.remote();
+            dispatch(remote, [client = std::make_shared<tcp_socket>(std::move(socket))](
+                                 channel_context& context, const server_side& serving, channel::observer& events) {
+                return accept_tcp(context, events, std::move(*client), serving.charged);
             });
         };
         listener_.start(event_loop, on_client, std::move(on_error));

@@ -12,8 +12,8 @@ class acceptor {
 public:
     /// Makes a client's channel, once, on whichever loop gets it. Destroying it before that refuses the client.
     using channel_factory =
-        std::function<std::unique_ptr<channel>(channel_context&, const fetch_options&, channel::observer&)>;
-    using dispatcher = std::function<void(channel_factory)>;
+        std::function<std::unique_ptr<channel>(channel_context&, const server_side&, channel::observer&)>;
+    using dispatcher = std::function<void(const socket_address& client, channel_factory)>;
 
     virtual ~acceptor() = default;
     [[nodiscard]] virtual socket_address bound() const = 0;

@@ -15,6 +15,10 @@ rpcrdma::server_options server_options_of(const rpcrdma_options& given) {
     given.read(RPCRDMA_OPT_REPLY_CACHE_MAX_REPLIES, chosen.reply_cache.max_replies, "reply_cache.max_replies");
     given.read(RPCRDMA_OPT_REPLY_CACHE_MAX_BYTES, chosen.reply_cache.max_bytes, "reply_cache.max_bytes");
     given.read(RPCRDMA_OPT_REPLY_CACHE_LIFETIME_S, chosen.reply_cache.lifetime, "reply_cache.lifetime");
+    given.read(RPCRDMA_OPT_MAX_HELD_BYTES, chosen.max_held_bytes, "max_held_bytes");
+    given.read(RPCRDMA_OPT_MAX_UNSENT_BYTES, chosen.max_unsent_bytes, "max_unsent_bytes");
+    given.read(RPCRDMA_OPT_SHARED_RECEIVES, chosen.shared_receives, "shared_receives");
+    given.read(RPCRDMA_OPT_MEASURE_LATENCY, chosen.measure_latency, "measure_latency");
     return chosen;
 }
 

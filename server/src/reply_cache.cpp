@@ -173,6 +173,12 @@ void reply_cache::serve(request call, const request_handler& handler) {
     drop_call(std::move(oldest));
 }
 
+void reply_cache::report(snapshot& seen) {
+    const std::lock_guard lock{mutex_};
+    seen.memory.cached_replies = stored_bytes_;
+    for (const auto& [name, each] : hosts_) { seen.hosts.push_back({.host = name, .held_bytes = each.bytes}); }
+}
+
 reply_cache::key reply_cache::key_of(const request& call) {
     const argument_digest digest{call.arguments()};
     return {call.connection().remote.host,

@@ -27,6 +27,8 @@ public:
 
     /// Runs `handler`, unless the call has run or is running.
     void serve(request call, const request_handler& handler);
+    /// Sets its gauge in `seen`, and lists every host that has a reply here.
+    void report(snapshot& seen);
 
 private:
     /// Identifies a call. It omits the port, because a client that reconnects gets another, and most of the

@@ -19,7 +19,9 @@ server_core::server_core(const std::vector<std::shared_ptr<loop>>& loops, provid
     check_limit(options.reply_cache.lifetime.count() > 0 &&
                     options.reply_cache.lifetime <= std::chrono::duration_cast<std::chrono::seconds>(max_timeout),
                 "reply_cache.lifetime");
-    cache_ = std::make_shared<reply_cache>(options.reply_cache);
+    check_limit(options.max_held_bytes > 0, "max_held_bytes");
+    check_limit(options.max_unsent_bytes > 0, "max_unsent_bytes");
+    check_limit(options.shared_receives <= max_shared_receives, "shared_receives");
     state_ = std::make_shared<server_state>(options);
     for (const auto& event_loop : loops) { shards_.push_back(std::make_shared<shard>(event_loop, state_)); }
 }
@@ -28,7 +30,7 @@ void server_core::serve(std::uint32_t program, std::uint32_t version, request_ha
                         const service_options& options) {
     if (listening_) { throw std::logic_error{"rpcrdma::server: call serve() before listen()"}; }
     if (handler && !options.cached_procedures.empty()) {
-        handler = [cache = cache_, cached = options.cached_procedures, run = std::move(handler)](request call) {
+        handler = [cache = state_->cache, cached = options.cached_procedures, run = std::move(handler)](request call) {
             if (std::ranges::count(cached, call.procedure()) == 0) {
                 run(std::move(call));
             } else {
@@ -98,15 +100,15 @@ void server_core::take_snapshot(std::function<void(std::error_code, snapshot)> o
     const auto shared = std::make_shared<progress>(std::move(on_done), shards_.size(),
                                                    snapshot{.pinned_bytes = devices_.pinned_bytes()});
     for (const auto& each : shards_) {
-        each->visit([shared](const shard& part) {
+        each->visit([shared, state = state_](const shard& part) {
             std::unique_lock lock{shared->mutex};
             try {
                 part.add_to(shared->seen);
+                if (shared->left == 1) { state->complete(shared->seen); }
             } catch (...) { shared->error = caught_error(); }
             --shared->left;
             if (shared->left > 0) { return; }
             lock.unlock();
-            std::ranges::sort(shared->seen.connections, {}, &connection_snapshot::id);
             shared->on_done(shared->error, std::move(shared->seen));
         });
     }
@@ -115,6 +117,7 @@ void server_core::take_snapshot(std::function<void(std::error_code, snapshot)> o
 snapshot server_core::statistics() const {
     snapshot seen{.pinned_bytes = devices_.pinned_bytes()};
     shards_.front()->add_to(seen);
+    state_->complete(seen);
     return seen;
 }
 
@@ -142,11 +145,11 @@ result<address> server_core::bind(transport kind, const socket_address& local) {
 
 acceptor::dispatcher server_core::make_dispatcher() const {
     return [state = state_, shards = std::vector<std::weak_ptr<shard>>(shards_.begin(), shards_.end())](
-               acceptor::channel_factory make_channel) {
+               const socket_address& client, acceptor::channel_factory make_channel) {
         if (state->services.withdrawn()) { return; }
         const auto chosen = shards[state->clients_dispatched % shards.size()].lock();
         ++state->clients_dispatched;
-        if (chosen) { chosen->adopt(std::move(make_channel)); }
+        if (chosen) { chosen->adopt(client, std::move(make_channel)); }
     };
 }
 

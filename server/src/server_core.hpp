@@ -1,7 +1,6 @@
 #pragma once
 
 #include "server/src/acceptor.hpp"
-#include "server/src/reply_cache.hpp"
 #include "server/src/shard.hpp"
 #include "transport/provider/providers.hpp"
 
@@ -36,7 +35,6 @@ private:
 
     providers devices_;
     std::shared_ptr<server_state> state_;
-    std::shared_ptr<reply_cache> cache_;
     std::vector<std::shared_ptr<shard>> shards_;
     bool listening_ = false;
 };

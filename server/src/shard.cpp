@@ -1,7 +1,6 @@
 #include "server/src/shard.hpp"
 
 #include "transport/support/log.hpp"
-#include "transport/support/trace.hpp"
 
 namespace rpcrdma::detail {
 namespace {
@@ -11,105 +10,18 @@ namespace {
 constexpr std::chrono::milliseconds drain_interval{20};
 /// How soon a listener that met a shortage while it started tries again.
 constexpr std::chrono::milliseconds start_retry_interval{250};
-/// How long a client that has all its replies gets to close its end.
-constexpr std::chrono::milliseconds linger_limit{500};
-
-/// A client on its way to its loop.
-struct arrival {
-    arrival(std::shared_ptr<server_state> server, acceptor::channel_factory factory) noexcept
-        : slot{std::move(server)}, make_channel{std::move(factory)} {}
-
-    connection_slot slot;
-    acceptor::channel_factory make_channel;
-};
 
 }  // namespace
-
-class shard::connection final : channel::observer {
-public:
-    connection(shard& owner, std::shared_ptr<arrival> arrived)
-        : owner_{owner},
-          arrived_{std::move(arrived)},
-          channel_{arrived_->make_channel(owner.context_, owner.fetching_, *this)} {}
-
-    void close() noexcept { channel_->close(errc::closed); }
-
-    [[nodiscard]] bool owes_replies() const noexcept { return responder_ && !closes_at_ && responder_->owes_replies(); }
-    void close_if_drained(time_point now) noexcept {
-        if (!responder_ || (closes_at_ && now >= *closes_at_)) {
-            close();
-            return;
-        }
-        responder_->drain();
-        const bool owed_before = std::exchange(owed_at_last_check_, owes_replies());
-        if (owed_before || owed_at_last_check_ || closes_at_) { return; }
-        closes_at_ = now + linger_limit;
-        if (!channel_->replies().end_output()) { close(); }
-    }
-
-    void add_to(snapshot& seen) const {
-        if (!responder_) { return; }
-        seen.connections.push_back({responder_->id(), channel_->info(), counts_of(*channel_)});
-        seen.total += seen.connections.back().counts;
-    }
-
-    std::list<connection>::iterator position;
-
-private:
-    [[nodiscard]] bool is_admitted() const noexcept {
-        const auto& admit = owner_.server_->options.admit;
-        bool admitted = !admit;
-        if (admit) {
-            run_callback(owner_.context_.options.log, "admit", [&] { admitted = admit(channel_->info()); });
-        }
-        return admitted;
-    }
-
-    void on_open() override {
-        const log_sink& sink = owner_.context_.options.log;
-        if (!is_admitted()) {
-            channel_->close(errc::not_admitted);
-            return;
-        }
-        responder_.emplace(owner_.context_, *channel_, owner_.server_->services, link_role::server,
-                           ++owner_.server_->connections_made);
-        log(sink, log_level::info, "accepted {} on {}", channel_->info().remote, channel_->info().device);
-    }
-
-    void on_closed(std::error_code cause) noexcept override {
-        const log_sink& sink = owner_.context_.options.log;
-        if (responder_ || cause == errc::not_admitted) {
-            log(sink, cause == errc::peer_closed || cause == errc::closed ? log_level::info : log_level::warning,
-                "closed {}: {}", channel_->info().remote, cause);
-        } else if (cause == errc::not_iwarp || cause == errc::connect_timed_out) {
-            log(sink, log_level::warning,
-                "turned away a client that sent no iWARP MPA Request; it may expect plain TCP RPC");
-        } else if (cause != errc::closed) {
-            log(sink, log_level::warning, "could not accept a client: {}", cause);
-        }
-        if (owner_.on_drained_ && owes_replies()) { owner_.replies_cut_ = true; }
-        if (responder_) {
-            RPCRDMA_TRACE(connection_closed, responder_->id(), cause.value());
-            responder_->finish();
-        }
-        owner_.context_.ended += counts_of(*channel_);
-        owner_.connections_.erase(position);
-    }
-
-    shard& owner_;
-    std::shared_ptr<arrival> arrived_;
-    std::unique_ptr<channel> channel_;
-    std::optional<responder> responder_;
-    bool owed_at_last_check_ = true;
-    /// This is set once the client has all its replies.
-    std::optional<time_point> closes_at_;
-};
 
 shard::shard(std::shared_ptr<loop> event_loop, std::shared_ptr<server_state> server)
     : loop_{std::move(event_loop)},
       server_{std::move(server)},
-      context_{.event_loop = *loop_, .options = server_->options.connection, .memory = server_->memory},
-      fetching_{server_->options.max_fetch_bytes, server_->fetched, server_->options.place_chunk},
+      latencies_{server_->options.measure_latency ? std::make_unique<latency_table>() : nullptr},
+      context_{.event_loop = *loop_,
+               .options = server_->options.connection,
+               .memory = xdr::pool{{.max_bytes = server_->options.connection.max_pool_bytes}},
+               .latencies = latencies_.get()},
+      serving_{server_->options.max_fetch_bytes, server_->options.shared_receives, server_->options.place_chunk},
       drain_timer_{loop_->make_timer([this] { close_drained(); })},
       release_{[this] {
           std::unique_lock lock{closing_mutex_};
@@ -154,22 +66,48 @@ void shard::start(listening& bound) noexcept {
     }
 }
 
-void shard::adopt(acceptor::channel_factory make_channel) {
+void shard::adopt(const socket_address& client, acceptor::channel_factory make_channel) {
     auto arrived = std::make_shared<arrival>(server_, std::move(make_channel));
-    if (!arrived->slot.granted()) {
-        log(context_.options.log, log_level::warning,
-            "rejected a client: there are {} connections, which is max_connections", server_->options.max_connections);
+    arrived->slot.emplace(server_->slots, client.host(), [weak = weak_from_this(), whom = std::weak_ptr{arrived}] {
+        if (const auto self = weak.lock()) { self->displace(whom); }
+    });
+    if (!arrived->slot->was_granted()) {
+        log_rejection(*server_, arrived->slot->host());
         return;
     }
     loop_->post([self = shared_from_this(), arrived = std::move(arrived)] {
         try {
-            self->prepare_close_wakeup();
-            if (self->server_->services.withdrawn()) { return; }
-            self->connections_.emplace_front(*self, arrived);
-            self->connections_.front().position = self->connections_.begin();
+            self->add_connection(arrived);
         } catch (...) {
             log(self->context_.options.log, log_level::error, "could not accept a client: {}", caught_error());
         }
+    });
+}
+
+void shard::add_connection(const std::shared_ptr<arrival>& arrived) {
+    prepare_close_wakeup();
+    if (server_->services.withdrawn() || arrived->is_displaced) { return; }
+    context_.start_trimming();
+    if (!sweeper_) {
+        sweeper_.emplace(*loop_, *server_->held, [this](bool closes) {
+            for (server_connection& each : connections_) {
+                if (each.check_for_stall() && closes) { each.close(errc::memory_reclaimed); }
+            }
+        });
+    }
+    connections_.emplace_front(context_, serving_, arrived, [this](server_connection& ended, bool owed_replies) {
+        if (on_drained_ && owed_replies) { replies_cut_ = true; }
+        connections_.erase(ended.position);
+    });
+    connections_.front().position = connections_.begin();
+}
+
+void shard::displace(const std::weak_ptr<arrival>& whom) {
+    loop_->post([self = shared_from_this(), whom] {
+        const auto arrived = whom.lock();
+        if (!arrived) { return; }
+        arrived->is_displaced = true;
+        if (arrived->connection != nullptr) { arrived->connection->close(errc::displaced); }
     });
 }
 
@@ -190,7 +128,8 @@ void shard::visit(std::function<void(const shard&)> work) {
 
 void shard::add_to(snapshot& seen) const {
     seen.total += context_.ended;
-    for (const connection& each : connections_) { each.add_to(seen); }
+    if (latencies_) { latencies_->add_to(seen.latencies); }
+    for (const server_connection& each : connections_) { each.add_to(seen); }
 }
 
 void shard::close() noexcept {
@@ -216,15 +155,17 @@ void shard::close_drained() {
         close_all();
         return;
     }
-    for (connection& each : connections_) { each.close_if_drained(loop_->now()); }
+    for (server_connection& each : connections_) { each.close_if_drained(loop_->now()); }
     drain_timer_->set(std::min(drain_ends_, loop_->now() + drain_interval));
 }
 
 void shard::close_all() noexcept {
-    const bool all_delivered = !replies_cut_ && std::ranges::none_of(connections_, &connection::owes_replies);
+    const bool all_delivered = !replies_cut_ && std::ranges::none_of(connections_, &server_connection::owes_replies);
     drain_timer_->cancel();
     listeners_.clear();
-    for (connection& each : connections_) { each.close(); }
+    sweeper_.reset();
+    context_.stop_trimming();
+    for (server_connection& each : connections_) { each.close(); }
     if (on_drained_) {
         run_callback(context_.options.log, "a completion", [&] { std::exchange(on_drained_, nullptr)(all_delivered); });
     }

@@ -1,47 +1,12 @@
 #pragma once
 
-#include "server/src/acceptor.hpp"
-#include "transport/rdma/fetch_budget.hpp"
-#include "transport/rpc/responder.hpp"
+#include "server/src/server_connection.hpp"
+#include "server/src/stall_sweeper.hpp"
+#include "transport/rpc/latency_table.hpp"
 
-#include <rpcrdma/server_options.hpp>
-
-#include <atomic>
 #include <list>
 
 namespace rpcrdma::detail {
-
-/// What all loops of a server share.
-struct server_state {
-    explicit server_state(const server_options& chosen)
-        : options{chosen},
-          memory{{.max_bytes = chosen.connection.max_pool_bytes}},
-          fetched{std::min(chosen.max_fetched_bytes, chosen.connection.max_pool_bytes / 2)} {}
-
-    server_options options;
-    xdr::pool memory;
-    fetch_budget fetched;
-    service_table services;
-    std::atomic<std::size_t> connections = 0;
-    std::atomic<std::uint64_t> connections_made = 0;
-    std::size_t clients_dispatched = 0;  ///< Only the first loop uses this.
-};
-
-/// Holds one of the slots that max_connections allows, for as long as this lives.
-class connection_slot {
-public:
-    explicit connection_slot(std::shared_ptr<server_state> server) noexcept
-        : server_{std::move(server)}, granted_{server_->connections++ < server_->options.max_connections} {}
-    connection_slot(const connection_slot&) = delete;
-    connection_slot& operator=(const connection_slot&) = delete;
-    ~connection_slot() { --server_->connections; }
-
-    [[nodiscard]] bool granted() const noexcept { return granted_; }
-
-private:
-    std::shared_ptr<server_state> server_;
-    bool granted_;
-};
 
 /// The listeners and connections of a server that live on one loop. It is owned by shared pointer. Its functions are
 /// safe from any thread, and do their work on the loop.
@@ -53,7 +18,7 @@ public:
     ~shard();
 
     [[nodiscard]] std::error_code listen(std::unique_ptr<acceptor> bound, acceptor::dispatcher dispatch);
-    void adopt(acceptor::channel_factory make_channel);
+    void adopt(const socket_address& client, acceptor::channel_factory make_channel);
     /// Stops listening, and closes each connection once its replies have arrived or `grace` has passed. Then `on_done`
     /// learns whether all had arrived. The caller has withdrawn the server's services.
     void drain(duration grace, std::function<void(bool)> on_done);
@@ -65,7 +30,6 @@ public:
     void add_to(snapshot& seen) const;
 
 private:
-    class connection;
     struct listening {
         std::unique_ptr<acceptor> socket;
         acceptor::dispatcher dispatch;
@@ -76,17 +40,21 @@ private:
     };
 
     void start(listening& bound) noexcept;
+    void add_connection(const std::shared_ptr<arrival>& arrived);
+    void displace(const std::weak_ptr<arrival>& whom);
     void prepare_close_wakeup();
     void close_drained();
     void close_all() noexcept;
 
     std::shared_ptr<loop> loop_;
     std::shared_ptr<server_state> server_;
+    std::unique_ptr<latency_table> latencies_;
     channel_context context_;
     /// Each loop has its own copy of the user's `place_chunk`, which may have state.
-    fetch_options fetching_;
+    serving_options serving_;
     std::list<listening> listeners_;
-    std::list<connection> connections_;
+    std::list<server_connection> connections_;
+    std::optional<stall_sweeper> sweeper_;
 
     time_point drain_ends_;
     std::function<void(bool)> on_drained_;

@@ -104,7 +104,8 @@ bool ddp_stream(input bytes) {
                                    xdr::bytes::allocate(sink_bytes), xdr::bytes::allocate(64)};
     const std::size_t choice = take_byte(bytes);
     iwarp::stag_table stags;
-    iwarp::stream stream{stags, {.crc = choice % 2 == 1}, 1448};
+    scratch_blocks scratch;
+    iwarp::stream stream{stags, {.crc = choice % 2 == 1}, 1448, scratch};
     const std::uint32_t writable = stags.add(cursor{memory[0]}, remote_access::write, 0)->rkey;
     const std::uint32_t readable = stags.add(cursor{memory[1]}, remote_access::read, 0)->rkey;
     stream.post(
@@ -146,8 +147,13 @@ bool record_marking(input bytes) {
         const std::size_t size = read_into(reader.prepare(), bytes, step);
         reader.commit(size);
         unclaimed += size;
-        for (auto record = reader.next(); !record || *record; record = reader.next()) {
+        for (auto record = reader.next(); !record || *record || reader.room_wanted() > 0; record = reader.next()) {
             if (!record) { return false; }
+            if (!*record) {
+                insist(reader.room_wanted() <= limit && unclaimed > 0, "room is wanted for bytes that cannot come");
+                reader.make_room();
+                continue;
+            }
             insist((*record)->size() + 4 <= unclaimed && (*record)->size() <= limit,
                    "a record has bytes that never came");
             unclaimed -= (*record)->size() + 4;

@@ -19,26 +19,33 @@ struct server_process : child {
     address bound;
 };
 
-/// Each has had a call of that size, and the grant of all its credits.
+/// Each has had a call with chunks.
 void add_clients(std::deque<test_client>& clients, world& place, const address& server, std::size_t count) {
     const ping::blob sent{1, on_heap(9000), 2};
     while (clients.size() < count) { clients.emplace_back(place, server).call(ping::echo, sent); }
 }
 
-TEST_CASE("a thousand idle iwarp connections cost little each and no more each than a hundred", "[scale]") {
+TEST_CASE("a thousand idle connections cost little each and memory goes back after their burst", "[scale]") {
+    constexpr std::size_t most_for_each = 32 * 1024;
     tools::raise_limits();
     const auto place = make_real_world({});
-    const server_process server;
+    const server_process server{GENERATE("iwarp://127.0.0.1:0", "tcp://127.0.0.1:0")};
     std::deque<test_client> clients;
-    add_clients(clients, *place, server.bound, 1);
+    add_clients(clients, *place, server.bound, 50);
     const std::size_t base = server.resident_bytes();
-    add_clients(clients, *place, server.bound, 101);
-    const std::size_t each_of_100 = (server.resident_bytes() - base) / 100;
-    add_clients(clients, *place, server.bound, 1001);
-    const std::size_t each_of_1000 = (server.resident_bytes() - base) / 1000;
+    add_clients(clients, *place, server.bound, 1050);
+    const std::size_t idle = server.resident_bytes();
+    CHECK((idle - base) / 1000 <= most_for_each);
 
-    CHECK(each_of_1000 <= 256 * 1024);
-    CHECK(each_of_1000 <= each_of_100 + 4096);
+    // The server holds each of these calls for a while, so all are there at once.
+    std::vector<call_handle<std::uint32_t>> burst;
+    for (std::size_t index = 0; index < 200 * 128; ++index) {
+        burst.push_back(clients[50 + index / 128].start(ping::delay, 50));
+    }
+    for (const auto& each : burst) { REQUIRE_FALSE(clients.front().wait(each)); }
+    CHECK(server.resident_bytes() > idle + 200 * most_for_each);
+    CHECK(place->run_until([&] { return server.resident_bytes() <= idle + 200 * most_for_each / 2; }));
+
     for (test_client& each : clients) { each.call(ping::null); }
     CHECK(std::ranges::all_of(clients, [](const test_client& each) { return each.counts().connections == 1; }));
 }

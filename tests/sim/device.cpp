@@ -17,6 +17,7 @@ public:
     explicit device_connect_request(std::unique_ptr<endpoint> server_end) noexcept
         : server_end_{std::move(server_end)} {}
 
+    [[nodiscard]] socket_address remote() const override { return server_end_->remote(); }
     std::unique_ptr<queue_pair> adopt(detail::loop& event_loop, queue_pair::observer& events) override {
         if (!server_end_) { throw std::logic_error{"an offer was adopted twice"}; }
         server_end_->attach(event_loop, events);

@@ -28,6 +28,10 @@ struct device_profile {
     detail::duration latency = std::chrono::microseconds{5};
     /// A Send completes many round trips after it was delivered, and so after any prompt answer has been received.
     bool late_send_completions = false;
+    /// It grants a shared receive queue, which never runs dry.
+    bool shares_receives = true;
+    /// The address from which it connects. If empty, that is the server's own.
+    std::string host = {};
 };
 
 }  // namespace rpcrdma::sim

@@ -18,7 +18,8 @@ endpoint::endpoint(std::shared_ptr<network> shared, device_profile profile, role
 
 endpoint::endpoint(std::shared_ptr<network> shared, device_profile profile, const detail::socket_address& server)
     : endpoint{std::move(shared), std::move(profile), role::client} {
-    link_.local = server.with_port(network_->pick_port());
+    client_host_ = profile_.host.empty() ? server.host() : profile_.host;
+    link_.local = detail::socket_address::numeric(client_host_, network_->pick_port()).value();
     link_.remote = server;
 }
 
@@ -26,6 +27,7 @@ endpoint::endpoint(std::shared_ptr<network> shared, device_profile profile, endp
     : endpoint{std::move(shared), std::move(profile), role::server} {
     link_.local = client.link_.remote;
     link_.remote = client.link_.local;
+    client_host_ = client.client_host_;
     peer_id_ = client.id_;
     client.peer_id_ = id_;
     meet(client);
@@ -82,6 +84,7 @@ result<detail::queue_sizes> endpoint::create_queues(const detail::queue_sizes& w
         granted.gather_depth =
             std::clamp(std::min(wanted.gather_depth, profile_.gather_depth), 1U, detail::max_gather_depth);
         granted.inline_bytes = profile_.granted_inline_bytes.value_or(wanted.inline_bytes);
+        granted.shared_receives = profile_.shares_receives ? wanted.shared_receives : 0;
         queues_.emplace(granted);
         stage_ = stage::queues_made;
         return granted;
@@ -111,6 +114,7 @@ void endpoint::arm() {
     try {
         require_stage(stage::established, "arm");
         armed_ = true;
+        queues_->forget_polled_messages();
         wake();
     } catch (const violation& broken) { report(broken); }
 }

@@ -25,6 +25,8 @@ public:
     void attach(detail::loop& event_loop, observer& events);
     /// Stops all work at this end, and tells the observer. The peer is not told.
     void fail(std::error_code cause);
+    [[nodiscard]] const detail::socket_address& remote() const noexcept { return link_.remote; }
+    [[nodiscard]] const std::string& client_host() const noexcept { return client_host_; }
 
     [[nodiscard]] const detail::capabilities& caps() const noexcept override;
     [[nodiscard]] const detail::connection_parameters& parameters() const noexcept override;
@@ -43,6 +45,9 @@ public:
     [[nodiscard]] std::error_code post(std::span<const detail::work_request> chain) override;
     [[nodiscard]] std::error_code post_receives(std::span<const detail::receive_request> batch) override;
     [[nodiscard]] std::size_t poll(std::span<detail::completion> out) override;
+    [[nodiscard]] std::span<const std::byte> shared_message(const detail::completion& done) const noexcept override {
+        return queues_->shared_message(done.id);
+    }
 
 private:
     using blob = std::vector<std::byte>;
@@ -102,6 +107,7 @@ private:
     network::endpoint_id id_;
     network::endpoint_id peer_id_ = 0;
     detail::connection_parameters link_;
+    std::string client_host_;
     detail::duration return_latency_{};
     blob own_private_data_;
     blob peer_private_data_;

@@ -32,9 +32,10 @@ void scatter(const std::byte* from, const extents& memory) {
     }
 }
 
-/// No device checks the lkey or the rkey of an empty Read.
-bool is_empty_read(const detail::work_request& request) noexcept {
-    return request.operation == opcode::read && request.sges[0].length == 0;
+/// No device checks the lkey or the rkey of an empty Read or Write.
+bool is_probe(const detail::work_request& request) noexcept {
+    return request.operation == opcode::read ? request.sges[0].length == 0
+                                             : request.operation == opcode::write && request.sge_count == 0;
 }
 
 bool still_holds(const detail::work_request& request, const std::byte* sent) {
@@ -133,7 +134,7 @@ void endpoint::accept(const detail::receive_request& request) {
 }
 
 void endpoint::check_pieces(const detail::work_request& request) const {
-    if (is_empty_read(request)) { return; }
+    if (is_probe(request)) { return; }
     const auto use = request.operation == opcode::read ? local_use::read_sink : local_use::message;
     for (const auto& piece : request.local()) { lkeys_.check(piece, use); }
 }
@@ -162,7 +163,7 @@ void endpoint::carry_out_next() {
 
 void endpoint::move_bytes(posted& work, endpoint& peer) {
     auto& [request, payload] = work;
-    if (is_empty_read(request)) { return; }
+    if (is_probe(request)) { return; }
     const bool reads = request.operation == opcode::read;
     if (!request.inline_data) {
         check_pieces(request);
@@ -186,6 +187,12 @@ void endpoint::move_bytes(posted& work, endpoint& peer) {
 }
 
 void endpoint::receive(std::span<const std::byte> message, std::optional<std::uint32_t> invalidated) {
+    if (queues_->shares_receives()) {
+        require_of_peer(!invalidated, device_errc::violation, "invalidated a key of a server's");
+        queues_->receive_shared(message);
+        wake();
+        return;
+    }
     const auto [id, buffer] = queues_->take_receive(message.size());
     try {
         lkeys_.check(buffer, local_use::message);
@@ -207,7 +214,7 @@ void endpoint::complete_next() {
 
     try {
         // Until now a card may go back to the memory, to send a lost packet again.
-        if (!work.request.inline_data && !is_empty_read(work.request)) {
+        if (!work.request.inline_data && !is_probe(work.request)) {
             check_pieces(work.request);
             require(still_holds(work.request, work.payload.data()),
                     "changed the memory of the ticket {} before its completion", work.request.wr_id);

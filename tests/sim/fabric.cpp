@@ -39,6 +39,10 @@ void fabric::freeze() noexcept { network_->freeze(); }
 
 void fabric::thaw() { network_->thaw(); }
 
+void fabric::pause(const std::string& host) { network_->pause(host); }
+
+void fabric::resume(const std::string& host) { network_->resume(host); }
+
 void fabric::set_connects(connects fate) noexcept { network_->fate_of_connects = fate; }
 
 }  // namespace rpcrdma::sim

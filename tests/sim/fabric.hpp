@@ -109,6 +109,9 @@ public:
     /// Until thaw(), no work takes effect or completes, and no event of connecting or closing arrives.
     void freeze() noexcept;
     void thaw();
+    /// Freezes only the connections that this host has made. One that is never resumed has vanished.
+    void pause(const std::string& host);
+    void resume(const std::string& host);
     void set_connects(connects fate) noexcept;
 
 private:

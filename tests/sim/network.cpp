@@ -1,5 +1,7 @@
 #include "tests/sim/network.hpp"
 
+#include "tests/sim/endpoint.hpp"
+
 namespace rpcrdma::sim {
 namespace {
 
@@ -50,10 +52,25 @@ void network::thaw() {
     set_timer();
 }
 
+void network::resume(const std::string& host) {
+    auto held = paused_.extract(host);
+    if (!held) { return; }
+    // Among events of one time, those that were held are the older.
+    held.mapped().merge(under_way_);
+    under_way_.swap(held.mapped());
+    set_timer();
+}
+
 void network::deliver_due() {
     while (!frozen_ && !under_way_.empty() && under_way_.begin()->first <= now()) {
-        const auto next = under_way_.extract(under_way_.begin());
-        if (endpoint* target = find(next.mapped().target)) { next.mapped().event(*target); }
+        auto next = under_way_.extract(under_way_.begin());
+        endpoint* const target = find(next.mapped().target);
+        if (target == nullptr) { continue; }
+        if (const auto paused = paused_.find(target->client_host()); paused != paused_.end()) {
+            paused->second.insert(std::move(next));
+        } else {
+            next.mapped().event(*target);
+        }
     }
     set_timer();
 }

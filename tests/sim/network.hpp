@@ -53,6 +53,8 @@ public:
     void schedule(detail::time_point when, endpoint_id target, std::function<void(endpoint&)> event);
     void freeze() noexcept { frozen_ = true; }
     void thaw();
+    void pause(const std::string& host) { paused_.try_emplace(host); }
+    void resume(const std::string& host);
 
     /// Applies `change` to the counts of `side` and to those of the whole.
     void count(role side, const auto& change) {
@@ -83,6 +85,8 @@ private:
     detail::loop& loop_;
     std::unique_ptr<detail::timer> timer_;
     std::multimap<detail::time_point, delivery> under_way_;
+    /// What has come due for each paused host.
+    std::map<std::string, std::multimap<detail::time_point, delivery>> paused_;
     bool frozen_ = false;
     std::map<endpoint_id, endpoint*> endpoints_;
     endpoint_id last_id_ = 0;

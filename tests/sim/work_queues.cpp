@@ -25,6 +25,7 @@ void work_queues::accept(const detail::work_request& request, std::uint32_t read
 }
 
 void work_queues::accept(const detail::receive_request& request) {
+    require(!shares_receives(), "posted a Receive to a QP that shares them");
     require(receive_places_taken_ < granted_.receive_depth, "overflowed its receive queue of {}",
             granted_.receive_depth);
     receives_.push_back(request);
@@ -40,7 +41,20 @@ detail::receive_request work_queues::take_receive(std::size_t length) {
     return first;
 }
 
+void work_queues::receive_shared(std::span<const std::byte> message) {
+    require_of_peer(message.size() <= granted_.receive_bytes, device_errc::send_too_large,
+                    "sent {} bytes to a shared Receive of {}", message.size(), granted_.receive_bytes);
+    shared_messages_[messages_received_].assign(message.begin(), message.end());
+    complete(
+        {detail::completion::queue::receive, messages_received_++, static_cast<std::uint32_t>(message.size()), {}});
+}
+
+void work_queues::forget_polled_messages() noexcept {
+    shared_messages_.erase(shared_messages_.begin(), shared_messages_.lower_bound(messages_polled_));
+}
+
 std::size_t work_queues::poll(std::span<detail::completion> out) noexcept {
+    forget_polled_messages();
     const std::size_t count = std::min(out.size(), completions_.size());
     for (detail::completion& polled : out.first(count)) {
         polled = completions_.front();
@@ -66,7 +80,11 @@ void work_queues::check_shape(const detail::work_request& request) const {
 
 void work_queues::free_places(const detail::completion& polled) noexcept {
     if (polled.from == detail::completion::queue::receive) {
-        --receive_places_taken_;
+        if (shares_receives()) {
+            ++messages_polled_;
+        } else {
+            --receive_places_taken_;
+        }
         return;
     }
     send_places_taken_ = *last_wr_id_ - polled.id;

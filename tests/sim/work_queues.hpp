@@ -3,6 +3,7 @@
 #include "transport/provider/provider.hpp"
 
 #include <deque>
+#include <map>
 
 namespace rpcrdma::sim {
 
@@ -17,6 +18,11 @@ public:
     void accept(const detail::receive_request& request);
     /// The buffer for a Send from the peer.
     [[nodiscard]] detail::receive_request take_receive(std::size_t length);
+
+    [[nodiscard]] bool shares_receives() const noexcept { return granted_.shared_receives > 0; }
+    void receive_shared(std::span<const std::byte> message);
+    [[nodiscard]] std::span<const std::byte> shared_message(std::uint64_t id) const { return shared_messages_.at(id); }
+    void forget_polled_messages() noexcept;
 
     void complete(const detail::completion& done) { completions_.push_back(done); }
     [[nodiscard]] bool ready() const noexcept { return !completions_.empty(); }
@@ -33,6 +39,9 @@ private:
     std::uint32_t receive_places_taken_ = 0;
     std::deque<detail::receive_request> receives_;
     std::deque<detail::completion> completions_;
+    std::map<std::uint64_t, std::vector<std::byte>> shared_messages_;
+    std::uint64_t messages_received_ = 0;
+    std::uint64_t messages_polled_ = 0;
 };
 
 [[nodiscard]] constexpr bool is_send(detail::opcode operation) noexcept {

@@ -1,4 +1,4 @@
-add_executable(soak main.cpp scenario.cpp)
+add_executable(soak crowd.cpp main.cpp scenario.cpp)
 target_link_libraries(soak PRIVATE rpcrdma_sim tools_common)
 target_compile_options(soak PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(soak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

@@ -67,7 +67,9 @@ public:
     server_options server() {
         return {.connection = connection(),
                 .max_fetch_bytes = one_of({1U, 50'000U, 1U << 20U}),
-                .max_fetched_bytes = one_of({1U, 100'000U, 1U << 28U, 1U << 28U})};
+                .max_fetched_bytes = one_of({1U, 100'000U, 1U << 28U, 1U << 28U}),
+                .max_held_bytes = one_of({1U, 200'000U, 1U << 30U, 1U << 30U}),
+                .shared_receives = one_in(4) ? 64U : 0U};
     }
 
 private:

@@ -15,6 +15,8 @@ using clock = std::chrono::steady_clock;
 
 /// One seed in so many is run again with the fast paths off, and must give the same trace.
 constexpr std::uint64_t replay_interval = 4;
+/// One seed in so many has many hosts.
+constexpr std::uint64_t crowd_interval = 9;
 /// From so many seeds on, a kind of event that never came means that the scenarios have lost their teeth.
 constexpr std::uint64_t seeds_for_coverage = 300;
 constexpr std::array must_reach{"a success",
@@ -29,7 +31,11 @@ constexpr std::array must_reach{"a success",
                                 "a call that ran again",
                                 "a restart",
                                 "a failure of the device",
-                                "a late use of a key"};
+                                "a late use of a key",
+                                "a call that waited for memory",
+                                "a grant that followed the load",
+                                "a host that vanished",
+                                "a stalled host that lost its memory"};
 
 struct plan {
     std::uint64_t first = 0;
@@ -55,9 +61,11 @@ plan read_plan(std::span<char*> words) {
     return asked;
 }
 
+verdict run_seed(std::uint64_t seed) { return seed % crowd_interval == 0 ? run_crowd(seed) : run_scenario(seed); }
+
 std::uint64_t trace_without_fast_paths(std::uint64_t seed) {
     detail::use_fast_paths = false;
-    const std::uint64_t trace = run_scenario(seed).trace;
+    const std::uint64_t trace = run_seed(seed).trace;
     detail::use_fast_paths = true;
     return trace;
 }
@@ -67,7 +75,7 @@ int run(const plan& asked) {
     std::uint64_t done = 0;
     for (; done < asked.seeds && clock::now() < asked.end; ++done) {
         const std::uint64_t seed = asked.first + done;
-        verdict seen = run_scenario(seed);
+        verdict seen = run_seed(seed);
         if (seed % replay_interval == 0 && trace_without_fast_paths(seed) != seen.trace) {
             seen.complaints.emplace_back("a second run, without the fast paths, gave another trace");
         }

@@ -19,5 +19,7 @@ struct verdict {
 /// Runs our clients and our server on the simulated device. The devices, the options, the calls, the delays and the
 /// faults all come from `seed`.
 verdict run_scenario(std::uint64_t seed);
+/// Many hosts, some of which pause or vanish, share a server whose memory is short.
+verdict run_crowd(std::uint64_t seed);
 
 }  // namespace rpcrdma::soak

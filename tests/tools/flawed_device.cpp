@@ -72,6 +72,7 @@ class flawed_offer final : public connect_request {
 public:
     flawed_offer(std::unique_ptr<connect_request> sound, const flaw& wrong) : sound_{std::move(sound)}, wrong_{wrong} {}
 
+    [[nodiscard]] socket_address remote() const override { return sound_->remote(); }
     std::unique_ptr<queue_pair> adopt(loop& event_loop, queue_pair::observer& events) override {
         return std::make_unique<flawed_pair>(sound_->adopt(event_loop, events), wrong_);
     }

@@ -10,8 +10,9 @@ rpcrdma_test(whole_calls_test SOURCES whole_calls_test.cpp LINK test_endpoints)
 rpcrdma_test(rpcbind_test SOURCES rpcbind/rpcbind_test.cpp LINK PkgConfig::rpcrdma_tirpc)
 set_tests_properties(rpcbind_test PROPERTIES SKIP_RETURN_CODE 77)
 rpcrdma_test(transport_parts_test THREADS
-    SOURCES loop/epoll_loop_test.cpp rdma/call_state_test.cpp rdma/credits_test.cpp rdma/receive_queue_test.cpp
-        rdma/send_ring_test.cpp tcp/record_writer_test.cpp)
+    SOURCES ledger/ledger_test.cpp loop/epoll_loop_test.cpp rdma/call_state_test.cpp rdma/credits_test.cpp rdma/receive_queue_test.cpp
+        rdma/send_ring_test.cpp tcp/record_writer_test.cpp
+    LINK rpcrdma_sim)
 
 if(RPCRDMA_VERBS)
     rpcrdma_test(verbs_memory_test

@@ -86,6 +86,7 @@ class free_connect_request final : public connect_request {
 public:
     explicit free_connect_request(free_pair& client) noexcept : client_{client} {}
 
+    [[nodiscard]] socket_address remote() const override { return {}; }
     [[nodiscard]] std::unique_ptr<queue_pair> adopt(loop& event_loop, queue_pair::observer& events) override {
         return std::make_unique<free_pair>(event_loop, events, nullptr, &client_);
     }

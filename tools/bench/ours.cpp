@@ -11,6 +11,7 @@
 #include <boost/asio/io_context.hpp>
 
 #include <deque>
+#include <future>
 
 namespace bench {
 namespace {
@@ -102,9 +103,41 @@ private:
 
 double call(const workload& load, const setting& where, std::uint16_t port) { return caller{load, where, port}.run(); }
 
+/// The greedy client's thread shares the polite one's core.
+template <bool BesideGreedy>
+double call_politely(const workload& load, const setting& where, std::uint16_t port) {
+    using clock = std::chrono::steady_clock;
+    const workload greedy{.op = operation::read, .size = 1 << 20, .depth = 128, .polls = false, .scheme = load.scheme};
+    std::future<double> reading;
+    if (BesideGreedy) { reading = std::async(std::launch::async, call, greedy, where, port); }
+
+    boost::asio::io_context io{1};
+    rpcrdma::client client{io.get_executor(), {load.scheme, where.host, port}, ping::program, ping::version};
+    std::vector<double> times;
+    const auto end = clock::now() + std::chrono::duration<double>{where.seconds};
+    const auto is_over = [&] {
+        return BesideGreedy ? reading.wait_for(std::chrono::seconds{}) == std::future_status::ready
+                            : clock::now() >= end;
+    };
+    while (times.empty() || !is_over()) {
+        std::this_thread::sleep_for(std::chrono::milliseconds{1});
+        std::optional<boost::system::error_code> outcome;
+        const clock::time_point start = clock::now();
+        client.async_call(ping::null, {}, [&](boost::system::error_code error, auto /*nothing*/) { outcome = error; });
+        while (!outcome) { io.run_one(); }
+        if (*outcome) { throw std::system_error{*outcome}; }
+        times.push_back(std::chrono::duration<double>{clock::now() - start}.count());
+    }
+    if (BesideGreedy) { reading.get(); }
+    std::ranges::sort(times);
+    return times[(times.size() - 1) * 99 / 100];
+}
+
 }  // namespace
 
 const contender ours{serve<false>, call};
+const contender polite_alone{serve<false>, call_politely<false>};
+const contender polite_beside_greedy{serve<false>, call_politely<true>};
 const contender through_gateway{serve<true>, call};
 
 }  // namespace bench

@@ -20,8 +20,8 @@ inline void check(bool succeeded, const char* what) {
 
 class plain_socket {
 public:
-    /// Connects or, with port 0, announces a port and takes one client.
-    plain_socket(const std::string& host, std::uint16_t port) {
+    /// Connects or, with port 0, announces a port. It then becomes its first client's socket, or goes on listening.
+    plain_socket(const std::string& host, std::uint16_t port, bool takes_one_client = true) {
         addrinfo hints{};
         hints.ai_socktype = SOCK_STREAM;
         addrinfo* found = nullptr;
@@ -36,12 +36,13 @@ public:
             check(::connect(descriptor_, found->ai_addr, found->ai_addrlen) == 0, "connect");
             return;
         }
-        check(::bind(descriptor_, found->ai_addr, found->ai_addrlen) == 0 && ::listen(descriptor_, 1) == 0, "listen");
+        check(::bind(descriptor_, found->ai_addr, found->ai_addrlen) == 0 && ::listen(descriptor_, SOMAXCONN) == 0,
+              "listen");
         sockaddr_in6 bound{};  // Both families keep the port in the same place.
         socklen_t size = sizeof bound;
         ::getsockname(descriptor_, reinterpret_cast<sockaddr*>(&bound), &size);
         announce(ntohs(bound.sin6_port));
-        ::close(std::exchange(descriptor_, ::accept(descriptor_, nullptr, nullptr)));
+        if (takes_one_client) { ::close(std::exchange(descriptor_, ::accept(descriptor_, nullptr, nullptr))); }
     }
     plain_socket(const plain_socket&) = delete;
     plain_socket& operator=(const plain_socket&) = delete;

@@ -41,6 +41,19 @@ comparison against_direct(std::string name, workload load) {
     return {std::move(name), {{"direct", &ours, load}, {"gateway", &through_gateway, load}}, 0.4};
 }
 
+comparison with_many_clients(std::string name, const workload& load) {
+    const workload on_tcp = changed(load, [](workload& each) { each.scheme = transport::tcp; });
+    return {std::move(name), {{"raw TCP", &many_sockets, load}, {"iwarp", &ours, load}, {"tcp", &ours, on_tcp}}, 0.85};
+}
+
+comparison beside_greedy(std::string name, const workload& load) {
+    const workload on_tcp = changed(load, [](workload& each) { each.scheme = transport::tcp; });
+    return {std::move(name),
+            {{"alone", &polite_alone, load},
+             {"iwarp", &polite_beside_greedy, load},
+             {"tcp", &polite_beside_greedy, on_tcp}}};
+}
+
 comparison variants(std::string name, const workload& load, const std::vector<std::pair<const char*, change>>& ways) {
     comparison made{std::move(name), {}};
     for (const auto& [label, apply] : ways) { made.entries.push_back({label, &ours, changed(load, apply)}); }
@@ -70,6 +83,9 @@ std::vector<comparison> wire_suite(transport scheme) {
             against_peers("1 MiB writes", writes, 0.9),
             against_peers("1 MiB reads, CRC", changed(reads, crc), 0.7),
             against_peers("1 MiB writes, CRC", changed(writes, crc), 0.7),
+            with_many_clients("NULL, 1,000 clients", {.polls = false, .clients = 1000}),
+            beside_greedy("p99 of NULL by a greedy reader", {.polls = false}),
+            beside_greedy("The same, the server polling", {}),
             against_direct("1 MiB reads, by the gateway", reads),
             against_direct("1 MiB writes, by the gateway", writes)};
 }

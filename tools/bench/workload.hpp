@@ -53,6 +53,11 @@ extern const contender ours;
 /// Our client and our `tcp` server on one core, and the gateway between them on the other.
 extern const contender through_gateway;
 extern const contender raw_tcp;
+/// Raw TCP on as many connections as there are clients, by epoll.
+extern const contender many_sockets;
+/// The 99th percentile of a NULL call each millisecond: alone, and beside a client that keeps 128 reads of 1 MiB going.
+extern const contender polite_alone;
+extern const contender polite_beside_greedy;
 extern const contender tirpc;
 /// `ib_send_lat` and `ib_write_bw`.
 extern const contender perftest;

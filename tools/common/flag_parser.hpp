@@ -64,11 +64,17 @@ public:
                 "The most memory in each pool of buffers");
         integer("--max-pinned-bytes", options.max_pinned_bytes, parse_size, 1, most_memory_bytes,
                 "The most memory that stays registered with a device");
-        time("--stall-timeout", options.stall_timeout, "For a peer that stops reading or sending");
+        time("--stall-timeout", options.stall_timeout, "For a peer that has died, or stops reading or sending");
     }
 
     void add_server_limits(server_limits& limits, rpcrdma::connection_options& options) {
         integer("--max-connections", limits.max_connections, parse_count, 1, 1'000'000, "Further clients are rejected");
+        integer("--max-held-bytes", limits.max_held_bytes, parse_size, least_memory_bytes, most_memory_bytes,
+                "The most memory held for all clients; each host has a share");
+        integer("--max-unsent-bytes", limits.max_unsent_bytes, parse_size, 1, most_memory_bytes,
+                "The most memory in one connection's replies that are being made or have not left");
+        integer("--shared-receives", limits.shared_receives, parse_count, 0, rpcrdma::max_shared_receives,
+                "On InfiniBand and RoCE, Receives that a thread's clients share; 0 gives each its own");
         integer("--max-fetched-bytes", limits.max_fetched_bytes, parse_size, 1, most_memory_bytes,
                 "The most memory in Read chunks whose calls are not answered");
         time("--connect-timeout", options.connect_timeout, "For a connection's handshake");

@@ -5,6 +5,7 @@
 #include <boost/system/system_error.hpp>
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <semaphore.h>
 #include <sys/resource.h>
 #include <sys/time.h>
@@ -144,7 +145,13 @@ void prepare_to_serve(std::chrono::milliseconds shutdown_timeout) noexcept {
 }
 
 void wait_for_ending() noexcept {
-    while (::sem_wait(&asked_to_end) != 0) {}
+    // glibc keeps what has been freed in the middle of its heaps, such as the records of a burst of calls.
+    constexpr time_t trim_interval_s = 2;
+    for (timespec next{};; ::malloc_trim(0)) {
+        ::clock_gettime(CLOCK_MONOTONIC, &next);
+        next.tv_sec += trim_interval_s;
+        if (::sem_clockwait(&asked_to_end, CLOCK_MONOTONIC, &next) == 0) { return; }
+    }
 }
 
 void announce(std::string_view text) noexcept {

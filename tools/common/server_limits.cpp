@@ -5,9 +5,17 @@
 namespace tools {
 
 rpcrdma::server_options options_of(const rpcrdma::connection_options& connection, const server_limits& limits) {
-    return {.connection = connection,
+    rpcrdma::connection_options with_room = connection;
+    // The library would lower a --max-held-bytes that is above its default to the size of the pools.
+    if (limits.max_held_bytes > server_limits{}.max_held_bytes) {
+        with_room.max_pool_bytes = std::max(connection.max_pool_bytes, limits.max_held_bytes);
+    }
+    return {.connection = with_room,
             .max_connections = limits.max_connections,
-            .max_fetched_bytes = limits.max_fetched_bytes};
+            .max_fetched_bytes = limits.max_fetched_bytes,
+            .max_held_bytes = limits.max_held_bytes,
+            .max_unsent_bytes = limits.max_unsent_bytes,
+            .shared_receives = limits.shared_receives};
 }
 
 rpcrdma::server_options options_of(const rpcrdma::connection_options& connection, const server_limits& limits,

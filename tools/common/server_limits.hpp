@@ -10,7 +10,10 @@ namespace tools {
 
 /// What an administrator can set on each of the servers, beside the options of its connections.
 struct server_limits {
-    std::size_t max_connections = rpcrdma::server_options{}.max_connections;
+    std::size_t max_connections = 16384;
+    std::size_t max_held_bytes = rpcrdma::server_options{}.max_held_bytes;
+    std::size_t max_unsent_bytes = rpcrdma::server_options{}.max_unsent_bytes;
+    std::uint32_t shared_receives = 0;
     std::size_t max_fetched_bytes = rpcrdma::server_options{}.max_fetched_bytes;
     /// The time from SIGTERM until the process is gone.
     std::chrono::milliseconds shutdown_timeout{5000};

@@ -17,8 +17,9 @@ using namespace std::string_view_literals;
 constexpr int lines_per_second = 20;
 
 /// The options that have a flag of the same name.
-constexpr std::array flagged_options{"max_connections"sv,  "max_fetched_bytes"sv, "max_message_bytes"sv,
-                                     "max_pinned_bytes"sv, "max_pool_bytes"sv,    "stall_timeout"sv};
+constexpr std::array flagged_options{"max_connections"sv,   "max_fetched_bytes"sv, "max_held_bytes"sv,
+                                     "max_message_bytes"sv, "max_pinned_bytes"sv,  "max_pool_bytes"sv,
+                                     "stall_timeout"sv};
 
 rpcrdma::log_sink rationed_log(const char* program, rpcrdma::log_level least) {
     struct ration {

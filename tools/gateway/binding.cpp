@@ -63,6 +63,14 @@ binding of_nfs2(std::uint32_t procedure) noexcept {
     }
 }
 
+/// Returns the count that follows `Before`.
+template <class Before>
+std::size_t count_after(const xdr::message& arguments) {
+    walk way{xdr::decoder{arguments}, SIZE_MAX};
+    Before::pass(way);
+    return way.in.get_u32();
+}
+
 binding of_nfs3(std::uint32_t procedure) noexcept {
     using attributes = optional<words<21>>;
     using new_time = choice<nothing, arm<2, words<2>>>;
@@ -74,7 +82,10 @@ binding of_nfs3(std::uint32_t procedure) noexcept {
     case nfs3::read.number:
         rules.results = choice<nothing, arm<0, all<attributes, words<2>, eligible>>>::pass;
         rules.is_nfs3_read = true;
+        rules.bytes_asked = count_after<all<opaque, hyper>>;
         break;
+    case nfs3::readdir.number: rules.bytes_asked = count_after<all<opaque, words<4>>>; break;
+    case nfs3::readdirplus.number: rules.bytes_asked = count_after<all<opaque, words<5>>>; break;
     case nfs3::write.number: rules.arguments = all<opaque, hyper, words<2>, eligible>::pass; break;
     case nfs3::symlink.number: rules.arguments = all<opaque, opaque, new_attributes, eligible>::pass; break;
     default: break;
@@ -87,7 +98,7 @@ binding of_ping(std::uint32_t procedure) noexcept {
     using blob = all<word, eligible, word>;
     switch (procedure) {
     case ping::echo: return {blob::pass, blob::pass};
-    case ping::read: return {.results = eligible::pass};
+    case ping::read: return {.results = eligible::pass, .bytes_asked = count_after<word>};
     case ping::write: return {.arguments = all<word, eligible>::pass};
     case ping::long_echo: return {};
     case ping::pair: return {all<blob, blob>::pass, all<blob, blob>::pass};
@@ -103,7 +114,7 @@ binding binding_of(std::uint32_t program, std::uint32_t version, std::uint32_t p
     if (program == nfs3::program && version == 2) { return of_nfs2(procedure); }
     if (program == nfs3::program && version == 3) { return of_nfs3(procedure); }
     if (program == nfs3::program && version == 4 && procedure == 1) {
-        return {nfs4::compound_arguments, nfs4::compound_results, nfs4::must_run_once, true};
+        return {nfs4::compound_arguments, nfs4::compound_results, nfs4::must_run_once, true, false, nfs4::bytes_asked};
     }
     if (program == ping::program && version == 1) { return of_ping(procedure); }
     return {.must_run_once = always};

@@ -16,6 +16,8 @@ struct binding {
     bool (*must_run_once)(const xdr::message& arguments) = [](const xdr::message&) { return false; };
     bool is_compound = false;
     bool is_nfs3_read = false;
+    /// How much data the call asks for, as far as is known.
+    std::size_t (*bytes_asked)(const xdr::message& arguments) = [](const xdr::message&) { return std::size_t{0}; };
 };
 
 /// Nothing is eligible in an unknown procedure, nor in a body that RPCSEC_GSS wraps (RFC 8166, section 8.2.2.3).

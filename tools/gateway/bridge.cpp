@@ -17,8 +17,11 @@ constexpr std::uint32_t max_callbacks_between_replies = 32;
 /// The gateway never gives up a call. The client does that, by closing its connection.
 constexpr std::chrono::hours no_timeout{24 * 365};
 
-rpcrdma::client_options toward_server(const settings& chosen, std::function<void(std::error_code)> on_loss) {
+rpcrdma::client_options toward_server(const settings& chosen, const xdr::pool& memory,
+                                      std::function<void(std::error_code)> on_loss) {
     rpcrdma::client_options options{.connection = chosen.connection, .call_timeout = no_timeout};
+    options.connection.log = nullptr;  // Each client's bridge would tell of the same outage.
+    options.memory = memory;
     options.reserved_port = chosen.reserved_port;
     options.on_disconnect = std::move(on_loss);
     return options;
@@ -37,14 +40,13 @@ bool is_signed(const request& call) { return call.credential().flavor == rpcrdma
 
 }  // namespace
 
-bridge::bridge(const boost::asio::any_io_executor& executor, rpcrdma::peer client, shared_state& shared)
+bridge::bridge(const boost::asio::any_io_executor& executor, rpcrdma::peer client, const xdr::pool& memory,
+               shared_state& shared)
     : shared_{shared},
       client_{std::move(client)},
-      linger_timer_{executor},
-      server_{executor, shared.chosen.server, 0, 0, toward_server(shared.chosen, [this](std::error_code cause) {
-                  warn("has no connection to the server", cause);
-                  close();
-              })} {
+      timer_{executor},
+      server_{executor, shared.chosen.server, 0, 0,
+              toward_server(shared.chosen, memory, std::bind_front(&bridge::on_server_lost, this))} {
     server_.serve_others([this](request call) { forward_callback(std::move(call)); });
 }
 
@@ -106,14 +108,37 @@ bool bridge::is_new(crossing& next) {
     return found.is_new;
 }
 
+/// The calls stay until the client has gone, and so are not logged one by one.
+void bridge::on_server_lost(std::error_code cause) noexcept {
+    has_lost_server_ = true;
+    server_.close();
+    const std::chrono::milliseconds pause = shared_.server_down.on_failure();
+    if (pause.count() == 0) {
+        warn("has no connection to the server, and until that answers no other is logged", cause);
+    }
+    try {
+        if (lingers_) { return close(); }
+        timer_.expires_after(pause);
+        timer_.async_wait([client = client_](boost::system::error_code cancelled) {
+            if (!cancelled) { client.close(); }
+        });
+    } catch (const std::exception&) { close(); }
+}
+
 void bridge::send(std::uint32_t xid) {
+    if (has_lost_server_) { return; }
     const crossing& next = crossings_.lower_bound(xid)->second;
     server_.async_call(rpcrdma::raw_procedure{next.call.procedure()}, next.arguments, header_of(next.call),
                        completion([this, xid](outcome ended) { on_reply(xid, std::move(ended)); }));
 }
 
 void bridge::on_reply(std::uint32_t xid, outcome ended) {
-    if (!crossings_.contains(xid)) { return; }  // close() has completed the call.
+    if (!crossings_.contains(xid)) { return; }                                    // close() has completed the call.
+    if (ended.error && !is_refusal(ended.error) && has_lost_server_) { return; }  // It is going to.
+    if (const rpcrdma::log_sink& log = shared_.chosen.connection.log;
+        !ended.error && shared_.server_down.on_reply() && log) {
+        log(rpcrdma::log_level::warning, "the server answers again");
+    }
     const crossing& done = crossings_.lower_bound(xid)->second;
     if (done.rules.is_nfs3_read && !ended.error) {
         if (is_signed(done.call) || shared_.server_lacks_getattr) {
@@ -190,7 +215,7 @@ bool bridge::has_cached_calls() const noexcept {
 }
 
 void bridge::linger() noexcept {
-    if (!has_cached_calls() || shared_.lingering >= shared_.chosen.limits.max_connections) {
+    if (has_lost_server_ || !has_cached_calls() || shared_.lingering >= shared_.chosen.limits.max_connections) {
         close();
         return;
     }
@@ -198,8 +223,8 @@ void bridge::linger() noexcept {
     ++shared_.lingering;
     held_callbacks_.clear();
     try {
-        linger_timer_.expires_after(shared_.chosen.connection.stall_timeout);
-        linger_timer_.async_wait([self = shared_from_this()](boost::system::error_code cancelled) {
+        timer_.expires_after(shared_.chosen.connection.stall_timeout);
+        timer_.async_wait([self = shared_from_this()](boost::system::error_code cancelled) {
             if (cancelled) { return; }
             self->warn("has gone, and the server has left its calls unanswered for stall_timeout", errc::timed_out);
             self->close();
@@ -214,7 +239,7 @@ void bridge::close() noexcept {
     if (lingers_) { --shared_.lingering; }
     lingers_ = false;
     try {
-        linger_timer_.cancel();
+        timer_.cancel();
         client_.close();
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the client's next call is dropped instead.
     }

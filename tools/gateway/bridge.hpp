@@ -1,5 +1,6 @@
 #pragma once
 
+#include "outage.hpp"
 #include "reply_cache.hpp"
 #include "settings.hpp"
 
@@ -16,6 +17,7 @@ namespace gateway {
 struct shared_state {
     settings chosen;
     reply_cache replies{{}};
+    outage server_down = {};
     /// Counts the bridges that have outlived their clients.
     std::atomic<std::size_t> lingering = 0;
     /// If so, one READ reply has had no attributes, and no later one may have them.
@@ -26,7 +28,9 @@ struct shared_state {
 /// Owned by shared pointer, and used on the executor of that connection.
 class bridge : public std::enable_shared_from_this<bridge> {
 public:
-    bridge(const boost::asio::any_io_executor& executor, rpcrdma::peer client, shared_state& shared);
+    /// The server's replies land in `memory`.
+    bridge(const boost::asio::any_io_executor& executor, rpcrdma::peer client, const xdr::pool& memory,
+           shared_state& shared);
     bridge(const bridge&) = delete;
     bridge& operator=(const bridge&) = delete;
     ~bridge();
@@ -49,6 +53,7 @@ private:
     };
 
     [[nodiscard]] bool is_new(crossing& next);
+    void on_server_lost(std::error_code cause) noexcept;
     void send(std::uint32_t xid);
     void on_reply(std::uint32_t xid, outcome ended);
     void fetch_attributes(std::uint32_t xid, outcome read);
@@ -72,7 +77,10 @@ private:
     std::uint32_t callbacks_since_reply_ = 0;
     std::deque<rpcrdma::request> held_callbacks_;
     bool lingers_ = false;
-    boost::asio::steady_timer linger_timer_;
+    /// The server's connection has gone, and the client's is about to be closed.
+    bool has_lost_server_ = false;
+    /// Ends the lingering, or the pause before that closing.
+    boost::asio::steady_timer timer_;
     rpcrdma::client server_;
 };
 

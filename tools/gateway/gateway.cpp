@@ -9,17 +9,46 @@
 namespace gateway {
 namespace {
 
+/// An RDMA client's chunks say how large a reply it expects. On TCP only the arguments can.
+std::size_t reply_bytes_of(const rpcrdma::request& call) {
+    if (call.connection().remote.scheme == rpcrdma::transport::tcp) {
+        return binding_of(call.program(), call.version(), call.procedure(), call.credential())
+            .bytes_asked(call.arguments());
+    }
+    std::size_t bytes = call.max_results_bytes() > call.connection().inline_send_bytes ? call.max_results_bytes() : 0;
+    for (std::size_t index = 0; index < call.write_chunks(); ++index) {
+        bytes += call.write_chunk_bytes(index).value_or(0);
+    }
+    return bytes;
+}
+
+rpcrdma::server_options options_of(const settings& chosen) {
+    rpcrdma::server_options options = tools::options_of(chosen.connection, chosen.limits, chosen.allowed);
+    options.measure_latency = chosen.metrics.has_value();
+    return options;
+}
+
 /// The bridges of one thread, which alone uses it.
 class lane {
 public:
     lane(boost::asio::any_io_executor executor, shared_state& shared)
         : executor_{std::move(executor)}, shared_{shared} {}
 
+    /// A call goes to the server only once its client's share of memory has room for the reply.
     void serve(rpcrdma::request call) {
+        const std::size_t bytes =
+            std::min<std::size_t>(reply_bytes_of(call), shared_.chosen.connection.max_message_bytes);
+        call.reserve(bytes, [this](rpcrdma::request ready) {
+            if (ready.is_abandoned()) { return ready.drop(); }
+            forward(std::move(ready));
+        });
+    }
+
+    void forward(rpcrdma::request call) {
         const rpcrdma::peer client = call.peer();
         if (!bridges_.contains(client.id())) {
             client.on_close([this, id = client.id()] { on_client_gone(id); });
-            bridges_.emplace(client.id(), std::make_shared<bridge>(executor_, client, shared_));
+            bridges_.emplace(client.id(), std::make_shared<bridge>(executor_, client, call.memory(), shared_));
         }
         bridges_.at(client.id())->forward(std::move(call));
     }
@@ -61,7 +90,7 @@ struct front::parts {
     const settings& chosen = shared.chosen;
     std::deque<lane> lanes;
     tools::loop_threads loops{chosen.threads, chosen.connection.log};
-    rpcrdma::server server{loops.executors(), tools::options_of(chosen.connection, chosen.limits, chosen.allowed)};
+    rpcrdma::server server{loops.executors(), options_of(chosen)};
 };
 
 front::front(const settings& chosen) : parts_{std::make_unique<parts>(chosen)} {

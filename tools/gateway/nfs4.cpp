@@ -6,6 +6,9 @@
 namespace gateway::nfs4 {
 namespace {
 
+constexpr std::uint32_t read = 25;
+constexpr std::uint32_t readdir = 26;
+constexpr std::uint32_t read_plus = 68;
 constexpr std::uint32_t bind_conn_to_session = 41;
 constexpr std::uint32_t create_session = 43;
 constexpr std::uint32_t session_is_rdma = 4;
@@ -225,6 +228,26 @@ bool must_run_once(const xdr::message& arguments) {
         operation_of(number).arguments(way);
     }
     return false;
+}
+
+std::size_t bytes_asked(const xdr::message& arguments) {
+    walk way{xdr::decoder{arguments}, SIZE_MAX};
+    all<opaque, word>::pass(way);
+    std::size_t bytes = 0;
+    for (std::uint32_t left = way.in.get_u32(); left > 0 && way.in.ok(); --left) {
+        const std::uint32_t number = way.in.get_u32();
+        if (number == read || number == read_plus) {
+            all<stateid, hyper>::pass(way);
+            bytes += way.in.get_u32();
+        } else if (number == readdir) {
+            all<hyper, verifier, word>::pass(way);
+            bytes += way.in.get_u32();
+            bitmap::pass(way);
+        } else {
+            operation_of(number).arguments(way);
+        }
+    }
+    return bytes;
 }
 
 void fit_session(const xdr::message& arguments, const channel_limits& limits) {

@@ -12,6 +12,9 @@ void compound_results(walk& way);
 /// that.
 bool must_run_once(const xdr::message& arguments);
 
+/// Returns the sum of what the COMPOUND's READs and READDIRs ask for.
+std::size_t bytes_asked(const xdr::message& arguments);
+
 /// What a client's connection can carry, as whole RPC messages.
 struct channel_limits {
     std::size_t message_bytes;

@@ -22,13 +22,17 @@ using rpcrdma::transport;
 /// For the RPC header and the other arguments of the largest WRITE.
 constexpr std::uint32_t call_overhead_bytes = 64 * 1024;
 constexpr std::uint32_t max_mount_call_bytes = 4096;
+constexpr std::size_t max_mount_connections = 256;
 
 rpcrdma::server_options nfs_options(const settings& chosen) {
     static_assert(max_transfer_bytes + call_overhead_bytes <= max_call_bytes);
-    return tools::options_of(chosen.connection, chosen.limits, chosen.allowed);
+    rpcrdma::server_options options = tools::options_of(chosen.connection, chosen.limits, chosen.allowed);
+    options.measure_latency = chosen.metrics.has_value();
+    return options;
 }
 
-/// Anyone may connect, to be told plainly that they may not mount, so each can use little.
+/// Anyone may connect, to be told plainly that they may not mount, so each can use little, and gives way to those
+/// who may.
 rpcrdma::server_options mount_options(const settings& chosen) {
     // The library's words would send the reader to --max-connections, which is for NFS.
     const auto log = [sink = chosen.connection.log](rpcrdma::log_level level, std::string_view line) {
@@ -45,7 +49,10 @@ rpcrdma::server_options mount_options(const settings& chosen) {
                            .connect_timeout = chosen.connection.connect_timeout,
                            .log = log,
                            .stall_timeout = chosen.connection.stall_timeout},
-            .max_connections = 256};
+            .max_connections = max_mount_connections,
+            .is_guest = [allowed = chosen.allowed](const rpcrdma::connection_info& client) {
+                return !allowed.allows(client.remote.host);
+            }};
 }
 
 std::error_code add_all(rpcrdma::rpcbind_registration& registration, std::uint32_t program, std::uint32_t version,

@@ -8,6 +8,9 @@ void refuse(rpcrdma::request& call, status code) noexcept {
     if (!attempt([&] { call.reply(results_of<Procedure>{code}); })) { call = {}; }  // That sends SYSTEM_ERR.
 }
 
+std::uint32_t bytes_asked(const nfs3::range_args& read) noexcept { return read.count; }
+std::uint32_t bytes_asked(const auto& listing) noexcept { return listing.max_bytes; }
+
 /// A client tries again without a word, so only the log can say why a mount has stalled.
 void log_any_shortage(const rpcrdma::log_sink& log) noexcept {
     const std::error_code lacking = take_shortage();
@@ -51,7 +54,7 @@ void nfs_service::serve_nfs(rpcrdma::request call) {
     case nfs3::lookup.number: return run<nfs3::lookup, look_up>(questions_, std::move(call));
     case nfs3::access.number: return run<nfs3::access, check_access>(questions_, std::move(call));
     case nfs3::readlink.number: return run<nfs3::readlink, read_link>(questions_, std::move(call));
-    case nfs3::read.number: return run<nfs3::read, read_file>(reads_, std::move(call), read_at_once);
+    case nfs3::read.number: return reserve_and_run<nfs3::read, read_file, read_at_once>(reads_, std::move(call));
     case nfs3::write.number: return run<nfs3::write, write_file>(changes_, std::move(call), write_at_once);
     case nfs3::create.number: return run<nfs3::create, create_file>(changes_, std::move(call));
     case nfs3::mkdir.number: return run<nfs3::mkdir, create_directory>(changes_, std::move(call));
@@ -61,8 +64,8 @@ void nfs_service::serve_nfs(rpcrdma::request call) {
     case nfs3::rmdir.number: return run<nfs3::rmdir, remove_directory>(changes_, std::move(call));
     case nfs3::rename.number: return run<nfs3::rename, rename_file>(changes_, std::move(call));
     case nfs3::link.number: return run<nfs3::link, link_file>(changes_, std::move(call));
-    case nfs3::readdir.number: return run<nfs3::readdir, list_names>(questions_, std::move(call));
-    case nfs3::readdirplus.number: return run<nfs3::readdirplus, list_files>(questions_, std::move(call));
+    case nfs3::readdir.number: return reserve_and_run<nfs3::readdir, list_names>(questions_, std::move(call));
+    case nfs3::readdirplus.number: return reserve_and_run<nfs3::readdirplus, list_files>(questions_, std::move(call));
     case nfs3::fsstat.number: return run<nfs3::fsstat, report_space>(questions_, std::move(call));
     case nfs3::fsinfo.number: return run<nfs3::fsinfo, report_sizes>(questions_, std::move(call));
     case nfs3::pathconf.number: return run<nfs3::pathconf, report_limits>(questions_, std::move(call));
@@ -78,6 +81,16 @@ void nfs_service::serve_acls(rpcrdma::request call) {
     case nfsacl::setacl.number: return run<nfsacl::setacl, set_acls>(changes_, std::move(call));
     default: return call.fail(rpcrdma::errc::procedure_unavailable);
     }
+}
+
+template <auto& Procedure, implementation<Procedure>* Body, shortcut<Procedure>* AtOnce>
+void nfs_service::reserve_and_run(work_queue& on, rpcrdma::request call) {
+    const auto asked = call.decode<arguments_of<Procedure>>();
+    const std::size_t bytes = asked ? std::min(bytes_asked(*asked), max_transfer_bytes) : 0;
+    call.reserve(bytes, [this, &on](rpcrdma::request ready) {
+        if (ready.is_abandoned()) { return ready.drop(); }
+        run<Procedure, Body>(on, std::move(ready), AtOnce);
+    });
 }
 
 template <auto& Procedure, implementation<Procedure>* Body>

@@ -24,6 +24,9 @@ public:
 private:
     template <auto& Procedure, implementation<Procedure>* Body>
     void run(work_queue& on, rpcrdma::request call, shortcut<Procedure>* at_once = nullptr);
+    /// For procedures with large results, which start only once the client's share of memory has room for those.
+    template <auto& Procedure, implementation<Procedure>* Body, shortcut<Procedure>* AtOnce = nullptr>
+    void reserve_and_run(work_queue& on, rpcrdma::request call);
 
     file_store& store_;
     bool squashes_root_;

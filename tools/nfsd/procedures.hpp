@@ -32,7 +32,6 @@ struct file_store {
     rpcrdma::log_sink log;
     std::size_t max_read_buffer_bytes;
     /// READ fills these buffers, and the device sends from them.
-    rpcrdma::xdr::pool read_buffers{{.max_bytes = max_read_buffer_bytes}};
     /// By inode number. One is held around a change, so that the attributes before and after it show no other of ours.
     std::array<std::mutex, 251> change_mutexes;
 };

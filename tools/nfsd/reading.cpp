@@ -33,7 +33,7 @@ std::size_t room_for_data(const rpcrdma::request& call) {
 rpcrdma::xdr::bytes buffer_for(const job& task, const node& file, const nfs3::range_args& asked) {
     const std::uint64_t left = file.attributes().size - std::min(file.attributes().size, asked.offset);
     const std::size_t size = std::min<std::uint64_t>({asked.count, left, max_transfer_bytes, room_for_data(task.call)});
-    const rpcrdma::xdr::pool& buffers = task.store.read_buffers;
+    const rpcrdma::xdr::pool& buffers = task.call.memory();
     if (auto taken = buffers.try_take(size)) { return std::move(*taken); }
     const bool is_at_limit = buffers.mapped_bytes() + max_transfer_bytes > task.store.max_read_buffer_bytes;
     throw failure{try_again_for(is_at_limit ? rpcrdma::errc::pool_exhausted : rpcrdma::errc::out_of_memory)};

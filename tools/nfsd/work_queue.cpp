@@ -23,7 +23,9 @@ work_queue::~work_queue() {
 bool work_queue::try_add(work& added) noexcept {
     {
         const std::lock_guard lock{mutex_};
-        if (waiting_.size() == max_waiting || !attempt([&] { waiting_.push_back(std::move(added)); })) { return false; }
+        const std::string& host = added.call.connection().remote.host;
+        if (waiting_.size() + waiting_.size_of(host) >= max_waiting) { return false; }
+        if (!attempt([&] { waiting_.push(host, added.call.peer().id(), std::move(added)); })) { return false; }
     }
     filled_.notify_one();
     return true;
@@ -38,10 +40,9 @@ void work_queue::resume() noexcept {
 void work_queue::serve(const std::stop_token& stop) {
     for (;;) {
         std::unique_lock lock{mutex_};
-        filled_.wait(lock, stop, [this] { return !is_paused_ && !waiting_.empty(); });
+        filled_.wait(lock, stop, [this] { return !is_paused_ && waiting_.size() > 0; });
         if (stop.stop_requested()) { return; }
-        work next = std::move(waiting_.front());
-        waiting_.pop_front();
+        work next = waiting_.pop();
         lock.unlock();
         next.run(next);
     }

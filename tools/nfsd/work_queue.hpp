@@ -1,17 +1,18 @@
 #pragma once
 
 #include "caller.hpp"
+#include "round_robin.hpp"
 
 #include <rpcrdma/request.hpp>
 
 #include <condition_variable>
-#include <deque>
 #include <mutex>
 #include <thread>
 
 namespace nfsd {
 
-/// Calls that wait for some threads of their own, first come, first served. Safe to use from any thread.
+/// Calls that wait for some threads of their own. Hosts take turns, and so do the connections of each host.
+/// It is safe to use from any thread.
 class work_queue {
 public:
     struct work {
@@ -29,7 +30,7 @@ public:
     /// Waits for the calls that are running, and starts no other.
     ~work_queue();
 
-    /// Moves from `added`, unless the queue is full or there is no memory.
+    /// Moves from `added`, unless its host has as many calls here as there is room left, or there is no memory.
     [[nodiscard]] bool try_add(work& added) noexcept;
     void resume() noexcept;
 
@@ -39,7 +40,7 @@ private:
     std::mutex mutex_;
     std::condition_variable_any filled_;
     bool is_paused_;
-    std::deque<work> waiting_;
+    round_robin<std::string, round_robin<std::uint64_t, first_come<work>>> waiting_;
     std::vector<std::jthread> threads_;
 };
 

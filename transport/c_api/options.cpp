@@ -10,7 +10,7 @@ namespace {
 bool is_known(int name) noexcept {
     return (name >= RPCRDMA_OPT_CREDITS && name <= RPCRDMA_OPT_RECEIVE_BATCH) ||
            (name >= RPCRDMA_OPT_CALL_TIMEOUT_MS && name <= RPCRDMA_OPT_CLNT_REPLY_BYTES) ||
-           (name >= RPCRDMA_OPT_MAX_CONNECTIONS && name <= RPCRDMA_OPT_REPLY_CACHE_LIFETIME_S);
+           (name >= RPCRDMA_OPT_MAX_CONNECTIONS && name <= RPCRDMA_OPT_MEASURE_LATENCY);
 }
 
 void add_item(std::vector<std::size_t>& items, std::size_t offset) {

@@ -72,6 +72,16 @@ size_t rpcrdma_request_write_chunk_bytes(const rpcrdma_request* request, size_t 
     return borrowed(request)->write_chunk_bytes(index).value_or(0);
 }
 
+int rpcrdma_request_reserve(rpcrdma_request* request, size_t bytes, rpcrdma_handler then, void* user) {
+    return guarded([&] {
+        rpcrdma::request call = take(request);
+        require(then != nullptr, "the callback is NULL");
+        call.reserve(bytes, [then, user](rpcrdma::request ready) {
+            then(reinterpret_cast<rpcrdma_request*>(rpcrdma::detail::request_access::release(std::move(ready))), user);
+        });
+    });
+}
+
 int rpcrdma_request_set_verifier(rpcrdma_request* request, rpcrdma_auth verifier) {
     return guarded([&] { borrowed(request)->set_verifier(copy_of(verifier)); });
 }

@@ -1,19 +1,16 @@
-/// Asio may run a handler after its object has gone, so every handler holds what it touches by shared pointer, and
-/// the watches that callers own are handles that switch that state off.
+/// Asio may run a handler after its object has gone, so every handler holds what it touches by shared pointer.
 
 #include "transport/loop/asio_loop.hpp"
 
+#include "transport/loop/asio_watches.hpp"
 #include "transport/loop/basic_loop.hpp"
 #include "transport/loop/handler_memory.hpp"
 #include "transport/loop/helper_thread.hpp"
-#include "transport/support/guard.hpp"
 
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <boost/core/noncopyable.hpp>
 
 #include <thread>
 
@@ -34,7 +31,15 @@ public:
         asio::steady_timer{executor_, time_point::max()}.async_wait([](boost::system::error_code /*cancelled*/) {});
     }
 
-    [[nodiscard]] std::unique_ptr<watch> make_watch(int descriptor, std::function<void(readiness)> on_ready) override;
+    [[nodiscard]] std::unique_ptr<watch> make_watch(int descriptor, std::function<void(readiness)> on_ready) override {
+        if (!watches_) {
+            watches_ = plain_ != nullptr ? asio_watches::of(plain_->context()) : std::make_shared<asio_watches>();
+        }
+        return watches_->make(executor_, descriptor,
+                              [self = shared_from_this(), on_ready = std::move(on_ready)](readiness state) {
+                                  self->enter([&] { on_ready(state); });
+                              });
+    }
 
     void post(std::function<void()> work) override {
         asio::post(executor_, [self = shared_from_this(), work = std::move(work)] { self->enter(work); });
@@ -51,8 +56,6 @@ public:
         ++blocking_jobs_;
         if (blocking_jobs_ == 1) { awaiting_helper_.emplace(std::move(awaiting)); }
     }
-
-    [[nodiscard]] const asio::any_io_executor& executor() const noexcept { return executor_; }
 
 private:
     void request_turn() noexcept override {
@@ -114,6 +117,7 @@ private:
 
     asio::any_io_executor executor_;
     const plain_executor* plain_;  // It is null for a strand or the like.
+    std::shared_ptr<asio_watches> watches_;
     handler_memory post_memory_;
     bool turn_requested_ = false;
 
@@ -127,62 +131,6 @@ private:
     std::size_t blocking_jobs_ = 0;
     helper_thread helper_;  // It is declared last, so that it stops posting first.
 };
-
-class asio_watch final : public watch, boost::noncopyable {
-public:
-    asio_watch(std::shared_ptr<asio_loop> event_loop, int descriptor, std::function<void(readiness)> on_ready)
-        : descriptor_{descriptor},
-          stream_{event_loop->executor()},
-          state_{std::make_shared<state>(std::move(event_loop), std::move(on_ready))} {}
-    ~asio_watch() override { cancel(); }
-
-    void wait(readiness wanted) override {
-        if (state_->waiting(wanted)) { return; }
-        if (!stream_.is_open()) {
-            boost::system::error_code error;
-            // A valid descriptor is refused only when the kernel is short of memory or of watches.
-            if (stream_.assign(descriptor_, error)) { throw_shortage(error.value()); }
-        }
-        using asio::posix::descriptor_base;
-        auto handler = [shared = state_, generation = state_->generation, wanted](boost::system::error_code) {
-            if (generation != shared->generation) { return; }
-            shared->waiting(wanted) = false;
-            shared->event_loop->enter([&] { shared->on_ready(wanted); });
-        };
-        stream_.async_wait(wanted == readiness::readable ? descriptor_base::wait_read : descriptor_base::wait_write,
-                           state_->memory[static_cast<std::size_t>(wanted)].hold(std::move(handler)));
-        state_->waiting(wanted) = true;
-    }
-
-    void cancel() noexcept override {
-        if (!stream_.is_open()) { return; }
-        ++state_->generation;
-        state_->waits = {};
-        stream_.release();
-    }
-
-private:
-    struct state {
-        state(std::shared_ptr<asio_loop> loop, std::function<void(readiness)> callback)
-            : event_loop{std::move(loop)}, on_ready{std::move(callback)} {}
-
-        bool& waiting(readiness wanted) noexcept { return waits[static_cast<std::size_t>(wanted)]; }
-
-        std::shared_ptr<asio_loop> event_loop;
-        std::function<void(readiness)> on_ready;
-        std::array<bool, 2> waits{};
-        std::array<handler_memory, 2> memory;
-        std::uint64_t generation = 0;  // A wait that began in another generation has been cancelled.
-    };
-
-    int descriptor_;
-    asio::posix::stream_descriptor stream_;
-    std::shared_ptr<state> state_;
-};
-
-std::unique_ptr<watch> asio_loop::make_watch(int descriptor, std::function<void(readiness)> on_ready) {
-    return std::make_unique<asio_watch>(shared_from_this(), descriptor, std::move(on_ready));
-}
 
 }  // namespace
 

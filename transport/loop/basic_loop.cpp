@@ -12,6 +12,9 @@ namespace {
 
 /// A post to the host's queue costs a system call, so tasks that poll get this many turns for each post.
 constexpr int turns_per_post = 16;
+/// They get fewer if they take long, because the descriptors are looked at only between posts.
+constexpr std::chrono::microseconds time_per_post{200};
+constexpr int turns_per_clock_reading = 2;
 
 void run_first(task_list& tasks) {
     const task& first = tasks.front();
@@ -107,7 +110,13 @@ std::uint32_t basic_loop::random() noexcept {
 
 void basic_loop::run_yielded() {
     finish_turn();
+    time_point end = time_point::max();
     for (int turn = 0; turn < turns_per_post && !(due_.empty() && yielded_.empty()); ++turn) {
+        if (turn % turns_per_clock_reading == 0) {
+            const time_point time = now();
+            if (time > end) { return; }
+            end = std::min(end, time + time_per_post);
+        }
         due_.splice(due_.end(), yielded_);
         while (!due_.empty()) {
             run_first(due_);

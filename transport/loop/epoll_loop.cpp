@@ -2,20 +2,15 @@
 
 #include "transport/support/guard.hpp"
 
-#include <boost/core/noncopyable.hpp>
-
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include <span>
 #include <system_error>
 #include <utility>
 
 namespace rpcrdma::detail {
 namespace {
-
-constexpr std::uint32_t bit_of(readiness state) noexcept { return state == readiness::readable ? EPOLLIN : EPOLLOUT; }
 
 int checked(int outcome) {
     if (outcome < 0) { throw std::system_error{errno, std::system_category(), "cannot set up the loop"}; }
@@ -30,67 +25,11 @@ void clear_flag(int flag) noexcept {
 
 }  // namespace
 
-/// A wait that has ended stays in the kernel's set, because its owner nearly always asks for it again. It is taken out
-/// only if it comes up while nobody wants it.
-class epoll_loop::epoll_watch final : public watch, boost::noncopyable {
-public:
-    epoll_watch(epoll_loop& event_loop, int descriptor, std::function<void(readiness)> on_ready)
-        : loop_{event_loop},
-          descriptor_{descriptor},
-          on_ready_{std::make_shared<const std::function<void(readiness)>>(std::move(on_ready))} {}
-    ~epoll_watch() override { cancel(); }
-
-    void wait(readiness state) override {
-        const std::uint32_t more = wanted_ | bit_of(state);
-        // A valid descriptor is refused only when the kernel is short of memory or of watches.
-        if ((more & ~listed_) != 0 && !list(more)) { throw_shortage(errno); }
-        wanted_ = more;
-    }
-    void cancel() noexcept override {
-        wanted_ = 0;
-        if (listed_ != 0) { list(0); }
-        for (epoll_event& each : std::span{loop_.batch_}.first(loop_.batch_size_)) {
-            if (each.data.ptr == this) { each.data.ptr = nullptr; }
-        }
-    }
-
-    /// Calls back for one state. If both are due, the next epoll_wait() reports the other.
-    void on_event(std::uint32_t seen) {
-        if ((seen & (EPOLLERR | EPOLLHUP)) != 0) { seen |= listed_; }
-        if ((seen & listed_ & ~wanted_) != 0) { list(wanted_); }
-        const std::uint32_t due = seen & wanted_;
-        if (due == 0) { return; }
-        const bool reads = due == EPOLLIN || (due != EPOLLOUT && last_ == readiness::writable);
-        last_ = reads ? readiness::readable : readiness::writable;
-        wanted_ &= ~bit_of(last_);
-        const auto callback = on_ready_;  // It may destroy this watch.
-        (*callback)(last_);
-    }
-
-private:
-    bool list(std::uint32_t events) noexcept {
-        epoll_event asked{.events = events, .data = {.ptr = this}};
-        const int add_or_modify = listed_ == 0 ? EPOLL_CTL_ADD : EPOLL_CTL_MOD;
-        const int change = events == 0 ? EPOLL_CTL_DEL : add_or_modify;
-        if (::epoll_ctl(loop_.poller_, change, descriptor_, &asked) != 0 && events != 0) { return false; }
-        listed_ = events;
-        return true;
-    }
-
-    epoll_loop& loop_;
-    int descriptor_;
-    std::shared_ptr<const std::function<void(readiness)>> on_ready_;
-    std::uint32_t wanted_ = 0;
-    std::uint32_t listed_ = 0;
-    readiness last_ = readiness::writable;
-};
-
 epoll_loop::run_scope::run_scope(epoll_loop& event_loop) noexcept : loop_{event_loop} {
     loop_.runner_.store(std::this_thread::get_id(), std::memory_order_relaxed);
 }
 
 epoll_loop::run_scope::~run_scope() {
-    loop_.batch_size_ = 0;
     loop_.runner_.store({}, std::memory_order_relaxed);
     loop_.announce_turn();
 }
@@ -109,7 +48,8 @@ std::unique_ptr<watch> epoll_loop::make_watch(int descriptor, std::function<void
     try {
         open();
     } catch (const std::system_error& thrown) { throw_shortage(thrown.code().value()); }
-    return std::make_unique<epoll_watch>(*this, descriptor, std::move(on_ready));
+    return poller_->make_watch(
+        descriptor, [this, on_ready = std::move(on_ready)](readiness state) { enter([&] { on_ready(state); }); });
 }
 
 void epoll_loop::post(std::function<void()> work) {
@@ -126,16 +66,13 @@ int epoll_loop::descriptor() {
     open();
     nested_ = true;
     if (!runs_here()) { announce_turn(); }
-    return poller_;
+    return poller_->descriptor();
 }
 
 void epoll_loop::run(int timeout_ms) {
     open();
     const run_scope inside{*this};
-    const int count =
-        ::epoll_wait(poller_, batch_.data(), static_cast<int>(batch_.size()), turn_requested_ ? 0 : timeout_ms);
-    batch_size_ = static_cast<std::size_t>(count < 0 && errno == EINTR ? 0 : checked(count));
-    for (epoll_event& each : std::span{batch_}.first(batch_size_)) { dispatch(each); }
+    poller_->run(turn_requested_ ? 0 : timeout_ms);
     run_requested_turn();
 }
 
@@ -162,17 +99,16 @@ void epoll_loop::set_clock(std::optional<time_point> when) noexcept {
 }
 
 void epoll_loop::open() {
-    if (poller_ >= 0) { return; }
+    if (poller_) { return; }
     const std::lock_guard lock{mutex_};
     try {
-        poller_ = checked(::epoll_create1(EPOLL_CLOEXEC));
+        poller_.emplace();
         clock_ = checked(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
         turn_flag_ = checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
         post_flag_ = checked(::eventfd(posted_.empty() ? 0 : 1, EFD_CLOEXEC | EFD_NONBLOCK));
-        for (int* each : {&clock_, &turn_flag_, &post_flag_}) {
-            epoll_event asked{.events = EPOLLIN, .data = {.ptr = each}};
-            checked(::epoll_ctl(poller_, EPOLL_CTL_ADD, *each, &asked));
-        }
+        watch_flag(clock_, &epoll_loop::on_clock);
+        watch_flag(post_flag_, &epoll_loop::run_posted);
+        watch_flag(turn_flag_, &epoll_loop::run_requested_turn);
     } catch (...) {
         close_descriptors();
         throw;
@@ -180,23 +116,26 @@ void epoll_loop::open() {
     if (clock_due_ != time_point::max()) { arm_clock(clock_due_); }
 }
 
+void epoll_loop::watch_flag(int flag, void (epoll_loop::*on_set)()) {
+    flag_watches_.push_back(poller_->make_watch(flag, [this, on_set, index = flag_watches_.size()](readiness) {
+        flag_watches_[index]->wait(readiness::readable);
+        (this->*on_set)();
+    }));
+    flag_watches_.back()->wait(readiness::readable);
+}
+
 void epoll_loop::close_descriptors() noexcept {
-    for (int* each : {&poller_, &clock_, &turn_flag_, &post_flag_}) {
+    flag_watches_.clear();
+    poller_.reset();
+    for (int* each : {&clock_, &turn_flag_, &post_flag_}) {
         if (*each >= 0) { ::close(std::exchange(*each, -1)); }
     }
 }
 
-void epoll_loop::dispatch(epoll_event& event) {
-    void* const source = event.data.ptr;
-    if (source == &clock_) {
-        clear_flag(clock_);
-        clock_due_ = time_point::max();
-        enter([this] { run_timers(); });
-    } else if (source == &post_flag_) {
-        run_posted();
-    } else if (source != nullptr && source != &turn_flag_) {
-        enter([&] { static_cast<epoll_watch*>(source)->on_event(event.events); });
-    }
+void epoll_loop::on_clock() {
+    clear_flag(clock_);
+    clock_due_ = time_point::max();
+    enter([this] { run_timers(); });
 }
 
 void epoll_loop::run_requested_turn() {

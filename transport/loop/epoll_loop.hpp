@@ -2,14 +2,13 @@
 
 #include "transport/loop/basic_loop.hpp"
 #include "transport/loop/helper_thread.hpp"
+#include "transport/loop/poll_set.hpp"
 
-#include <sys/epoll.h>
-
-#include <array>
 #include <atomic>
 #include <list>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 namespace rpcrdma::detail {
 
@@ -44,8 +43,6 @@ public:
     }
 
 private:
-    class epoll_watch;
-
     /// While it lasts, the loop belongs to this thread.
     class run_scope {
     public:
@@ -62,14 +59,16 @@ private:
     void set_clock(std::optional<time_point> when) noexcept override;
 
     void open();
+    void watch_flag(int flag, void (epoll_loop::*on_set)());
     void close_descriptors() noexcept;
-    void dispatch(epoll_event& event);
+    void on_clock();
     void run_requested_turn();
     void announce_turn() noexcept;
     void run_posted();
     void arm_clock(time_point when) noexcept;
 
-    int poller_ = -1;
+    std::optional<poll_set> poller_;
+    std::vector<std::unique_ptr<watch>> flag_watches_;
     int clock_ = -1;
     int turn_flag_ = -1;
     int post_flag_ = -1;  // The mutex guards it until it is open.
@@ -80,9 +79,6 @@ private:
     bool turn_requested_ = false;
     bool turn_announced_ = false;
     time_point clock_due_ = time_point::max();
-    /// A watch that ends takes itself out of this batch.
-    std::array<epoll_event, 64> batch_{};
-    std::size_t batch_size_ = 0;
 
     std::mutex mutex_;
     std::list<std::function<void()>> posted_;

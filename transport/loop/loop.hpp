@@ -1,5 +1,7 @@
 #pragma once
 
+#include "transport/loop/scratch_blocks.hpp"
+
 #include <boost/intrusive/list.hpp>
 
 #include <chrono>
@@ -10,6 +12,9 @@ namespace rpcrdma::detail {
 
 using duration = std::chrono::steady_clock::duration;
 using time_point = std::chrono::steady_clock::time_point;
+
+/// A connection's quantum: it reads, writes or answers about this much, and then the loop looks at the others.
+inline constexpr std::size_t turn_bytes = std::size_t{2} << 20U;
 
 /// Work that its owner asks a loop to run, with no allocation. Destroying it withdraws the request.
 class task : public boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
@@ -88,6 +93,11 @@ public:
     /// Runs `work`, which may block, on a helper thread, then `done` in a turn of its own unless the loop has gone.
     /// Neither can be cancelled, so each must own what it uses, and be safe to destroy on any thread.
     virtual void run_blocking(std::function<void()> work, std::function<void()> done) = 0;
+
+    [[nodiscard]] scratch_blocks& scratch() noexcept { return scratch_; }
+
+private:
+    scratch_blocks scratch_;
 };
 
 }  // namespace rpcrdma::detail

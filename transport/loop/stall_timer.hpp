@@ -34,6 +34,10 @@ public:
             seen_ = progress;
         }
     }
+    /// Returns the progress so far, or nothing if we do not wait for the peer.
+    [[nodiscard]] std::optional<std::uint64_t> awaited() const noexcept {
+        return waiting_ ? std::optional{progress_} : std::nullopt;
+    }
     void cancel() noexcept { timer_->cancel(); }
 
 private:

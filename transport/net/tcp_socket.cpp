@@ -10,6 +10,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 namespace rpcrdma::detail {
@@ -17,11 +18,22 @@ namespace {
 
 constexpr int open_flags = SOCK_NONBLOCK | SOCK_CLOEXEC;
 
+std::error_code stream_error(int error_number) noexcept {
+    switch (error_number) {
+    case ECONNRESET:
+    case EPIPE: return errc::peer_closed;
+    // When the time is up, the kernel gives the last complaint of a router in place of ETIMEDOUT.
+    case ETIMEDOUT:
+    case EHOSTUNREACH:
+    case ENETUNREACH: return errc::peer_dead;
+    default: return errno_error(error_number);
+    }
+}
+
 result<std::size_t> outcome(ssize_t moved) noexcept {
     if (moved >= 0) { return static_cast<std::size_t>(moved); }
     if (errno == EAGAIN || errno == EINTR) { return std::size_t{0}; }
-    if (errno == ECONNRESET || errno == EPIPE) { return errc::peer_closed; }
-    return errno_error(errno);
+    return stream_error(errno);
 }
 
 msghdr message_of(std::span<iovec> vectors) noexcept {
@@ -58,8 +70,11 @@ result<tcp_socket> tcp_socket::open(int family) noexcept {
     return opened;
 }
 
-result<tcp_socket> tcp_socket::connect(const socket_address& server) noexcept {
+result<tcp_socket> tcp_socket::connect(const socket_address& server, const socket_address& source) noexcept {
     auto opened = open(server.family());
+    if (opened && source.size() > 0 && ::bind(opened->descriptor_, source.data(), source.size()) != 0) {
+        return socket_error(errno);
+    }
     if (opened && ::connect(opened->descriptor_, server.data(), server.size()) != 0 && errno != EINPROGRESS) {
         // Here these two speak of the way to the server, not of an address to listen on.
         return errno == EADDRNOTAVAIL || errno == EACCES ? errc::no_route : socket_error(errno);
@@ -158,6 +173,23 @@ bool tcp_socket::has_unacknowledged() const noexcept {
 }
 
 bool tcp_socket::is_broken() const noexcept { return address_by(::getpeername, descriptor_).size() == 0; }
+
+void tcp_socket::find_dead_peer(std::chrono::milliseconds limit) const noexcept {
+    using namespace std::chrono_literals;
+    const auto within_range = std::clamp<std::chrono::milliseconds>(limit, 2s, 24h * 24);
+    const auto seconds = [](std::chrono::milliseconds span) {
+        return static_cast<int>(std::clamp<std::chrono::milliseconds>(span, 1s, 9h) / 1s);
+    };
+    set(IPPROTO_TCP, TCP_KEEPIDLE, seconds(within_range / 2));
+    set(IPPROTO_TCP, TCP_KEEPINTVL, seconds(within_range / 8));
+    set(IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(within_range.count()));
+    set(SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+std::error_code tcp_socket::failure() const noexcept {
+    const int error = option_of(descriptor_, SOL_SOCKET, SO_ERROR);
+    return error == 0 ? errc::peer_closed : stream_error(error);
+}
 
 void tcp_socket::wait_for_bytes(int count) const noexcept { set(SOL_SOCKET, SO_RCVLOWAT, count); }
 

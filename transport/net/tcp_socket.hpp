@@ -6,6 +6,7 @@
 
 #include <sys/uio.h>
 
+#include <chrono>
 #include <span>
 #include <utility>
 
@@ -24,8 +25,9 @@ public:
     }
     ~tcp_socket();
 
-    /// Starts connecting. The socket becomes writable when connect_error() has the answer.
-    static result<tcp_socket> connect(const socket_address& server) noexcept;
+    /// Starts connecting. The socket becomes writable when connect_error() has the answer. Without a `source`, the
+    /// route chooses one.
+    static result<tcp_socket> connect(const socket_address& server, const socket_address& source = {}) noexcept;
     /// Starts connecting from a port below 1024.
     static result<tcp_socket> connect_reserved(const socket_address& server) noexcept;
     /// The IPv6 wildcard takes IPv4 too.
@@ -54,6 +56,11 @@ public:
     [[nodiscard]] bool has_unacknowledged() const noexcept;
     /// Returns whether the connection has been reset or has timed out.
     [[nodiscard]] bool is_broken() const noexcept;
+    /// Has the kernel probe a silent peer, and fail the connection with errc::peer_dead once nothing has been
+    /// acknowledged for `limit`, or for two seconds if that is longer.
+    void find_dead_peer(std::chrono::milliseconds limit) const noexcept;
+    /// Returns why a broken socket is so.
+    [[nodiscard]] std::error_code failure() const noexcept;
     /// Makes the socket count as readable only with `count` bytes, or at the end of the stream.
     void wait_for_bytes(int count) const noexcept;
 

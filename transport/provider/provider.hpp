@@ -10,6 +10,9 @@
 ///       -> on_failed()         at any step, at most once
 ///     close()                  at any step
 ///
+/// The QPs of one loop and device form a poll group, which the provider keeps for itself: they share CQs, descriptors
+/// and scratch memory, but each is polled and armed as if it were alone.
+///
 /// The caller keeps the time limit on connecting. Any function that is not noexcept may throw std::bad_alloc, after
 /// which the caller closes the QP.
 ///
@@ -20,8 +23,8 @@
 ///  2. Give it a value in `enum class transport` (<rpcrdma/address.hpp>), and a URL scheme in to_string() and
 ///     parse_transport() (net/address.cpp).
 ///  3. Make it in make_providers() (providers.cpp), return it from providers::of() (providers.hpp), and list its
-///  sources in transport/CMakeLists.txt. What `rdma://` tries is
-///     decided in client/src/route_list.cpp and server_core::listen_at().
+///     sources in transport/CMakeLists.txt. What `rdma://` tries is decided in client/src/route_list.cpp and
+///     server_core::listen_at().
 ///  4. Add it to setups() in tests/transport/whole_calls_test.cpp, which runs the same calls on every provider.
 ///  5. Look at the rest of `git grep transport::iwarp`: how many connections may poll, and the programs' choices.
 
@@ -58,6 +61,11 @@ struct capabilities {
     bool sends_invalidation = false;
     /// queue_pair::has_undelivered() and end_output() work. Otherwise only a Read shows that earlier work has arrived.
     bool tracks_delivery = false;
+    /// The provider fails a connection by itself, within connection_options::stall_timeout, if the peer's host has
+    /// died.
+    bool finds_dead_peer = false;
+    /// A Send or Write completes only once the peer's device has acknowledged it, as on InfiniBand and RoCE.
+    bool completes_at_peer = true;
 };
 
 /// The sizes that create_queues() is asked for, or that it has granted.
@@ -69,6 +77,10 @@ struct queue_sizes {
     std::uint32_t gather_depth = 0;
     /// Asking for too much may fail. The grant may be more or less than was asked.
     std::uint32_t inline_bytes = 0;
+    /// Asks for Receives from the poll group's shared receive queue (SRQ), which has this many of `receive_bytes` each.
+    /// If that is granted, the provider posts them and the caller posts none. Otherwise the grant is 0.
+    std::uint32_t shared_receives = 0;
+    std::uint32_t receive_bytes = 0;
 };
 
 /// What the two sides agreed. It is known from on_established() on.
@@ -92,6 +104,8 @@ struct sge {
 };
 
 inline constexpr std::uint32_t max_gather_depth = 4;
+/// The key for a Read or Write of no bytes. Nobody checks it, but some iWARP cards refuse STag 0 even there.
+inline constexpr std::uint32_t unchecked_key = 1;
 
 enum class opcode : std::uint8_t { send, send_with_invalidate, write, read, bind, invalidate };
 
@@ -104,7 +118,7 @@ struct work_request {
     /// Only a Send within the granted inline size may set this. Its memory still has valid lkeys, and stays untouched.
     bool inline_data = false;
     /// A Read has exactly one SGE, and `bind` and `invalidate` have none. No SGE is empty, except that of a Read of no
-    /// bytes, whose lkey and rkey are not checked.
+    /// bytes. A Write of no bytes has none. The keys of those two are not checked.
     std::uint8_t sge_count = 0;
     /// The peer's rkey, to write, read or invalidate.
     std::uint32_t rkey = 0;
@@ -170,7 +184,8 @@ public:
     /// client from on_established().
     [[nodiscard]] virtual std::span<const std::byte> peer_private_data() const noexcept = 0;
 
-    /// Creates the QP and its completion queue (CQ). After a failure it may be tried again with other sizes.
+    /// Creates the QP, with room for it in a completion queue (CQ). After a failure it may be tried again with other
+    /// sizes.
     [[nodiscard]] virtual result<queue_sizes> create_queues(const queue_sizes& wanted) = 0;
     /// Connects or accepts, with at most 56 bytes of private data.
     [[nodiscard]] virtual std::error_code establish(std::span<const std::byte> private_data) = 0;
@@ -188,6 +203,10 @@ public:
     /// Fills the front of `out` with successes, and never blocks. A failure is reported through on_failed() alone.
     /// The caller polls only after on_established(), and deals with one batch before it asks for the next.
     [[nodiscard]] virtual std::size_t poll(std::span<completion> out) = 0;
+    /// Returns a message that has landed in a shared Receive. It lasts until the next poll(), arm() or close().
+    [[nodiscard]] virtual std::span<const std::byte> shared_message(const completion& /*done*/) const noexcept {
+        return {};
+    }
     /// Asks for one on_ready() as soon as poll() has something to return or to do, even if that is so already.
     virtual void arm() = 0;
     /// Withdraws arm(): the caller is going to keep polling.
@@ -197,6 +216,14 @@ public:
     [[nodiscard]] virtual bool has_undelivered() const noexcept { return false; }
     /// Asks the peer to close. What is posted afterwards is dropped.
     virtual void end_output() noexcept {}
+
+    /// Only a provider that moves the bytes itself knows how many it has moved, and whether the peer has stopped in the
+    /// middle of a message.
+    [[nodiscard]] virtual std::uint64_t bytes_moved() const noexcept { return 0; }
+    [[nodiscard]] virtual bool is_inside_message() const noexcept { return false; }
+    /// Lets an idle connection's memory go. Returns whether that includes all posted Receives, which the caller then
+    /// replaces before it polls again. A device cannot give those back.
+    [[nodiscard]] virtual bool rest() noexcept { return false; }
 
     /// Ends the connection without waiting. When it returns, neither device nor peer touches our memory again,
     /// whatever was posted or registered. It may be called twice. A server that never established rejects the client.
@@ -208,6 +235,7 @@ public:
 class connect_request {
 public:
     virtual ~connect_request() = default;
+    [[nodiscard]] virtual socket_address remote() const = 0;
     /// Makes the server's QP. It is called once, on the thread of `event_loop`. Failures come through `events`.
     [[nodiscard]] virtual std::unique_ptr<queue_pair> adopt(loop& event_loop, queue_pair::observer& events) = 0;
 };

@@ -12,8 +12,6 @@
 namespace rpcrdma::detail {
 namespace {
 
-// Nobody tells us when the application or another connection gives memory back, so a shortage is looked at again.
-constexpr std::chrono::milliseconds retry_interval{5};
 /// A shortage holds the other connections' fetches up for this long: if they hold chunks, and if they do not.
 constexpr std::chrono::milliseconds long_patience{2000};
 constexpr std::chrono::milliseconds short_patience{100};
@@ -26,10 +24,10 @@ std::size_t bytes_to_fetch(const received_call& call) noexcept {
 
 }  // namespace
 
-chunk_fetcher::chunk_fetcher(const channel_context& context, const fetch_options& options, rdma_link& link,
-                             rdma_queues& queues, const credit_grant& grant, receiver on_done)
+chunk_fetcher::chunk_fetcher(const channel_context& context, rdma_link& link, rdma_queues& queues,
+                             const credit_grant& grant, receiver on_done)
     : context_{context},
-      options_{options},
+      options_{*link.serving().options},
       link_{link},
       qp_{queues.qp},
       ring_{queues.ring},
@@ -37,30 +35,15 @@ chunk_fetcher::chunk_fetcher(const channel_context& context, const fetch_options
       grant_{grant},
       on_done_{std::move(on_done)},
       peer_can_rewrite_{qp_.caps().exposes_read_sinks},
-      memory_{peer_can_rewrite_ ? xdr::pool{{.max_bytes = context.options.max_pool_bytes}} : context.memory} {}
-
-chunk_fetcher::~chunk_fetcher() {
-    if (!retry_) { return; }
-    options_.budget.leave(place_);
-    options_.budget.give_back(charged_bytes_);
-}
-
-void chunk_fetcher::give_back(std::size_t bytes) noexcept {
-    charged_bytes_ -= bytes;
-    options_.budget.give_back(bytes);
-    if (shortage_since_) { place_.on_turn->signal(); }
-}
+      memory_{peer_can_rewrite_ ? xdr::pool{{.max_bytes = context.options.max_pool_bytes}} : context.memory},
+      go_on_{[this] {
+          try {
+              start_waiting();
+          } catch (...) { link_.close(caught_error()); }
+      }},
+      room_{link.serving().charged, memory_use::read_chunks, context.event_loop, [this] { go_on_.run(); }} {}
 
 void chunk_fetcher::add(std::unique_ptr<received_call> call) {
-    if (!retry_) {
-        const auto go_on = [this] {
-            try {
-                start_waiting();
-            } catch (...) { link_.close(caught_error()); }
-        };
-        place_.on_turn = context_.event_loop.make_wakeup(go_on);
-        retry_ = context_.event_loop.make_timer(go_on);
-    }
     waiting_.push(std::move(call));
     start_waiting();
     if (!waiting_.empty()) { ++counts_.memory_waits; }
@@ -82,21 +65,23 @@ void chunk_fetcher::start_waiting() {
     while (!waiting_.empty() && link_.is_open()) {
         const std::size_t size = bytes_to_fetch(*waiting_.front());
         if (!fetching_.empty() && fetching_bytes_ + size > options_.max_fetch_bytes) { return; }
-        fetch_budget& budget = options_.budget;
-        if (!budget.take(place_, size)) { return; }
-        charged_bytes_ += size;
+        if (charge& held = waiting_.front()->for_arguments; held.bytes() < size) {
+            std::optional<charge> granted = room_.take(size);
+            if (!granted) { return; }
+            held = std::move(*granted);
+        }
         const std::error_code error = choose_sinks(*waiting_.front());
         if (error) {
             const bool tries_again = wait_out(error, size);
             if (tries_again) { return; }
         }
-        budget.leave(place_);
-        shortage_since_.reset();
-        if (error == errc::memlock_exhausted) { link_.explain_memlock(size); }
-        if (!error) {
-            waiting_.front()->charged_bytes = size;
-            post_reads(*waiting_.front());
+        if (shortage_since_) {
+            room_.withdraw();
+            last_try_->cancel();
+            shortage_since_.reset();
         }
+        if (error == errc::memlock_exhausted) { link_.explain_memlock(size); }
+        if (!error) { post_reads(*waiting_.front()); }
         sinks_.clear();
 
         if (error || size == 0) {
@@ -108,19 +93,24 @@ void chunk_fetcher::start_waiting() {
     }
 }
 
-/// Gives back the budget of the first waiting call, which found no memory. Returns whether it is to try again later.
+/// Returns whether the first waiting call, which has its charge but has found no memory, is to try again later. Each
+/// release in the ledger is a chance. Nobody tells of the application's own memory, so one last try comes by the clock.
 bool chunk_fetcher::wait_out(std::error_code shortage, std::size_t size) {
-    fetch_budget& budget = options_.budget;
-    charged_bytes_ -= size;
-    const bool others_hold = budget.put_back(place_, size);
+    if (!last_try_) {
+        last_try_ = context_.event_loop.make_timer([this] { go_on_.run(); });
+    }
     const time_point now = context_.event_loop.now();
     shortage_since_ = shortage_since_.value_or(now);
-    if (is_shortage(shortage) && now - *shortage_since_ < (others_hold ? long_patience : short_patience)) {
-        retry_->set(now + retry_interval);
-        return true;
+    if (is_shortage(shortage) && now < *shortage_since_ + long_patience) {
+        const bool others_hold = room_.await_release(size);
+        const time_point end = *shortage_since_ + (others_hold ? long_patience : short_patience);
+        if (now < end) {
+            last_try_->set(end);
+            return true;
+        }
     }
     // What this connection holds comes back with an event, and is waited for without holding up the others.
-    budget.leave(place_);
+    room_.withdraw();
     return grant_.active() > waiting_.size() || ring_.holds_memory();
 }
 

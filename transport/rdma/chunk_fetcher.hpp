@@ -1,30 +1,32 @@
 #pragma once
 
-#include "transport/rdma/fetch_budget.hpp"
 #include "transport/rdma/rdma_link.hpp"
 #include "transport/rdma/received_call.hpp"
 #include "transport/rdma/role_options.hpp"
 
 namespace rpcrdma::detail {
 
-/// Pulls the Read chunks of one connection's calls by RDMA Read, in the order of their arrival and within two budgets
-/// of bytes: the connection's and the server's. Linux's counterpart is svc_rdma_process_read_list().
+/// Pulls the Read chunks of one connection's calls by RDMA Read, in the order of their arrival and within
+/// `max_fetch_bytes`, each once the ledger has room for it. Linux's counterpart is svc_rdma_process_read_list().
 class chunk_fetcher final : send_ring::waiter {
 public:
     /// Gets each call back: whole, or with the reason why it could not be fetched.
     using receiver = std::function<void(std::unique_ptr<received_call>, std::error_code)>;
 
     /// `grant` counts the connection's calls. A shortage of memory is waited out while others can give some back.
-    chunk_fetcher(const channel_context& context, const fetch_options& options, rdma_link& link, rdma_queues& queues,
-                  const credit_grant& grant, receiver on_done);
+    chunk_fetcher(const channel_context& context, rdma_link& link, rdma_queues& queues, const credit_grant& grant,
+                  receiver on_done);
     chunk_fetcher(const chunk_fetcher&) = delete;
     chunk_fetcher& operator=(const chunk_fetcher&) = delete;
-    ~chunk_fetcher();
 
     void add(std::unique_ptr<received_call> call);
-    /// Gives back what an answered call holds of the budget.
-    void release(received_call& call) noexcept {
-        if (call.charged_bytes > 0 || !waiting_.empty()) { give_back(std::exchange(call.charged_bytes, 0)); }
+    /// An answered call may have given back memory that the ledger knows nothing of.
+    void on_answer() noexcept {
+        if (shortage_since_) [[unlikely]] { context_.event_loop.yield_to(go_on_); }
+    }
+    /// Gives back idle memory, where that is the connection's own.
+    void trim() const noexcept {
+        if (peer_can_rewrite_) { memory_.trim(); }
     }
     /// Starts the Reads of the calls that wait. It comes whenever memory may have come back.
     void start_waiting();
@@ -37,7 +39,6 @@ private:
     };
 
     void on_retired() override;
-    void give_back(std::size_t bytes) noexcept;
     [[nodiscard]] bool wait_out(std::error_code shortage, std::size_t size);
     [[nodiscard]] std::error_code choose_sinks(const received_call& call);
     [[nodiscard]] std::error_code register_sink(const xdr::bytes& memory, sink& made);
@@ -45,7 +46,7 @@ private:
     void post_reads(received_call& call);
 
     const channel_context& context_;
-    const fetch_options& options_;
+    const serving_options& options_;
     rdma_link& link_;
     queue_pair& qp_;
     send_ring& ring_;
@@ -56,11 +57,11 @@ private:
     bool peer_can_rewrite_;
     xdr::pool memory_;
     std::size_t fetching_bytes_ = 0;
-    std::size_t charged_bytes_ = 0;
-    fetch_budget::claimant place_;
+    task go_on_;
+    claim room_;
     /// Since when the first waiting call has found no memory.
     std::optional<time_point> shortage_since_;
-    std::unique_ptr<timer> retry_;
+    std::unique_ptr<timer> last_try_;
     std::vector<sink> sinks_;  // These are that call's.
     fifo<std::unique_ptr<received_call>> waiting_;
     fifo<std::unique_ptr<received_call>> fetching_;

@@ -2,12 +2,13 @@
 /// Credits: the flow control of RPC-over-RDMA (RFC 8166, section 3.3). A Send that finds no Receive fails, so each
 /// header says how many calls the requester would like to have in flight, or how many the responder grants.
 ///
-/// Owns: counts alone. A requester has a credit_window, and a responder a credit_grant.
+/// Owns: counts alone. A requester has a credit_window, and a responder a credit_grant, which a grant_pacer sizes.
 /// Invariant: no call is sent beyond the last grant, and no grant is larger than the Receives that back it.
 /// Ends: with its connection. A call that is never answered keeps its credit until then.
 
 #include <algorithm>
 #include <cassert>
+#include <chrono>
 #include <cstdint>
 
 namespace rpcrdma::detail {
@@ -47,7 +48,13 @@ private:
 class credit_grant {
 public:
     /// `own_credits` is the limit on the calls that this side makes itself.
-    credit_grant(std::uint32_t limit, std::uint32_t own_credits) noexcept : limit_{limit}, own_credits_{own_credits} {}
+    credit_grant(std::uint32_t limit, std::uint32_t own_credits) noexcept
+        : limit_{limit}, window_{limit}, own_credits_{own_credits} {}
+
+    [[nodiscard]] std::uint32_t limit() const noexcept { return limit_; }
+    /// The window is what we mean to grant, up to the limit. The Receives of a larger one stay until they are used.
+    [[nodiscard]] std::uint32_t window() const noexcept { return window_; }
+    void set_window(std::uint32_t credits) noexcept { window_ = std::clamp(credits, 1U, limit_); }
 
     /// Counts the calls that have arrived, and whose replies are not in the send ring yet.
     [[nodiscard]] std::uint32_t active() const noexcept { return active_; }
@@ -55,15 +62,11 @@ public:
     void on_answer() noexcept { --active_; }
 
     /// The Receives that a full grant needs. An active call has used its own already.
-    [[nodiscard]] std::uint32_t receives_wanted() const noexcept { return limit_ - std::min(active_, limit_); }
+    [[nodiscard]] std::uint32_t receives_wanted() const noexcept { return window_ - std::min(active_, window_); }
     /// Returns the grant that so many Receives back. They are posted before the header that carries it (section 3.3.1).
-    [[nodiscard]] std::uint32_t grant(std::uint32_t receives) noexcept {
-        const std::uint32_t granted = std::min(active_, limit_) + receives;
-        promised_ = std::max(promised_, granted);
-        return granted;
+    [[nodiscard]] std::uint32_t grant(std::uint32_t receives) const noexcept {
+        return std::min(active_, window_) + receives;
     }
-    /// The Receives that the largest grant so far needs. The requester may be using that one, whatever came later.
-    [[nodiscard]] std::uint32_t receives_promised() const noexcept { return promised_ - std::min(promised_, active_); }
 
     /// Whether one more call shows that the requester ignores its grant. A Send that has not been posted is our own
     /// call, or a reply that cannot have returned its credit.
@@ -74,9 +77,42 @@ public:
 
 private:
     std::uint32_t limit_;
+    std::uint32_t window_;
     std::uint32_t own_credits_;
     std::uint32_t active_ = 0;
-    std::uint32_t promised_ = 1;
+};
+
+/// Makes the grants of a server with many connections follow their load. A Receive that has been posted cannot be taken
+/// back, so a window starts low, doubles while it is used, and halves while it is not.
+class grant_pacer {
+public:
+    using time_point = std::chrono::steady_clock::time_point;
+    static constexpr std::uint32_t first_window = 4;
+
+    /// Notes a call that `credits` has counted. Returns whether the window is used up: most of its calls are running,
+    /// or they have come so close together that the requester may be waiting for the replies.
+    [[nodiscard]] bool wants_more(const credit_grant& credits, time_point now) noexcept {
+        train_ = now - last_call_ <= max_gap_in_train ? train_ + 1 : 1;
+        last_call_ = now;
+        const bool is_used_up = train_ >= credits.window() || 4 * credits.active() >= 3 * credits.window();
+        if (is_used_up) { train_ = 0; }
+        return is_used_up;
+    }
+
+    /// Returns the window for the next second, given how many calls came in the last.
+    [[nodiscard]] static std::uint32_t next_window(const credit_grant& credits, std::uint64_t calls) noexcept {
+        const bool is_used =
+            calls >= busy_windows_per_second * credits.window() || 2 * credits.active() >= credits.window();
+        if (is_used) { return credits.window(); }
+        return calls == 0 ? first_window : std::max(credits.window() / 2, first_window);
+    }
+
+private:
+    static constexpr std::chrono::microseconds max_gap_in_train{500};
+    static constexpr std::uint64_t busy_windows_per_second = 4;
+
+    std::uint32_t train_ = 0;
+    time_point last_call_;
 };
 
 }  // namespace rpcrdma::detail

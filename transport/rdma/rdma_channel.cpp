@@ -5,8 +5,6 @@
 
 #include <rpcrdma/error.hpp>
 
-#include <variant>
-
 namespace rpcrdma::detail {
 namespace {
 
@@ -29,16 +27,10 @@ bool is_call(const parsed_header& header, const chunk_lists& lists, const xdr::b
 /// A link, with both halves of the protocol on it: callbacks make a server a requester too (RFC 8167).
 class rdma_channel final : public channel, rdma_link::user {
 public:
-    /// A client's options, or a server's.
-    using role_options = std::variant<chunk_options, const fetch_options*>;
-
-    rdma_channel(channel_context& context, observer& events, const role_options& options, transport kind,
-                 const rdma_link::opener& open)
-        : context_{context},
-          events_{events},
-          options_{options},
-          link_{context, *this, std::holds_alternative<chunk_options>(options) ? link_role::client : link_role::server,
-                kind, open} {}
+    /// A client has `chunks`, and a server `serving`.
+    rdma_channel(channel_context& context, observer& events, const chunk_options& chunks, const server_side& serving,
+                 transport kind, const rdma_link::opener& open)
+        : context_{context}, events_{events}, chunks_{chunks}, link_{context, *this, serving, kind, open} {}
     rdma_channel(const rdma_channel&) = delete;
     rdma_channel& operator=(const rdma_channel&) = delete;
     ~rdma_channel() override { link_.stop(); }
@@ -47,22 +39,25 @@ public:
     [[nodiscard]] call_channel& calls() noexcept override { return *requester_; }
     [[nodiscard]] reply_channel& replies() noexcept override { return *responder_; }
     [[nodiscard]] const counters& counts() const noexcept override { return link_.counts(); }
+    [[nodiscard]] std::optional<std::uint64_t> awaited_progress() const noexcept override {
+        return link_.awaited_progress();
+    }
+    [[nodiscard]] bool finds_dead_peer() const noexcept override { return link_.finds_dead_peer(); }
     void close(std::error_code cause) noexcept override { link_.close(cause); }
 
 private:
     void on_open(rdma_queues& queues) override {
         queues_ = &queues;
         const connection_info& agreed = link_.info();
-        if (const auto* chunks = std::get_if<chunk_options>(&options_)) {
-            responder_.emplace(context_, link_, queues, agreed.reverse_credits, agreed.credits, nullptr);
+        if (link_.role() == link_role::client) {
+            responder_.emplace(context_, link_, queues, agreed.reverse_credits, agreed.credits);
             requester_.emplace(context_, link_, queues, agreed.credits);
-            if (const auto error = requester_->enable_chunks(*chunks, queues.memory)) {
+            if (const auto error = requester_->enable_chunks(chunks_, queues.memory)) {
                 link_.close(error);
                 return;
             }
         } else {
-            responder_.emplace(context_, link_, queues, agreed.credits, agreed.reverse_credits,
-                               std::get<const fetch_options*>(options_));
+            responder_.emplace(context_, link_, queues, agreed.credits, agreed.reverse_credits);
             requester_.emplace(context_, link_, queues, agreed.reverse_credits);
         }
         events_.on_open();
@@ -113,6 +108,11 @@ private:
         return false;
     }
 
+    void on_tick(bool was_used) noexcept override {
+        responder_->on_tick(was_used);
+        events_.on_use();
+    }
+
     void on_closed(std::error_code cause) noexcept override {
         events_.on_closing(cause);
         if (requester_) { requester_->end_all(ending_for(cause)); }
@@ -121,7 +121,7 @@ private:
 
     channel_context& context_;
     observer& events_;
-    role_options options_;
+    chunk_options chunks_;
     rdma_link link_;
     rdma_queues* queues_ = nullptr;
     chunk_lists lists_;
@@ -133,16 +133,16 @@ private:
 
 std::unique_ptr<channel> connect_rdma(channel_context& context, channel::observer& events, transport kind,
                                       provider& device, const socket_address& server, const chunk_options& chunks) {
-    return std::make_unique<rdma_channel>(context, events, chunks, kind, [&](queue_pair::observer& link) {
-        return device.connect(context.event_loop, server, link);
-    });
+    return std::make_unique<rdma_channel>(
+        context, events, chunks, server_side{}, kind,
+        [&](queue_pair::observer& link) { return device.connect(context.event_loop, server, link); });
 }
 
 std::unique_ptr<channel> accept_rdma(channel_context& context, channel::observer& events, transport kind,
-                                     connect_request& client, const fetch_options& fetching) {
-    return std::make_unique<rdma_channel>(context, events, &fetching, kind, [&](queue_pair::observer& link) {
-        return client.adopt(context.event_loop, link);
-    });
+                                     connect_request& client, const server_side& serving) {
+    return std::make_unique<rdma_channel>(
+        context, events, chunk_options{}, serving, kind,
+        [&](queue_pair::observer& link) { return client.adopt(context.event_loop, link); });
 }
 
 }  // namespace rpcrdma::detail

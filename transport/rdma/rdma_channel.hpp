@@ -11,6 +11,6 @@ namespace rpcrdma::detail {
 std::unique_ptr<channel> connect_rdma(channel_context& context, channel::observer& events, transport kind,
                                       provider& device, const socket_address& server, const chunk_options& chunks);
 std::unique_ptr<channel> accept_rdma(channel_context& context, channel::observer& events, transport kind,
-                                     connect_request& client, const fetch_options& fetching);
+                                     connect_request& client, const server_side& serving);
 
 }  // namespace rpcrdma::detail

@@ -20,10 +20,12 @@ constexpr std::uint32_t whole_kib(std::uint32_t bytes) noexcept { return bytes /
 
 }  // namespace
 
-rdma_link::rdma_link(channel_context& context, user& events, link_role role, transport kind, const opener& open)
+rdma_link::rdma_link(channel_context& context, user& events, const server_side& serving, transport kind,
+                     const opener& open)
     : context_{context},
       events_{events},
-      role_{role},
+      serving_{serving},
+      role_{serving.options != nullptr ? link_role::server : link_role::client},
       busy_{context, kind},
       connect_timer_{context.event_loop.make_timer([this] { on_connect_timeout(); })} {
     info_.local.scheme = info_.remote.scheme = kind;
@@ -54,6 +56,8 @@ void rdma_link::stop() noexcept {
     flush_.cancel();
     connect_timer_->cancel();
     stall_.cancel();
+    idle_.stop();
+    if (heartbeat_) { heartbeat_->stop(); }
     if (qp_) { qp_->close(); }
 }
 
@@ -83,7 +87,10 @@ void rdma_link::establish() {
     const std::uint32_t receive_bytes = std::max(whole_kib(options.inline_receive_bytes), min_receive_bytes);
     queue_bytes_ = std::size_t{plan->sizes.receive_depth} * std::bit_ceil(receive_bytes) + slab_slack_bytes;
     info_.credits = plan->credits;
-    const auto granted = create_queues(plan->sizes);
+    queue_sizes wanted = plan->sizes;
+    wanted.receive_bytes = receive_bytes;
+    wanted.shared_receives = role_ == link_role::server ? serving_.options->shared_receives : 0;
+    const auto granted = create_queues(wanted);
     if (!granted) {
         close(granted.error());
         return;
@@ -98,11 +105,12 @@ void rdma_link::establish() {
     info_.reverse_credits = plan->reverse_credits;
     info_.max_inline_data = granted->inline_bytes;
     info_.windows = caps.registration.binds_windows;
-    queues_.emplace(*qp_, *plan, *granted, receive_bytes, options.max_pool_bytes, counts_);
+    queues_.emplace(*qp_, *plan, *granted, options.max_pool_bytes, counts_);
 
     // The first message may follow the handshake at once.
     receive_queue& receives = queues_->receives;
     if (role_ == link_role::client) { receives.expect(direction::reply, 1); }
+    if (serving_.is_one_of_many()) { receives.fit_batch(std::min(grant_pacer::first_window, plan->credits)); }
     const bool has_receive = receives.expect(direction::call, 1) > 0;
     std::error_code error = has_receive ? receives.flush() : receives.shortage();
     if (!error) { error = qp_->establish(encode_private_data(ours_)); }
@@ -130,6 +138,10 @@ void rdma_link::open() {
     info_.remote_invalidation = agreed.remote_invalidation;
     info_.crc = link.crc;
     ++counts_.connections;
+    if (!qp_->caps().finds_dead_peer && heartbeat::works_on(*qp_)) {
+        heartbeat_.emplace(context_.event_loop, context_.options.stall_timeout, *qp_, queues_->ring,
+                           std::bind_front(&rdma_link::on_beat, this));
+    }
 
     stage_ = stage::open;
     busy_.note(true);
@@ -139,6 +151,12 @@ void rdma_link::open() {
 
 void rdma_link::poll() {
     armed_ = false;
+    if (queues_->receives.is_resting()) [[unlikely]] {
+        if (const auto error = queues_->receives.wake()) {
+            close(error);
+            return;
+        }
+    }
     const std::size_t count = deliver_batch();
     poll_again_ = count == batch_.size();
     busy_.note(count > 0);
@@ -147,7 +165,9 @@ void rdma_link::poll() {
 
 std::size_t rdma_link::deliver_batch() {
     const std::size_t count = qp_->poll(batch_);
-    if (count > 0) { events_.on_completions(std::span{batch_}.first(count)); }
+    if (count == 0) { return 0; }
+    if (heartbeat_) { heartbeat_->on_completion(); }
+    events_.on_completions(std::span{batch_}.first(count));
     return count;
 }
 
@@ -167,6 +187,9 @@ void rdma_link::flush() {
         return;
     }
     stall_.note(queues_->ring.awaits_completion(), queues_->ring.retired());
+    queues_->out.end_turn();
+    idle_.note();
+    book_receives();
 
     if (busy_.keeps_polling()) {
         qp_->disarm();
@@ -179,6 +202,38 @@ void rdma_link::flush() {
     } else if (!poll_.pending() && !armed_) {
         armed_ = true;
         qp_->arm();
+    }
+}
+
+std::optional<std::uint64_t> rdma_link::awaited_progress() const noexcept {
+    if (!is_open() || !stall_.awaited()) { return std::nullopt; }
+    return queues_->ring.retired() + qp_->bytes_moved();
+}
+
+inline void rdma_link::book_receives() noexcept {
+    if (const auto bytes = queues_->receives.take_new_size()) [[unlikely]] { receives_level_.set(*bytes); }
+}
+
+/// Gives back what the connection has not needed for a second. Returns whether the next tick may find more.
+bool rdma_link::on_tick(bool was_used) noexcept {
+    events_.on_tick(was_used);
+    if (!was_used) {
+        queues_->out.trim();
+        queues_->ring.trim();
+        if (role_ == link_role::server && qp_->rest()) { queues_->receives.rest(); }
+        if (qp_->is_inside_message() && !stall_.awaited()) { stall_.note(true, qp_->bytes_moved()); }
+    }
+    const bool has_idle_receives = queues_->receives.trim(!was_used);
+    const bool has_idle_blocks = queues_->memory.trim();
+    book_receives();
+    return has_idle_receives || has_idle_blocks;
+}
+
+void rdma_link::on_beat(std::error_code failure) noexcept {
+    if (failure) {
+        close(failure);
+    } else if (queues_->ring.has_waiting()) {
+        flush_soon();
     }
 }
 

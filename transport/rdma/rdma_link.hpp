@@ -1,6 +1,7 @@
 #pragma once
 /// A queue pair (QP) from its first step to its last: sizing its queues, private-data negotiation, polling its CQ, one
-/// flush in each turn, and closing. It knows nothing of what the messages mean. Linux's counterpart is verbs.c.
+/// flush in each turn, resting while idle, and closing. It knows nothing of what the messages mean. Linux's counterpart
+/// is verbs.c.
 ///
 /// Owns: the QP and its rdma_queues, which it hands to its user once, when it opens.
 /// Invariant: in each turn the Receives are posted before the Sends, and afterwards the CQ is armed or is polled again.
@@ -9,7 +10,9 @@
 
 #include "rpcrdma/src/private_data.hpp"
 #include "transport/loop/stall_timer.hpp"
+#include "transport/rdma/heartbeat.hpp"
 #include "transport/rdma/rdma_queues.hpp"
+#include "transport/rdma/role_options.hpp"
 #include "transport/rpc/poll_timer.hpp"
 
 #include <rpcrdma/connection_info.hpp>
@@ -25,6 +28,8 @@ public:
         /// The queues last as long as the link.
         virtual void on_open(rdma_queues& queues) = 0;
         virtual void on_completions(std::span<const completion> batch) = 0;
+        /// See idle_timer.
+        virtual void on_tick(bool was_used) noexcept = 0;
         /// The user may destroy the link here.
         virtual void on_closed(std::error_code cause) noexcept = 0;
 
@@ -34,7 +39,7 @@ public:
 
     using opener = std::function<std::unique_ptr<queue_pair>(queue_pair::observer&)>;
 
-    rdma_link(channel_context& context, user& events, link_role role, transport kind, const opener& open);
+    rdma_link(channel_context& context, user& events, const server_side& serving, transport kind, const opener& open);
     rdma_link(const rdma_link&) = delete;
     rdma_link& operator=(const rdma_link&) = delete;
     ~rdma_link() { stop(); }
@@ -45,6 +50,10 @@ public:
     /// Why the link has closed.
     [[nodiscard]] std::error_code cause() const noexcept { return cause_; }
     [[nodiscard]] link_role role() const noexcept { return role_; }
+    [[nodiscard]] const server_side& serving() const noexcept { return serving_; }
+    /// See channel::awaited_progress() and channel::finds_dead_peer().
+    [[nodiscard]] std::optional<std::uint64_t> awaited_progress() const noexcept;
+    [[nodiscard]] bool finds_dead_peer() const noexcept { return heartbeat_ || qp_->caps().finds_dead_peer; }
     [[nodiscard]] const counters& counts() const noexcept { return counts_; }
     [[nodiscard]] const connection_info& info() const noexcept { return info_; }
     /// Whether we told the peer that it may invalidate our rkeys, which is all that Linux looks at.
@@ -77,10 +86,14 @@ private:
     std::size_t deliver_batch();
     void drain();
     void flush();
+    void book_receives() noexcept;
+    [[nodiscard]] bool on_tick(bool was_used) noexcept;
+    void on_beat(std::error_code failure) noexcept;
     void finish_closing() noexcept;
 
     channel_context& context_;
     user& events_;
+    server_side serving_;
     link_role role_;
     stage stage_ = stage::resolving;
     /// Whether more has come than one batch, or may come soon enough to be worth polling for.
@@ -95,11 +108,14 @@ private:
     connection_info info_;
     counters counts_;
 
+    level receives_level_{serving_.charged, memory_use::receives};
     std::unique_ptr<queue_pair> qp_;
     std::optional<rdma_queues> queues_;
-    std::array<completion, 64> batch_;
+    std::optional<heartbeat> heartbeat_;
+    std::array<completion, 64> batch_;  // This is the connection's quantum of calls.
     std::unique_ptr<timer> connect_timer_;
     stall_timer stall_{context_.event_loop, context_.options.stall_timeout, [this] { close(errc::peer_stalled); }};
+    idle_timer idle_{context_.event_loop, [this](bool was_used) { return on_tick(was_used); }};
     task poll_{[this] { guarded(*this, &rdma_link::poll, &rdma_link::close); }};
     task flush_{[this] { guarded(*this, &rdma_link::flush, &rdma_link::close); }};
     task finish_closing_{[this] { finish_closing(); }};

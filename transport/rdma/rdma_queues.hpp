@@ -7,12 +7,12 @@ namespace rpcrdma::detail {
 
 /// The queues of one connection, which exist from the moment that its QP has been sized.
 struct rdma_queues {
-    rdma_queues(queue_pair& pair, const queue_plan& plan, const queue_sizes& granted, std::uint32_t receive_bytes,
-                std::size_t max_pool_bytes, counters& counted)
+    rdma_queues(queue_pair& pair, const queue_plan& plan, const queue_sizes& granted, std::size_t max_pool_bytes,
+                counters& counted)
         : qp{pair},
           counts{counted},
-          memory{{.max_bytes = max_pool_bytes}},
-          receives{pair, plan, receive_bytes, max_pool_bytes, counted},
+          memory{{.max_bytes = max_pool_bytes, .first_slab_bytes = 2 * sender::min_block_bytes}},
+          receives{pair, plan, granted, max_pool_bytes, counted},
           ring{pair, plan.sizes.send_depth, counted},
           out{pair, ring, granted, memory, counted} {}
     rdma_queues(const rdma_queues&) = delete;

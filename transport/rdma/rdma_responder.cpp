@@ -24,7 +24,7 @@ bool has_own_xid(const received_call& call) noexcept {
 }  // namespace
 
 rdma_responder::rdma_responder(const channel_context& context, rdma_link& link, rdma_queues& queues,
-                               std::uint32_t credits, std::uint32_t own_credits, const fetch_options* fetching)
+                               std::uint32_t credits, std::uint32_t own_credits)
     : context_{context},
       link_{link},
       info_{link.info()},
@@ -34,10 +34,46 @@ rdma_responder::rdma_responder(const channel_context& context, rdma_link& link, 
       sender_{queues.out},
       counts_{queues.counts},
       grant_{credits, own_credits},
+      gate_{link.serving().charged, context.event_loop,
+            [this] {
+                try {
+                    start_held_back();
+                } catch (...) { link_.close(caught_error()); }
+            }},
       drain_{link, queues} {
-    if (fetching != nullptr) {
-        fetcher_.emplace(context, *fetching, link, queues, grant_, std::bind_front(&rdma_responder::on_whole, this));
+    if (link.role() == link_role::client) { return; }
+    fetcher_.emplace(context, link, queues, grant_, std::bind_front(&rdma_responder::on_whole, this));
+    set_window(link.serving().is_one_of_many() ? grant_pacer::first_window : credits);
+}
+
+// Sizing the grant
+
+void rdma_responder::widen_if_used() noexcept {
+    const server_side& serving = link_.serving();
+    if (!serving.is_one_of_many()) {
+        set_window(grant_.limit());
+    } else if (pacer_.wants_more(grant_, context_.event_loop.now())) {
+        const std::uint32_t wider = std::min(2 * grant_.window(), grant_.limit());
+        const std::uint32_t backed = std::min(wider, grant_.active() + receives_.available());
+        const bool has_room =
+            serving.charged->has_room(memory_use::receives, (wider - backed) * receives_.buffer_bytes());
+        if (wider == backed || has_room) { set_window(wider); }
     }
+}
+
+void rdma_responder::set_window(std::uint32_t credits) noexcept {
+    grant_.set_window(credits);
+    receives_.fit_batch(grant_.window());
+}
+
+void rdma_responder::on_tick(bool was_used) noexcept {
+    const std::uint64_t calls = counts_.inline_calls + counts_.read_chunk_calls + counts_.long_calls;
+    const std::uint64_t recent = calls - std::exchange(calls_at_last_tick_, calls);
+    if (link_.serving().is_one_of_many()) { set_window(grant_pacer::next_window(grant_, recent)); }
+    if (fetcher_) { fetcher_->trim(); }
+    if (was_used) { return; }
+    free_.clear_and_dispose(std::default_delete<incoming_call>{});
+    held_back_.shrink();
 }
 
 // Taking a call
@@ -46,7 +82,8 @@ void rdma_responder::on_call(const parsed_header& header, chunk_lists& lists, xd
     if (!link_.is_open() || drain_.has_begun()) { return; }
     if (is_ignored(header)) {
         ++counts_.bad_messages;
-        receives_.expect(direction::call, grant_.receives_promised());
+        // Its Receive may have backed a grant that the requester is still using.
+        if (const auto error = receives_.replace_one()) { link_.close(error); }
     } else if (is_overrun()) {
         link_.close(errc::peer_overran_credits);
     } else if (header.fault == header_fault::wrong_version) {
@@ -68,7 +105,7 @@ std::unique_ptr<received_call> rdma_responder::take_free_call() {
     if (free_.empty()) { free_.push_front(*new received_call{context_.memory, info_.inline_send_bytes}); }
     std::unique_ptr<received_call> call{&static_cast<received_call&>(free_.front())};
     free_.pop_front();
-    grant_.on_call();
+    count_call();
     return call;
 }
 
@@ -99,8 +136,16 @@ void rdma_responder::on_whole(std::unique_ptr<received_call> call, std::error_co
         refuse(std::move(call), "its two XIDs differ");
     } else {
         count_form(call->fixed.type, call->lists, counts_);
-        callee_->on_call(std::move(call));
+        if (holds_back()) {
+            held_back_.push(std::move(call));
+        } else {
+            callee_->on_call(std::move(call));
+        }
     }
+}
+
+void rdma_responder::start_held_back() {
+    while (!held_back_.empty() && gate_.is_open() && link_.is_open()) { callee_->on_call(held_back_.pop()); }
 }
 
 void rdma_responder::refuse(std::unique_ptr<received_call> call, std::string_view reason) {
@@ -125,6 +170,8 @@ void rdma_responder::answer(std::unique_ptr<incoming_call>&& answered) noexcept 
         if (must_wait(*call)) [[unlikely]] {
             waiting_.reserve(waiting_.size() + 1);  // The room comes first, so that a failure leaves us the call.
             ++counts_.memory_waits;
+            waiting_bytes_ += call->reply.size();
+            gate_.on_reply(call->reply.size(), unsent_bytes());
             waiting_.push(std::move(call));
             return;
         }
@@ -137,11 +184,14 @@ void rdma_responder::answer(std::unique_ptr<incoming_call>&& answered) noexcept 
 void rdma_responder::resume() {
     while (!waiting_.empty() && !lacks_memory(*waiting_.front())) {
         std::unique_ptr<received_call> call = waiting_.pop();
+        waiting_bytes_ -= call->reply.size();
         send_reply(*call);
         drain_.on_reply();
         recycle(std::move(call));
     }
+    gate_.set_unsent(unsent_bytes());
     if (fetcher_) { fetcher_->start_waiting(); }
+    start_held_back();
 }
 
 inline bool rdma_responder::must_wait(received_call& call) {
@@ -187,6 +237,7 @@ inline bool rdma_responder::lacks_memory(received_call& call) {
         send_error(call.fixed, error_type::chunk, "its reply fits neither inline nor in the chunks that it offered");
     }
     layout_.clear();
+    gate_.on_reply(call.reply.size(), unsent_bytes());
 } catch (...) {
     layout_.clear();
     link_.close(caught_error());
@@ -219,7 +270,7 @@ inline std::uint32_t rdma_responder::grant() {
 }
 
 [[gnu::always_inline]] inline void rdma_responder::recycle(std::unique_ptr<received_call>&& call) noexcept {
-    if (fetcher_) { fetcher_->release(*call); }
+    if (fetcher_) { fetcher_->on_answer(); }
     if (!call->lists.empty()) { call->lists.clear(); }
     call->clear();
     free_.push_front(*call.release());

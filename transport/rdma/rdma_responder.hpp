@@ -2,12 +2,13 @@
 /// A responder's half of RPC-over-RDMA: checks each call, has its Read chunks fetched, grants credits, and sends the
 /// reply through the chunks that the call offered. Linux's counterparts are svc_rdma_recvfrom.c and svc_rdma_sendto.c.
 ///
-/// Owns: the credit grant, the chunk fetcher, and each call but for the time that its handler has it.
+/// Owns: the credit grant, the chunk fetcher, the reply gate, and each call but for the time that its handler has it.
 /// Invariant: each call that counts against the grant gets one reply or one RDMA_ERROR, or else the connection closes
 /// (RFC 8166, section 4.5.4). No RDMA Write is posted before the whole reply is known to fit.
 /// Ends: with its link. A call that its handler still has ends in the mailbox, and never comes back here.
 
 #include "rpcrdma/src/reply_layout.hpp"
+#include "transport/ledger/reply_gate.hpp"
 #include "transport/rdma/chunk_fetcher.hpp"
 #include "transport/rdma/reply_drain.hpp"
 #include "transport/rpc/channel.hpp"
@@ -16,10 +17,10 @@ namespace rpcrdma::detail {
 
 class rdma_responder final : public reply_channel {
 public:
-    /// The link is open. `credits` limits the calls that we take, and `own_credits` those that we make. A client has no
-    /// `fetching`, and takes no chunks in callbacks (RFC 8167, section 5.3).
+    /// The link is open. `credits` limits the calls that we take, and `own_credits` those that we make. A client
+    /// takes no chunks in callbacks (RFC 8167, section 5.3).
     rdma_responder(const channel_context& context, rdma_link& link, rdma_queues& queues, std::uint32_t credits,
-                   std::uint32_t own_credits, const fetch_options* fetching);
+                   std::uint32_t own_credits);
     rdma_responder(const rdma_responder&) = delete;
     rdma_responder& operator=(const rdma_responder&) = delete;
     ~rdma_responder() { free_.clear_and_dispose(std::default_delete<incoming_call>{}); }
@@ -37,10 +38,20 @@ public:
     [[nodiscard]] bool on_chunkless_call(const fixed_header& fixed, xdr::bytes& message);
     /// Goes on with the calls and replies that wait for memory, of which a completion has given some back.
     void resume();
+    /// See idle_timer.
+    void on_tick(bool was_used) noexcept;
 
 private:
     [[nodiscard]] bool is_overrun() const noexcept { return grant_.is_overrun(ring_.waiting_sends()); }
     [[nodiscard]] std::unique_ptr<received_call> take_free_call();
+    void count_call() noexcept {
+        grant_.on_call();
+        if (grant_.window() < grant_.limit()) [[unlikely]] { widen_if_used(); }
+    }
+    void widen_if_used() noexcept;
+    void set_window(std::uint32_t credits) noexcept;
+    [[nodiscard]] bool holds_back() const noexcept { return !gate_.is_open() || !held_back_.empty(); }
+    void start_held_back();
     void fetch(std::unique_ptr<received_call> call);
     void on_whole(std::unique_ptr<received_call> call, std::error_code shortage);
     void refuse(std::unique_ptr<received_call> call, std::string_view reason);
@@ -48,6 +59,7 @@ private:
 
     [[nodiscard]] bool must_wait(received_call& call);
     [[nodiscard]] bool lacks_memory(received_call& call);
+    [[nodiscard]] std::size_t unsent_bytes() const noexcept { return ring_.held_bytes() + waiting_bytes_; }
     void send_reply(received_call& call) noexcept;
     [[nodiscard]] bool plan_system_error(received_call& call, std::error_code cause);
     void send_layout(const received_call& call, std::optional<std::uint32_t> invalidate);
@@ -65,19 +77,25 @@ private:
     callee* callee_ = nullptr;
 
     credit_grant grant_;
+    grant_pacer pacer_;
+    std::uint64_t calls_at_last_tick_ = 0;
+    reply_gate gate_;
+    /// These calls are whole, and wait at the gate.
+    fifo<std::unique_ptr<received_call>> held_back_;
     reply_drain drain_;
     reply_layout layout_;
     std::optional<chunk_fetcher> fetcher_;
     /// These calls are answered, but their memory cannot be registered until earlier replies have left.
     fifo<std::unique_ptr<received_call>> waiting_;
+    std::size_t waiting_bytes_ = 0;
     boost::intrusive::slist<incoming_call, boost::intrusive::constant_time_size<false>> free_;
 };
 
 inline bool rdma_responder::on_chunkless_call(const fixed_header& fixed, xdr::bytes& message) {
-    if (!link_.is_open() || drain_.has_begun() || free_.empty() || is_overrun()) { return false; }
+    if (!link_.is_open() || drain_.has_begun() || free_.empty() || is_overrun() || holds_back()) { return false; }
     auto& call = static_cast<received_call&>(free_.front());
     free_.pop_front();
-    grant_.on_call();
+    count_call();
     ++counts_.inline_calls;
     call.fixed = fixed;
     message.remove_prefix(min_header_bytes);

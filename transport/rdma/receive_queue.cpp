@@ -12,23 +12,28 @@ namespace {
 
 /// The pool lends one queue of buffers to be posted, and one to be kept by the application.
 constexpr std::size_t max_queues_lent = 2;
+/// This holds the Receives of a connection's first window, at the default size.
+constexpr std::size_t first_slab_bytes = 40 * 1024;
+constexpr std::size_t first_copies_bytes = 4 * 1024;
 
 }  // namespace
 
-receive_queue::receive_queue(queue_pair& qp, const queue_plan& plan, std::uint32_t buffer_bytes,
+receive_queue::receive_queue(queue_pair& qp, const queue_plan& plan, const queue_sizes& granted,
                              std::size_t max_pool_bytes, counters& counts)
     : qp_{qp},
       counts_{counts},
       memory_{{.max_bytes = max_pool_bytes,
-               .max_idle_bytes = std::size_t{plan.sizes.receive_depth} * buffer_bytes,
-               .staggered = true}},
-      buffer_bytes_{buffer_bytes},
+               .max_idle_bytes = std::size_t{plan.sizes.receive_depth} * granted.receive_bytes,
+               .staggered = true,
+               .first_slab_bytes = granted.shared_receives > 0 ? first_copies_bytes : first_slab_bytes}},
+      buffer_bytes_{granted.receive_bytes},
       depth_{plan.sizes.receive_depth},
-      batch_{plan.receive_batch} {
-    // There is one slot more than the depth: that of the message being dealt with.
-    free_.reserve(depth_ + 1);
-    staged_.resize(depth_);
-}
+      credits_{plan.credits},
+      full_batch_{plan.receive_batch},
+      batch_{plan.receive_batch},
+      is_shared_{granted.shared_receives > 0},
+      available_{is_shared_ ? UINT32_MAX / 2 : 0},  // The device makes a Send wait if it finds no shared Receive.
+      copies_out_{is_shared_} {}
 
 std::error_code receive_queue::flush() {
     if (staged_count_ == 0) { return {}; }
@@ -37,9 +42,39 @@ std::error_code receive_queue::flush() {
 }
 
 xdr::bytes receive_queue::copy_out(const completion& done) {
+    if (is_shared_) {
+        xdr::bytes copy = memory_.take(done.length);
+        std::ranges::copy(qp_.shared_message(done), copy.data());
+        is_resized_ = true;
+        return copy;
+    }
+    --available_;
     copies_out_ = too_many_kept();
     counts_.copied_bytes += done.length;
     return xdr::bytes::copy_of(slots_[done.id].buffer.span().first(done.length));
+}
+
+bool receive_queue::trim(bool is_idle) noexcept {
+    if (is_idle || batch_ < full_batch_) {
+        for (const std::uint32_t unposted : free_) { slots_[unposted].buffer = {}; }
+    }
+    is_resized_ = true;
+    return memory_.trim();
+}
+
+void receive_queue::rest() noexcept {
+    resting_count_ = std::max(resting_count_, std::exchange(available_, 0));
+    staged_count_ = 0;
+    slots_ = std::vector<slot>{};
+    free_ = std::vector<std::uint32_t>{};
+    staged_ = std::vector<receive_request>{};
+}
+
+/// A peer that keeps to its grant may need every Receive that there was. With too few, only such a burst fails.
+std::error_code receive_queue::wake() {
+    const std::uint32_t count = std::exchange(resting_count_, 0);
+    const std::error_code error = available_ >= count ? std::error_code{} : refill(count, count);
+    return available_ > 0 ? flush() : error;
 }
 
 std::uint32_t receive_queue::refill_for(std::uint32_t messages) {
@@ -51,9 +86,10 @@ std::uint32_t receive_queue::refill_for(std::uint32_t messages) {
     return messages - std::min(messages, missing);
 }
 
-std::error_code receive_queue::refill(std::uint32_t count) {
-    const std::uint32_t target = std::min(count + batch_ - 1, depth_);
+std::error_code receive_queue::refill(std::uint32_t count, std::uint32_t target) {
+    if (staged_.size() < target) { staged_.resize(target); }
     while (available_ + free_.size() < target) {
+        free_.reserve(std::bit_ceil(slots_.size() + 1));  // With room for all, recycle() cannot fail.
         slots_.emplace_back();
         free_.push_back(static_cast<std::uint32_t>(slots_.size() - 1));
     }
@@ -72,6 +108,7 @@ std::error_code receive_queue::renew(slot& spent) {
     const bool was_kept = !std::exchange(spent.buffer, {}).empty();
     copies_out_ = copies_out_ || (was_kept && too_many_kept());
     auto buffer = take_from(memory_, buffer_bytes_);
+    is_resized_ = true;
     if (!buffer) { return buffer.error(); }
     const auto lkey = qp_.register_local(*buffer, local_use::message);
     if (!lkey) { return lkey.error(); }

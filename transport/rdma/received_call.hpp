@@ -29,8 +29,6 @@ public:
     chunk_lists lists;
     /// The Read list, grouped by position. Only the chunk_fetcher reads it.
     std::vector<read_chunk> read_chunks;
-    /// What the call holds of the server's fetch_budget.
-    std::size_t charged_bytes = 0;
 
 private:
     std::uint32_t reply_threshold_;

@@ -1,12 +1,6 @@
 #include "transport/rdma/reply_drain.hpp"
 
 namespace rpcrdma::detail {
-namespace {
-
-/// Nobody checks the keys of a Read of no bytes, but some iWARP cards refuse STag 0 even there.
-constexpr std::uint32_t unchecked_key = 1;
-
-}  // namespace
 
 void reply_drain::begin() noexcept {
     if (!has_begun_) { was_idle_ = !ring_.awaits_completion(); }

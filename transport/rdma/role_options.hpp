@@ -1,11 +1,11 @@
 #pragma once
 /// What only a client's RDMA connections need, and what only a server's do.
 
+#include "transport/ledger/account.hpp"
+
 #include <rpcrdma/request.hpp>
 
 namespace rpcrdma::detail {
-
-class fetch_budget;
 
 /// How a client forms its chunks. These are the client_options of the same names.
 struct chunk_options {
@@ -13,13 +13,20 @@ struct chunk_options {
     bool all_chunk_forms = false;
 };
 
-/// How a server fetches Read chunks. It outlives the connections of its loop.
-struct fetch_options {
-    /// The limit for one connection.
+/// How a server takes calls. These are the server_options of the same names, and outlive the connections of a loop.
+struct serving_options {
     std::size_t max_fetch_bytes;
-    /// The limit for all of them.
-    fetch_budget& budget;
+    std::uint32_t shared_receives;
     chunk_placer place_chunk;
+};
+
+/// What one connection of a server is given. A client's has neither.
+struct server_side {
+    const serving_options* options = nullptr;
+    std::shared_ptr<account> charged = {};
+
+    /// Whether the connection's grant is to follow its load.
+    [[nodiscard]] bool is_one_of_many() const noexcept { return charged && !charged->is_one_of_few(); }
 };
 
 }  // namespace rpcrdma::detail

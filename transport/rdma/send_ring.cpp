@@ -54,6 +54,7 @@ void send_ring::retire_through(std::uint64_t wr_id) {
     retired_ = wr_id + 1;
     while (!claims_.empty() && claims_.front().wr_id < retired_) {
         const claim done = claims_.pop();
+        held_bytes_ -= done.memory.size();
         if (done.is_read) { --open_reads_; }
         if (done.then != nullptr) { done.then->on_retired(); }
     }
@@ -64,6 +65,15 @@ void send_ring::clear() noexcept {
     next_wr_id_ = counted_below_ = posted_;
     waiting_reads_.clear();
     claims_.clear();
+    held_bytes_ = 0;
+}
+
+void send_ring::trim() noexcept {
+    if (has_waiting()) { return; }
+    waiting_ = std::vector<work_request>{};
+    waiting_end_ = nullptr;
+    waiting_reads_.shrink();
+    claims_.shrink();
 }
 
 void send_ring::grow() {

@@ -52,7 +52,11 @@ public:
     /// Reads wait apart for the connection's Read depth, and hold up nothing else. `then` may be null.
     void add_read(sge sink, std::uint32_t rkey, std::uint64_t offset, waiter* then);
     /// Keeps `memory` until the next request to be added has retired. That or a later one must be signaled.
-    void hold_for_next(xdr::bytes memory) { claims_.push({.wr_id = next_wr_id(), .memory = std::move(memory)}); }
+    void hold_for_next(xdr::bytes memory) {
+        const std::size_t size = memory.size();
+        claims_.push({.wr_id = next_wr_id(), .memory = std::move(memory)});
+        held_bytes_ += size;
+    }
     /// Signals the last request, and tells `then` when it has retired.
     void tell_after_last(waiter& then);
 
@@ -62,6 +66,7 @@ public:
     [[nodiscard]] bool awaits_completion() const noexcept { return retired_ < signaled_below_; }
     /// Whether work is under way whose completion will give memory back.
     [[nodiscard]] bool holds_memory() const noexcept { return !claims_.empty() || !waiting_reads_.empty(); }
+    [[nodiscard]] std::size_t held_bytes() const noexcept { return held_bytes_; }
     /// Counts the Sends that the peer cannot have seen.
     [[nodiscard]] std::uint32_t waiting_sends() const noexcept { return waiting_sends_; }
     [[nodiscard]] bool has_waiting() const noexcept { return next_wr_id_ > posted_ || !waiting_reads_.empty(); }
@@ -71,6 +76,8 @@ public:
     void retire_through(std::uint64_t wr_id);
     /// Lets go of everything, and tells nobody. The QP must have closed.
     void clear() noexcept;
+    /// Frees what an idle ring keeps.
+    void trim() noexcept;
 
 private:
     /// What the retirement of one request sets free.
@@ -98,6 +105,7 @@ private:
     std::uint32_t unsignaled_ = 0;
     std::uint32_t waiting_sends_ = 0;
     std::uint32_t open_reads_ = 0;
+    std::size_t held_bytes_ = 0;
     std::uint64_t next_wr_id_ = 0;
     std::uint64_t posted_ = 0;
     std::uint64_t retired_ = 0;

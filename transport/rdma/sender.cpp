@@ -10,7 +10,7 @@
 namespace rpcrdma::detail {
 namespace {
 
-constexpr std::size_t block_bytes = 16 * 1024;
+constexpr std::size_t max_block_bytes = 16 * 1024;
 
 sge sge_of(std::span<std::byte> memory, std::uint32_t lkey) noexcept {
     return {memory.data(), static_cast<std::uint32_t>(memory.size()), lkey};
@@ -100,13 +100,24 @@ result<sge> sender::take_source(cursor& data) {
     return sge_of(copy->span(), *lkey);
 }
 
+void sender::trim() noexcept {
+    // A provider that copies what it sends has done so once it has nothing left to deliver.
+    const bool is_sent = !ring_.has_waiting() && qp_.caps().tracks_delivery && !qp_.has_undelivered();
+    if (block_.size() > min_block_bytes && (is_sent || ring_.retired() == ring_.next_wr_id())) {
+        block_ = {};
+        next_ = nullptr;
+    }
+}
+
 std::error_code sender::take_block(std::size_t size) {
-    auto block = take_from(memory_, std::max(size, block_bytes));
+    const std::size_t usual = is_block_new_ ? 2 * block_.size() : block_.size();
+    auto block = take_from(memory_, std::max(size, std::clamp(usual, min_block_bytes, max_block_bytes)));
     if (!block) { return block.error(); }
     const auto lkey = qp_.register_local(*block, local_use::message);
     if (!lkey) { return lkey.error(); }
     if (!block_.empty()) { hold(block_); }
     block_ = std::move(*block);
+    is_block_new_ = true;
     block_lkey_ = *lkey;
     next_ = block_.data();
     return {};

@@ -23,6 +23,7 @@ class sender {
 public:
     /// Below this a copy is cheaper than an SGE, a reference and a completion.
     static constexpr std::size_t min_gathered_bytes = 2048;
+    static constexpr std::size_t min_block_bytes = 2048;
 
     sender(queue_pair& qp, send_ring& ring, const queue_sizes& granted, xdr::pool memory, counters& counts) noexcept;
 
@@ -52,6 +53,10 @@ public:
     [[nodiscard]] bool lacks_room_for(const xdr::buffer& message);
     /// Adds RDMA Writes, which a Send must follow. Only that Send tells the peer of them.
     [[nodiscard]] std::error_code write(std::span<const reply_layout::write> writes);
+    /// Call this at the end of each turn that has sent something.
+    void end_turn() noexcept { is_block_new_ = false; }
+    /// Lets go of a large block, if the device has done with it. The next is small again.
+    void trim() noexcept;
 
 private:
     using sge_list = boost::container::small_vector<sge, max_gather_depth>;
@@ -88,6 +93,8 @@ private:
     bool holding_ = false;
     /// Headers and copies fill a block from the front. A full one goes back when its last Send has retired.
     xdr::bytes block_;
+    /// A block that fills in the turn in which it was taken is followed by a larger one.
+    bool is_block_new_ = false;
     std::uint32_t block_lkey_ = 0;
     std::byte* next_ = nullptr;
     std::error_code shortage_;

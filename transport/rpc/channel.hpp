@@ -91,6 +91,8 @@ public:
     class observer {
     public:
         virtual void on_open() = 0;
+        /// This is called about once a second while the channel is in use, and once more afterwards.
+        virtual void on_use() noexcept {}
         /// This is called just before the calls end, so that their completions can learn why.
         virtual void on_closing(std::error_code /*cause*/) noexcept {}
         /// This is called once, opened or not, after every call has ended, and never from inside a function of the
@@ -111,6 +113,11 @@ public:
 
     /// Returns every counter but `calls` and `reconnects`, which its owner knows.
     [[nodiscard]] virtual const counters& counts() const noexcept = 0;
+
+    /// While we wait for the peer, returns a number that grows with whatever it does.
+    [[nodiscard]] virtual std::optional<std::uint64_t> awaited_progress() const noexcept = 0;
+    /// Whether the channel closes by itself when the peer's host has died. If not, only a call can tell.
+    [[nodiscard]] virtual bool finds_dead_peer() const noexcept = 0;
 
     /// Stops the device at once, and ends the calls at the end of the turn. Only the first cause counts.
     virtual void close(std::error_code cause) noexcept = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rpcrdma/src/rpc_message.hpp"
+#include "transport/ledger/account.hpp"
 
 #include <rpcrdma/error.hpp>
 
@@ -50,8 +51,16 @@ public:
         reply_verifier.body.reset();
         reply.reset();
         if (dropped || encoding_error) [[unlikely]] { dropped = encoding_error = {}; }
+        if (held_bytes() > 0) [[unlikely]] {
+            for_arguments = {};
+            for_results = {};
+        }
     }
+    [[nodiscard]] std::size_t held_bytes() const noexcept { return for_arguments.bytes() + for_results.bytes(); }
 
+    /// What the call holds in the ledger. These come first, so that they end after the memory has gone back.
+    charge for_arguments;
+    charge for_results;
     /// The RPC call, and only its arguments once `header` has been taken off.
     xdr::message message;
     call_header header;
@@ -63,6 +72,8 @@ public:
     std::error_code encoding_error;
     /// What request::is_abandoned() has found. Such a call never returns to its channel.
     std::atomic<bool> abandoned = false;
+    /// When its handler got it. It is zero if the call's latency is not measured.
+    time_point started;
     std::unique_ptr<reply_observer> observer;
     /// The callee's own way back to the channel. The channel never looks at it, and keeps it for the next call.
     std::shared_ptr<void> reply_to;

@@ -1,5 +1,6 @@
 #include "transport/rpc/mailbox.hpp"
 
+#include "transport/rpc/latency_table.hpp"
 #include "transport/support/log.hpp"
 
 namespace rpcrdma::detail {
@@ -76,6 +77,10 @@ void mailbox::deliver_queued() noexcept {
 void mailbox::log_encoding_error(const incoming_call& call) const noexcept {
     log(log_, log_level::error, "the results of procedure {} do not encode: {}", call.header.target.procedure,
         call.encoding_error);
+}
+
+void mailbox::record_latency(const incoming_call& call) const noexcept {
+    if (call.started != time_point{}) { latencies_->add(call.header.target, loop_.now() - call.started); }
 }
 
 }  // namespace rpcrdma::detail

@@ -23,6 +23,8 @@ public:
         virtual void close() noexcept = 0;
         /// After an error the caller runs the callback's `on_done`.
         [[nodiscard]] virtual std::error_code call_back(const std::shared_ptr<callback>& made) noexcept = 0;
+        /// See request::reserve(). After an exception the caller still has `call`.
+        virtual void reserve(request& call, std::size_t bytes, request_handler& then) = 0;
 
     protected:
         ~connection() = default;
@@ -33,6 +35,8 @@ public:
           owner_{owner},
           replies_{&open.replies()},
           log_{context.options.log},
+          latencies_{context.latencies},
+          memory_{context.memory},
           info_{open.info()},
           id_{id},
           max_message_bytes_{context.options.max_message_bytes} {}
@@ -57,9 +61,13 @@ public:
     void visit(std::function<void(connection*)> work);
     void on_close(std::function<void()> event);
     [[nodiscard]] const connection_info& info() const noexcept { return info_; }
+    [[nodiscard]] const xdr::pool& memory() const noexcept { return memory_; }
     [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
     [[nodiscard]] std::size_t max_message_bytes() const noexcept { return max_message_bytes_; }
     [[nodiscard]] bool is_closed() const noexcept { return closed_.load(std::memory_order_acquire); }
+    [[nodiscard]] bool is_inside_handler() const noexcept {
+        return handler_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id();
+    }
 
     // These are for the loop's thread alone.
 
@@ -68,15 +76,17 @@ public:
     [[nodiscard]] time_point now() const noexcept { return loop_.now(); }
     /// Call this before the mailbox is given to a call.
     void prepare();
+    /// Call this as a call goes to its handler.
+    void on_start(incoming_call& call) noexcept {
+        ++running_;
+        if (latencies_ != nullptr) [[unlikely]] { call.started = loop_.now(); }
+    }
     /// Counts the calls that handlers have, and whose answers have not come.
     [[nodiscard]] std::size_t running() const noexcept { return running_; }
     /// Call this when the connection is to close anyway. A dropped call then does not cut the replies to others.
     void stop_closing_for_drops() noexcept { closes_for_drops_ = false; }
     /// These go around a handler. What its thread answers meanwhile goes to the channel with no lock.
-    void enter_handler() noexcept {
-        ++running_;
-        handler_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed);
-    }
+    void enter_handler() noexcept { handler_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed); }
     void leave_handler() noexcept { handler_thread_.store({}, std::memory_order_relaxed); }
     /// Call this before the channel, the log or the loop goes.
     void close() noexcept;
@@ -84,9 +94,6 @@ public:
 private:
     using call_list = boost::intrusive::slist<incoming_call, boost::intrusive::cache_last<true>>;
 
-    [[nodiscard]] bool is_inside_handler() const noexcept {
-        return handler_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id();
-    }
     static void seal_reply(incoming_call& call) noexcept;
     void enqueue(std::unique_ptr<incoming_call>&& call) noexcept;
     void deliver_queued() noexcept;
@@ -94,14 +101,18 @@ private:
         --running_;
         if (!closes_for_drops_ && call->dropped == errc::request_dropped) { return; }
         if (call->encoding_error) [[unlikely]] { log_encoding_error(*call); }
+        if (latencies_ != nullptr) [[unlikely]] { record_latency(*call); }
         replies_->answer(std::move(call));
     }
     void log_encoding_error(const incoming_call& call) const noexcept;
+    void record_latency(const incoming_call& call) const noexcept;
 
     loop& loop_;
     connection& owner_;
     reply_channel* replies_;  // It changes on the loop, under the lock.
     const log_sink& log_;
+    latency_table* latencies_;
+    xdr::pool memory_;
     connection_info info_;
     std::uint64_t id_;
     std::size_t max_message_bytes_;

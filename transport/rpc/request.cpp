@@ -57,14 +57,41 @@ std::optional<std::size_t> request::write_chunk_bytes(std::size_t index) const {
     return call().write_chunk_bytes(index);
 }
 
+void request::reserve(std::size_t bytes, std::function<void(request)> then) {
+    if (!then) { throw std::invalid_argument{"rpcrdma::request: reserve() needs a function"}; }
+    const std::shared_ptr<detail::mailbox> box = detail::mailbox::of(call()).shared_from_this();
+    // No reply is larger, and a larger number could wrap the ledger's sums.
+    const std::size_t wanted = std::min<std::size_t>(bytes, xdr::unbounded);
+    if (box->is_inside_handler()) {
+        box->owner().reserve(*this, wanted, then);
+        return;
+    }
+    box->visit([held = std::make_shared<request>(std::move(*this)), wanted,
+                next = std::move(then)](detail::mailbox::connection* open) mutable {
+        // An exception leaves the request to send SYSTEM_ERR as it ends.
+        static_cast<void>(detail::catching([&] {
+            if (open != nullptr) {
+                open->reserve(*held, wanted, next);
+            } else {
+                next(std::move(*held));
+            }
+            return std::error_code{};
+        }));
+    });
+}
+
+const xdr::pool& request::memory() const { return detail::mailbox::of(call()).memory(); }
+
 void request::set_verifier(opaque_auth verifier) { call().reply_verifier = std::move(verifier); }
 
 void request::fail(std::error_code cause) {
+    call().started = {};  // Procedures that do not exist must not fill the table of latencies.
     detail::encode_accepted(start_reply(call()), xid(), call().reply_verifier, status_for(cause));
     send();
 }
 
 void request::fail(version_range served) {
+    call().started = {};
     detail::encode_program_mismatch(start_reply(call()), xid(), call().reply_verifier, served);
     send();
 }

@@ -10,18 +10,21 @@ namespace {
 constexpr std::chrono::milliseconds callback_timeout{60'000};
 /// The limit for one connection, those that wait for a credit included.
 constexpr std::size_t max_callbacks = 4096;
+/// The call's credit stands for this much, so that small replies never wait.
+constexpr std::size_t unreserved_bytes = 4096;
 
 }  // namespace
 
 responder::responder(channel_context& context, channel& open, const service_table& services, link_role role,
-                     std::uint64_t id)
+                     std::uint64_t id, std::shared_ptr<account> charged)
     : context_{context},
       channel_{open},
       role_{role},
       replies_{open.replies()},
       services_{services},
       log_{context.options.log},
-      mailbox_{std::make_shared<mailbox>(context, static_cast<mailbox::connection&>(*this), open, id)} {
+      mailbox_{std::make_shared<mailbox>(context, static_cast<mailbox::connection&>(*this), open, id)},
+      account_{std::move(charged)} {
     replies_.attach(*this);
     RPCRDMA_TRACE(connection_opened, id, open.info().remote.host.c_str());
 }
@@ -44,8 +47,36 @@ std::error_code responder::call_back(const std::shared_ptr<callback>& made) noex
     return {};
 } catch (...) { return caught_error(); }
 
+void responder::reserve(request& call, std::size_t bytes, request_handler& then) {
+    if (bytes > unreserved_bytes) {
+        if (!reservations_) {
+            reservations_ = std::make_unique<reservation_queue>(account_, context_.event_loop,
+                                                                std::bind_front(&responder::resume, this));
+        }
+        const bool has_room = reservations_->reserve(call, bytes, then);
+        if (!has_room) { return; }
+    }
+    resume(then, std::move(call));
+}
+
+void responder::resume(const request_handler& then, request call) noexcept {
+    const call_target target = request_access::peek(call).header.target;
+    const bool enters = !mailbox_->is_inside_handler() && !mailbox_->is_closed();
+    if (enters) { mailbox_->enter_handler(); }
+    try {
+        then(std::move(call));
+    } catch (...) { log_exception(target); }
+    if (enters) { mailbox_->leave_handler(); }
+}
+
+void responder::log_exception(const call_target& target) const noexcept {
+    log(log_, log_level::error, "the handler of program {} threw in procedure {}: {}", target.program, target.procedure,
+        caught_text());
+}
+
 void responder::finish() noexcept {
     mailbox_->close();
+    if (reservations_) { reservations_->abandon_all(); }
     if (!callbacks_) { return; }
     callbacks_->detach(channel_.calls());
     callbacks_->close();
@@ -91,13 +122,11 @@ void responder::on_call(std::unique_ptr<incoming_call>&& call) {
     }
     const call_target target = call->header.target;
     RPCRDMA_TRACE_3(call_arrived, call->header.xid, call->header.target.program, call->header.target.procedure);
+    mailbox_->on_start(*call);
     mailbox_->enter_handler();
     try {
         handler(request_access::make(call.release()));
-    } catch (...) {
-        log(log_, log_level::error, "the handler of program {} threw in procedure {}: {}", target.program,
-            target.procedure, caught_text());
-    }
+    } catch (...) { log_exception(target); }
     mailbox_->leave_handler();
 }
 

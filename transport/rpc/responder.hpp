@@ -8,14 +8,16 @@
 
 #include "transport/rpc/mailbox.hpp"
 #include "transport/rpc/requester.hpp"
+#include "transport/rpc/reservation_queue.hpp"
 #include "transport/rpc/service_table.hpp"
 
 namespace rpcrdma::detail {
 
 class responder final : reply_channel::callee, mailbox::connection {
 public:
-    /// All that it is given must outlive it.
-    responder(channel_context& context, channel& open, const service_table& services, link_role role, std::uint64_t id);
+    /// All that it is given must outlive it. A client has no account.
+    responder(channel_context& context, channel& open, const service_table& services, link_role role, std::uint64_t id,
+              std::shared_ptr<account> charged = {});
     responder(const responder&) = delete;
     responder& operator=(const responder&) = delete;
     ~responder() { mailbox_->close(); }
@@ -30,13 +32,16 @@ public:
     }
     [[nodiscard]] bool owes_replies() const noexcept { return mailbox_->running() > 0 || replies_.is_sending(); }
     [[nodiscard]] std::error_code call_back(const std::shared_ptr<callback>& made) noexcept override;
-    /// Ends the callbacks that were still waiting, once the channel has closed.
+    void reserve(request& call, std::size_t bytes, request_handler& then) override;
+    /// Ends the callbacks and reservations that were still waiting, once the channel has closed.
     void finish() noexcept;
 
 private:
     void on_call(std::unique_ptr<incoming_call>&& call) override;
     void encode_refusal(incoming_call& call, call_fault fault) const;
     void run(const request_handler& handler, std::unique_ptr<incoming_call>&& call);
+    void resume(const request_handler& then, request call) noexcept;
+    void log_exception(const call_target& target) const noexcept;
 
     channel_context& context_;
     channel& channel_;
@@ -46,6 +51,8 @@ private:
     const log_sink& log_;
     std::shared_ptr<mailbox> mailbox_;
     std::unique_ptr<requester> callbacks_;  // It is made for the first callback.
+    std::shared_ptr<account> account_;
+    std::unique_ptr<reservation_queue> reservations_;  // It is made for the first reservation.
 };
 
 }  // namespace rpcrdma::detail

@@ -40,6 +40,10 @@ public:
     void clear() noexcept {
         while (!empty()) { pop(); }
     }
+    /// Frees the memory of a queue that is empty.
+    void shrink() noexcept {
+        if (empty()) { *this = {}; }
+    }
 
 private:
     [[gnu::noinline]] void grow() {

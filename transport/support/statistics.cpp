@@ -53,6 +53,15 @@ constexpr auto fields = std::to_array<field>({
 });
 static_assert(fields.size() * sizeof(std::uint64_t) == sizeof(counters), "a counter has no name");
 
+constexpr auto uses = std::to_array<std::pair<std::uint64_t memory_gauges::*, std::string_view>>({
+    {&memory_gauges::receives, "receives"},
+    {&memory_gauges::calls, "calls"},
+    {&memory_gauges::reserved, "reserved"},
+    {&memory_gauges::replies, "replies"},
+    {&memory_gauges::cached_replies, "cached_replies"},
+});
+static_assert(uses.size() * sizeof(std::uint64_t) == sizeof(memory_gauges), "a use has no name");
+
 json::object json_of(const counters& counts) {
     json::object object;
     for (const field& each : fields) { object.emplace(each.name, counts.*each.member); }
@@ -79,8 +88,30 @@ json::object json_of(const snapshot& seen) {
         connections.push_back(
             json::object{{"id", each.id}, {"info", json_of(each.info)}, {"counts", json_of(each.counts)}});
     }
-    return {
-        {"total", json_of(seen.total)}, {"pinned_bytes", seen.pinned_bytes}, {"connections", std::move(connections)}};
+    json::object memory;
+    for (const auto& [member, name] : uses) { memory.emplace(name, seen.memory.*member); }
+    json::array hosts;
+    for (const host_snapshot& each : seen.hosts) {
+        hosts.push_back(json::object{{"host", detail::printable(each.host)},
+                                     {"connections", each.connections},
+                                     {"held_bytes", each.held_bytes}});
+    }
+    json::array latencies;
+    for (const latency_histogram& each : seen.latencies) {
+        latencies.push_back(json::object{{"program", each.program},
+                                         {"version", each.version},
+                                         {"procedure", each.procedure},
+                                         {"buckets", json::array(each.buckets.begin(), each.buckets.end())},
+                                         {"total_ns", each.total_ns}});
+    }
+    return {{"total", json_of(seen.total)},
+            {"pinned_bytes", seen.pinned_bytes},
+            {"connections", std::move(connections)},
+            {"open_connections", seen.open_connections},
+            {"memory", std::move(memory)},
+            {"max_held_bytes", seen.max_held_bytes},
+            {"hosts", std::move(hosts)},
+            {"latencies", std::move(latencies)}};
 }
 
 /// Quotes the value of a Prometheus label.
@@ -102,6 +133,41 @@ std::string heading(std::string_view name, std::string_view type, std::string_vi
     return fmt::format("# HELP {0} {2}.\n# TYPE {0} {1}\n", name, type, help);
 }
 
+std::string gauge(std::string_view name, std::string_view help, std::uint64_t value) {
+    return heading(name, "gauge", help) + fmt::format("{} {}\n", name, value);
+}
+
+std::string memory_series(const snapshot& seen) {
+    std::string text = gauge("rpcrdma_max_held_bytes", "The limit on memory held for clients", seen.max_held_bytes);
+    text += heading("rpcrdma_held_bytes", "gauge", "Memory held for clients, by use");
+    for (const auto& [member, name] : uses) {
+        text += fmt::format("rpcrdma_held_bytes{{use=\"{}\"}} {}\n", name, seen.memory.*member);
+    }
+    std::string held = heading("rpcrdma_host_held_bytes", "gauge", "Memory held for the hosts that hold most");
+    std::string open = heading("rpcrdma_host_connections", "gauge", "Connections of the hosts that hold most");
+    for (const host_snapshot& each : seen.hosts) {
+        held += fmt::format("rpcrdma_host_held_bytes{{host={}}} {}\n", quoted_label(each.host), each.held_bytes);
+        open += fmt::format("rpcrdma_host_connections{{host={}}} {}\n", quoted_label(each.host), each.connections);
+    }
+    return seen.hosts.empty() ? text : text + held + open;
+}
+
+std::string latency_series(const latency_histogram& times) {
+    const std::string labels =
+        fmt::format(R"(program="{}",version="{}",procedure="{}")", times.program, times.version, times.procedure);
+    std::string text;
+    std::uint64_t calls = 0;
+    for (std::size_t index = 0; index < times.buckets.size(); ++index) {
+        calls += times.buckets[index];
+        const std::string bound =
+            index < latency_bounds_us.size() ? fmt::to_string(latency_bounds_us[index] / 1e6) : "+Inf";
+        text += fmt::format("rpcrdma_call_duration_seconds_bucket{{{},le=\"{}\"}} {}\n", labels, bound, calls);
+    }
+    return text +
+           fmt::format("rpcrdma_call_duration_seconds_sum{{{0}}} {1}\nrpcrdma_call_duration_seconds_count{{{0}}} {2}\n",
+                       labels, static_cast<double>(times.total_ns) / 1e9, calls);
+}
+
 }  // namespace
 
 counters& operator+=(counters& sum, const counters& more) noexcept {
@@ -118,8 +184,13 @@ std::string to_prometheus(const snapshot& seen) {
     labels.reserve(seen.connections.size());
     for (const connection_snapshot& each : seen.connections) { labels.push_back(labels_of(each)); }
 
-    std::string text = heading("rpcrdma_pinned_bytes", "gauge", "Memory registered for pools and arenas");
-    text += fmt::format("rpcrdma_pinned_bytes {}\n", seen.pinned_bytes);
+    std::string text = gauge("rpcrdma_pinned_bytes", "Memory registered for pools and arenas", seen.pinned_bytes);
+    text += gauge("rpcrdma_open_connections", "Connections that are open", seen.open_connections);
+    if (seen.max_held_bytes > 0) { text += memory_series(seen); }
+    if (!seen.latencies.empty()) {
+        text += heading("rpcrdma_call_duration_seconds", "histogram", "From a call's arrival until its answer");
+    }
+    for (const latency_histogram& each : seen.latencies) { text += latency_series(each); }
     for (const field& each : fields) {
         const std::string total = fmt::format("rpcrdma_{}_total", each.name);
         text += heading(total, "counter", each.help) + fmt::format("{} {}\n", total, seen.total.*each.member);

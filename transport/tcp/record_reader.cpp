@@ -1,5 +1,7 @@
 #include "transport/tcp/record_reader.hpp"
 
+#include "transport/loop/loop.hpp"
+
 #include <rpcrdma/error.hpp>
 #include <rpcrdma/xdr/wire.hpp>
 
@@ -8,31 +10,47 @@
 namespace rpcrdma::detail::tcp {
 namespace {
 
-constexpr std::size_t block_bytes = 64 * 1024;
-constexpr std::size_t min_read_bytes = 8 * 1024;
+constexpr std::size_t min_block_bytes = 2 * 1024;
+constexpr std::size_t max_block_bytes = 64 * 1024;
+constexpr std::size_t block_growth = 4;
+/// After a large record comes most likely another, of which little should be copied.
+constexpr std::size_t ahead_of_bulk_bytes = 8 * 1024;
+
+// The steps in which a record's buffer grows. Only the first needs nobody's leave.
+constexpr std::size_t small_record_bytes = 32 * 1024;
+constexpr std::size_t usual_record_bytes = 1280 * 1024;  // This holds a WRITE of 1 MiB.
+constexpr std::size_t growth_to_known_size = 16;
+constexpr std::size_t growth_to_unknown_size = 4;
+/// A peer that has sent so much of a record's last fragment may skip the first step.
+constexpr std::size_t earnest_bytes = 4 * 1024;
 
 }  // namespace
 
 std::span<iovec> record_reader::prepare() {
     // At most the start of a mark is left over.
-    if (const bool unique = block_.unique(); unique || block_.size() - filled_ < min_read_bytes) {
-        xdr::bytes next = unique ? block_ : memory_.take(block_bytes);
+    const std::size_t size =
+        std::clamp(block_.size() * (was_block_filled_ ? block_growth : 1), min_block_bytes, max_block_bytes);
+    const bool is_reused = block_.unique() && size == block_.size();
+    if (is_reused || size != block_.size() || size - filled_ < size / 8) {
+        xdr::bytes next = is_reused ? block_ : memory_.take(size);
         std::copy(block_.data() + parsed_, block_.data() + filled_, next.data());
         filled_ -= parsed_;
         parsed_ = 0;
         block_ = std::move(next);
     }
-    // After a large record comes most likely another, of which little should be copied.
-    const std::size_t ahead = fragment_left_ > min_read_bytes ? min_read_bytes : block_.size() - filled_;
-    vectors_ = {{{record_.data() + record_bytes_, fragment_left_}, {block_.data() + filled_, ahead}}};
-    return std::span{vectors_}.last(fragment_left_ > 0 ? 2 : 1);
+    const std::size_t in_place = std::min({fragment_left_, record_.size() - record_bytes_, turn_bytes});
+    const std::size_t room = block_.size() - filled_;
+    const std::size_t ahead = fragment_left_ > ahead_of_bulk_bytes ? std::min(room, ahead_of_bulk_bytes) : room;
+    vectors_ = {{{record_.data() + record_bytes_, in_place}, {block_.data() + filled_, ahead}}};
+    return std::span{vectors_}.last(in_place > 0 ? 2 : 1);
 }
 
 void record_reader::commit(std::size_t bytes) noexcept {
-    const std::size_t in_place = std::min(bytes, fragment_left_);
+    const std::size_t in_place = std::min(bytes, vectors_[0].iov_len);
     record_bytes_ += in_place;
     fragment_left_ -= in_place;
     filled_ += bytes - in_place;
+    was_block_filled_ = filled_ == block_.size();
 }
 
 result<std::optional<xdr::bytes>> record_reader::next() {
@@ -50,11 +68,15 @@ result<std::optional<xdr::bytes>> record_reader::next() {
                 parsed_ += size;
                 return found{block_.slice(start, size)};
             }
-            make_room(size);
             fragment_left_ = size;
             in_fragment_ = true;
         }
         const std::size_t size = std::min(fragment_left_, filled_ - parsed_);
+        if (record_bytes_ + size > record_.size()) {
+            room_wanted_ = next_buffer_bytes();
+            if (room_wanted_ > small_record_bytes) { return found{}; }
+            make_room();
+        }
         std::copy_n(block_.data() + parsed_, size, record_.data() + record_bytes_);
         parsed_ += size;
         record_bytes_ += size;
@@ -68,13 +90,24 @@ result<std::optional<xdr::bytes>> record_reader::next() {
     }
 }
 
-void record_reader::make_room(std::size_t size) {
-    const std::size_t needed = record_bytes_ + size;
-    if (needed <= record_.size()) { return; }
-    constexpr std::size_t growth = 4;
-    xdr::bytes larger = memory_.take(is_last_ ? needed : std::min(growth * needed, max_record_bytes_));
+void record_reader::make_room() {
+    xdr::bytes larger = memory_.take(std::exchange(room_wanted_, 0));
     std::copy_n(record_.data(), record_bytes_, larger.data());
     record_ = std::move(larger);
+}
+
+void record_reader::trim() noexcept {
+    if (parsed_ < filled_) { return; }
+    block_ = {};
+    parsed_ = filled_ = 0;
+}
+
+std::size_t record_reader::next_buffer_bytes() const noexcept {
+    const std::size_t come = record_bytes_ + std::min(fragment_left_, filled_ - parsed_);
+    const std::size_t most = is_last_ ? record_bytes_ + fragment_left_ : max_record_bytes_;
+    if (come <= (is_last_ ? earnest_bytes : small_record_bytes)) { return std::min(most, small_record_bytes); }
+    if (come <= usual_record_bytes) { return std::min(most, usual_record_bytes); }
+    return std::min(most, come * (is_last_ ? growth_to_known_size : growth_to_unknown_size));
 }
 
 }  // namespace rpcrdma::detail::tcp

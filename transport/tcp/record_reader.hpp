@@ -14,34 +14,46 @@ namespace rpcrdma::detail::tcp {
 inline constexpr std::uint32_t last_fragment = 0x80000000;
 
 /// Finds the records in a TCP stream that is cut anywhere. It does no I/O itself.
-/// A small record stays in the block that it was read into. A large one is read straight into a buffer of its own.
+///
+/// A small record stays in the block that it was read into, whose size follows the load. A large one is read straight
+/// into a buffer of its own. That grows in steps as the bytes come, because a mark is only the peer's word.
 class record_reader {
 public:
     record_reader(xdr::pool memory, std::size_t max_record_bytes) noexcept
         : memory_{std::move(memory)}, max_record_bytes_{max_record_bytes} {}
 
-    /// Returns where to read next. The caller asks only once next() has found nothing.
+    /// Returns where to read next. The caller asks only once next() has found nothing, and no room is wanted.
     [[nodiscard]] std::span<iovec> prepare();
     void commit(std::size_t bytes) noexcept;
     /// Returns the next record that is whole, if any. Fails with errc::record_too_large.
     [[nodiscard]] result<std::optional<xdr::bytes>> next();
+
+    /// If next() has stopped because a large record needs a larger buffer, returns the size of that.
+    [[nodiscard]] std::size_t room_wanted() const noexcept { return room_wanted_; }
+    void make_room();
+
     /// The answer holds only once next() has found nothing.
     [[nodiscard]] bool is_inside_record() const noexcept {
         return in_fragment_ || record_bytes_ > 0 || parsed_ < filled_;
     }
+    /// Lets go of the block, unless something in it is still to be parsed.
+    void trim() noexcept;
 
 private:
-    void make_room(std::size_t size);
+    [[nodiscard]] std::size_t next_buffer_bytes() const noexcept;
 
     xdr::pool memory_;
     std::size_t max_record_bytes_;
     xdr::bytes block_;
     std::size_t parsed_ = 0;
     std::size_t filled_ = 0;
+    /// The last read took all the room that the block had.
+    bool was_block_filled_ = false;
 
     /// The record that is being put together.
     xdr::bytes record_;
     std::size_t record_bytes_ = 0;
+    std::size_t room_wanted_ = 0;
     bool in_fragment_ = false;
     bool is_last_ = false;
     std::size_t fragment_left_ = 0;

@@ -1,5 +1,6 @@
 #include "transport/tcp/record_writer.hpp"
 
+#include "transport/loop/loop.hpp"
 #include "transport/tcp/record_reader.hpp"
 
 #include <rpcrdma/xdr/wire.hpp>
@@ -9,8 +10,11 @@
 namespace rpcrdma::detail::tcp {
 namespace {
 
-constexpr std::size_t block_bytes = 16 * 1024;
-constexpr std::size_t max_copied_bytes = 1024;
+/// Each block that fills is followed by a larger one.
+constexpr std::size_t min_block_bytes = 1024;
+constexpr std::size_t max_block_bytes = 16 * 1024;
+constexpr std::size_t block_growth = 4;
+constexpr std::size_t max_copied_bytes = min_block_bytes;
 constexpr std::size_t max_batch_pieces = 256;
 
 }  // namespace
@@ -18,8 +22,10 @@ constexpr std::size_t max_batch_pieces = 256;
 std::uint64_t record_writer::add(const xdr::buffer& message) {
     std::array<std::byte, xdr::word_bytes> mark{};
     xdr::store(mark.data(), last_fragment | static_cast<std::uint32_t>(message.size()));
-    copy(mark);
-    added_ += mark.size();
+    const std::span<const std::byte> unwritten = std::span{mark}.subspan(is_mark_started_ ? 1 : 0);
+    is_mark_started_ = false;
+    copy(unwritten);
+    added_ += unwritten.size();
 
     std::uint64_t needed_until = 0;
     for (const xdr::bytes& piece : message.pieces()) {
@@ -38,9 +44,13 @@ std::uint64_t record_writer::add(const xdr::buffer& message) {
 
 std::span<iovec> record_writer::batch() {
     seal();
-    vectors_.resize(std::min(pieces_.size(), max_batch_pieces));
-    for (std::size_t index = 0; index < vectors_.size(); ++index) {
-        vectors_[index] = {pieces_[index].data(), pieces_[index].size()};
+    vectors_.clear();
+    for (std::size_t left = turn_bytes; left > 0 && vectors_.size() < std::min(pieces_.size(), max_batch_pieces);) {
+        const xdr::bytes& piece = pieces_[vectors_.size()];
+        // The end of a record does not get a write of its own.
+        const std::size_t size = piece.size() <= 2 * left ? piece.size() : left;
+        vectors_.push_back({piece.data(), size});
+        left -= std::min(left, size);
     }
     return vectors_;
 }
@@ -59,10 +69,18 @@ void record_writer::clear() noexcept {
     open_ = next_;
 }
 
+void record_writer::trim() noexcept {
+    if (!idle()) { return; }
+    block_ = {};
+    pieces_.shrink();
+    record_ends_.shrink();
+    vectors_ = std::vector<iovec>{};
+}
+
 void record_writer::copy(std::span<const std::byte> bytes) {
     if (bytes.size() > block_.size() - next_) {
         seal();
-        block_ = memory_.take(block_bytes);
+        block_ = memory_.take(std::clamp(block_.size() * block_growth, min_block_bytes, max_block_bytes));
         open_ = next_ = 0;
     }
     std::ranges::copy(bytes, block_.data() + next_);

@@ -11,6 +11,10 @@
 
 namespace rpcrdma::detail::tcp {
 
+/// Each record below `small_mark_limit` starts with this byte.
+inline constexpr std::byte small_mark_start{0x80};
+inline constexpr std::size_t small_mark_limit = std::size_t{1} << 24U;
+
 /// Gathers many records for one system call. Small pieces are copied together, and large ones go from where they
 /// lie. It does no I/O itself.
 class record_writer {
@@ -25,13 +29,20 @@ public:
     /// Counts the records that have not left whole.
     [[nodiscard]] std::size_t records() const noexcept { return record_ends_.size(); }
     [[nodiscard]] std::uint64_t added() const noexcept { return added_; }
+    [[nodiscard]] std::size_t unsent_bytes() const noexcept { return added_ - written_; }
     [[nodiscard]] std::uint64_t written() const noexcept { return written_; }
 
-    /// Returns what to write next, which is empty only if idle().
+    /// Returns what to write next, up to a turn's quantum. That is empty only if idle().
     [[nodiscard]] std::span<iovec> batch();
     void on_written(std::size_t bytes) noexcept;
     /// Lets go of all memory, once nothing more will be written.
     void clear() noexcept;
+    /// Lets go of the memory that an idle writer keeps for its next records.
+    void trim() noexcept;
+    /// Notes that the first byte of the next record's mark has been written ahead of it, as `small_mark_start`.
+    /// The writer is idle.
+    void on_mark_started() noexcept { is_mark_started_ = true; }
+    [[nodiscard]] bool is_mark_started() const noexcept { return is_mark_started_; }
 
 private:
     void copy(std::span<const std::byte> bytes);
@@ -43,6 +54,7 @@ private:
     std::size_t next_ = 0;
     fifo<xdr::bytes> pieces_;
     fifo<std::uint64_t> record_ends_;
+    bool is_mark_started_ = false;
     std::uint64_t added_ = 0;
     std::uint64_t written_ = 0;
     std::vector<iovec> vectors_;

@@ -1,5 +1,6 @@
 #include "transport/tcp/tcp_channel.hpp"
 
+#include "transport/ledger/reply_gate.hpp"
 #include "transport/tcp/tcp_requester.hpp"
 
 namespace rpcrdma::detail {
@@ -13,13 +14,20 @@ public:
 
     [[nodiscard]] std::size_t max_reply_bytes() const noexcept override { return max_message_bytes_; }
 
+    /// The size of a record that came with no charge of its own.
+    std::size_t small_bytes = 0;
+
 private:
     std::size_t max_message_bytes_;
 };
 
 class tcp_responder final : public reply_channel {
 public:
-    tcp_responder(tcp_link& link, channel_context& context) noexcept : link_{link}, context_{context} {}
+    tcp_responder(tcp_link& link, channel_context& context, const std::shared_ptr<account>& charged)
+        : link_{link},
+          context_{context},
+          small_calls_{charged, memory_use::receives},
+          gate_{charged, context.event_loop, [&link] { link.flush_soon(); }} {}
 
     void attach(callee& user) noexcept override { callee_ = &user; }
 
@@ -41,22 +49,35 @@ public:
     /// Counts the calls whose replies have not left.
     [[nodiscard]] std::size_t owed() const noexcept { return active_ + link_.out().records(); }
 
-    void on_call(xdr::bytes record) {
+    /// Whether the calls that run, and the replies that wait, leave room for another call.
+    [[nodiscard]] bool has_room_for_calls() const noexcept { return !small_calls_.is_over_share(); }
+    [[nodiscard]] bool has_room_for_replies() const noexcept { return gate_.is_open(); }
+    void on_written() noexcept { gate_.set_unsent(link_.out().unsent_bytes()); }
+    void trim() noexcept { free_.clear(); }
+
+    void on_call(xdr::bytes record, charge&& held) {
         if (draining_) { return; }
         if (free_.empty()) {
             free_.reserve(2 * active_ + 1);
             free_.push_back(std::make_unique<tcp_call>(context_.memory, context_.options.max_message_bytes));
         }
-        std::unique_ptr<incoming_call> call = std::move(free_.back());
+        std::unique_ptr<tcp_call> call = std::move(free_.back());
         free_.pop_back();
+        call->small_bytes = held.bytes() == 0 ? record.size() : 0;
+        call->for_arguments.add(std::move(held));
+        small_bytes_ += call->small_bytes;
+        small_calls_.set(small_bytes_);
         call->message.stream = std::move(record);
         ++active_;
         ++link_.counts().inline_calls;
         callee_->on_call(std::move(call));
     }
 
-    void answer(std::unique_ptr<incoming_call>&& call) noexcept override {
+    void answer(std::unique_ptr<incoming_call>&& answered) noexcept override {
+        std::unique_ptr<tcp_call> call{static_cast<tcp_call*>(answered.release())};
         --active_;
+        small_bytes_ -= call->small_bytes;
+        small_calls_.set(small_bytes_);
         if (call->dropped) { link_.close(call->dropped); }
         try {
             if (call->reply.size() >= last_fragment) { call->encode_system_error(call->header.xid); }
@@ -64,6 +85,7 @@ public:
             ++link_.counts().inline_replies;
         } catch (...) { link_.close(caught_error()); }
         if (!link_.is_open()) { lost_reply_ = true; }
+        gate_.on_reply(call->reply.size(), link_.out().unsent_bytes());
         call->clear();
         free_.push_back(std::move(call));
     }
@@ -76,34 +98,50 @@ private:
     bool draining_ = false;
     bool output_ended_ = false;
     bool lost_reply_ = false;
-    std::vector<std::unique_ptr<incoming_call>> free_;
+    std::size_t small_bytes_ = 0;
+    level small_calls_;
+    reply_gate gate_;
+    std::vector<std::unique_ptr<tcp_call>> free_;
 };
 
 class tcp_channel final : public channel, tcp_link::user {
 public:
-    tcp_channel(channel_context& context, observer& events, link_role role, result<tcp_socket> socket)
+    tcp_channel(channel_context& context, observer& events, link_role role, result<tcp_socket> socket,
+                const std::shared_ptr<account>& charged)
         : events_{events},
           serves_{role == link_role::server},
-          link_{context, *this, std::move(socket)},
+          link_{context, *this, std::move(socket), charged},
           calls_{link_, serves_ ? context.options.reverse_credits : context.options.credits},
-          replies_{link_, context} {}
+          replies_{link_, context, charged} {}
 
     [[nodiscard]] const connection_info& info() const noexcept override { return link_.info(); }
     [[nodiscard]] call_channel& calls() noexcept override { return calls_; }
     [[nodiscard]] reply_channel& replies() noexcept override { return replies_; }
     [[nodiscard]] const counters& counts() const noexcept override { return link_.counts(); }
+    [[nodiscard]] std::optional<std::uint64_t> awaited_progress() const noexcept override {
+        return link_.awaited_progress();
+    }
+    [[nodiscard]] bool finds_dead_peer() const noexcept override { return true; }
     void close(std::error_code cause) noexcept override { link_.close(cause); }
 
 private:
     void on_open() override { events_.on_open(); }
     [[nodiscard]] bool takes_record() const noexcept override {
         if (!serves_ || replies_.is_draining()) { return true; }
+        if (!replies_.has_room_for_replies()) { return false; }
         // The reply to a call of ours may lie behind the peer's calls (RFC 8167, section 4.1).
-        return replies_.owed() < info().credits + (calls_.in_flight() > 0 ? max_extra_calls : 0);
+        if (calls_.in_flight() > 0) { return replies_.owed() < info().credits + max_extra_calls; }
+        return replies_.owed() < info().credits && replies_.has_room_for_calls();
     }
     [[nodiscard]] bool owes_records() const noexcept override { return serves_ && replies_.has_more_to_send(); }
 
-    void on_record(xdr::bytes record) override {
+    void on_written() noexcept override { replies_.on_written(); }
+    void on_tick(bool was_used) noexcept override {
+        if (!was_used) { replies_.trim(); }
+        events_.on_use();
+    }
+
+    void on_record(xdr::bytes record, charge&& held) override {
         const auto start = peek_start(record.span());
         if (start && start->way == direction::reply) {
             calls_.on_reply(start->xid, std::move(record));
@@ -112,7 +150,7 @@ private:
         } else if (!serves_ && replies_.owed() >= info().credits + max_extra_calls) {
             link_.close(errc::peer_overran_credits);
         } else {
-            replies_.on_call(std::move(record));
+            replies_.on_call(std::move(record), std::move(held));
         }
     }
 
@@ -139,13 +177,14 @@ private:
 
 std::unique_ptr<channel> connect_tcp(channel_context& context, channel::observer& events, const socket_address& server,
                                      bool reserved_port) {
-    return std::make_unique<tcp::tcp_channel>(context, events, link_role::client,
-                                              reserved_port ? tcp_socket::connect_reserved(server)
-                                                            : tcp_socket::connect(server));
+    return std::make_unique<tcp::tcp_channel>(
+        context, events, link_role::client,
+        reserved_port ? tcp_socket::connect_reserved(server) : tcp_socket::connect(server), nullptr);
 }
 
-std::unique_ptr<channel> accept_tcp(channel_context& context, channel::observer& events, tcp_socket client) {
-    return std::make_unique<tcp::tcp_channel>(context, events, link_role::server, std::move(client));
+std::unique_ptr<channel> accept_tcp(channel_context& context, channel::observer& events, tcp_socket client,
+                                    const std::shared_ptr<account>& charged) {
+    return std::make_unique<tcp::tcp_channel>(context, events, link_role::server, std::move(client), charged);
 }
 
 }  // namespace rpcrdma::detail

@@ -11,6 +11,7 @@ namespace rpcrdma::detail {
 /// Failures come through `events`.
 std::unique_ptr<channel> connect_tcp(channel_context& context, channel::observer& events, const socket_address& server,
                                      bool reserved_port);
-std::unique_ptr<channel> accept_tcp(channel_context& context, channel::observer& events, tcp_socket client);
+std::unique_ptr<channel> accept_tcp(channel_context& context, channel::observer& events, tcp_socket client,
+                                    const std::shared_ptr<account>& charged);
 
 }  // namespace rpcrdma::detail

@@ -3,15 +3,17 @@
 namespace rpcrdma::detail::tcp {
 namespace {
 
-/// One busy connection must not keep the loop to itself.
+/// With `turn_bytes`, these keep one busy connection from having the loop to itself.
 constexpr int max_writes_at_once = 16;
+constexpr int max_records_at_once = 128;
 
 }  // namespace
 
-tcp_link::tcp_link(channel_context& context, user& events, result<tcp_socket> socket)
+tcp_link::tcp_link(channel_context& context, user& events, result<tcp_socket> socket, std::shared_ptr<account> charged)
     : context_{context},
       events_{events},
       busy_{context, transport::tcp},
+      room_{std::move(charged), memory_use::records, context.event_loop, [this] { poll_.run(); }},
       in_{context.memory, context.options.max_message_bytes},
       out_{context.memory} {
     if (!socket) {
@@ -29,6 +31,7 @@ tcp_link::tcp_link(channel_context& context, user& events, result<tcp_socket> so
 std::uint64_t tcp_link::send(const xdr::buffer& message) {
     context_.event_loop.defer(flush_);
     busy_.note(true);
+    if (out_.is_mark_started() && message.size() >= small_mark_limit) [[unlikely]] { close(errc::record_too_large); }
     return out_.add(message);
 }
 
@@ -39,6 +42,8 @@ void tcp_link::close(std::error_code cause) noexcept {
     poll_.cancel();
     flush_.cancel();
     stall_.cancel();
+    idle_.stop();
+    room_.withdraw();
     connect_timer_.reset();
     watch_.reset();
     closed_unacknowledged_ = socket_.has_unacknowledged();
@@ -53,13 +58,14 @@ bool tcp_link::has_undelivered() const noexcept {
 void tcp_link::look_again() noexcept {
     if (!is_open()) { return; }
     if (socket_.is_broken()) {
-        close(errc::peer_closed);
+        close(socket_.failure());
         return;
     }
-    context_.event_loop.defer(flush_);
+    flush_soon();
 }
 
 void tcp_link::on_ready() {
+    if (stage_ == stage::closed) { return; }
     context_.event_loop.defer(flush_);
     if (stage_ == stage::connecting) {
         open();
@@ -80,6 +86,7 @@ void tcp_link::open() {
         return;
     }
     connect_timer_.reset();
+    socket_.find_dead_peer(context_.options.stall_timeout);
     info_ = {.local = socket_.local().as(transport::tcp),
              .remote = remote.as(transport::tcp),
              .device = "tcp",
@@ -104,22 +111,44 @@ void tcp_link::read() {
 }
 
 void tcp_link::deliver() {
-    while (is_open()) {
-        held_back_ = !events_.takes_record();
-        if (held_back_) { return; }
+    for (int records = 0; is_open();) {
+        held_back_ = records == max_records_at_once || !events_.takes_record();
+        if (held_back_) {
+            awaits_room_ = false;
+            return;
+        }
         auto record = in_.next();
         if (!record) {
             close(record.error());
+        } else if (*record) {
+            ++records;
+            events_.on_record(std::move(**record), std::exchange(record_charge_, {}));
+        } else if (in_.room_wanted() == 0 || !make_room()) {
             return;
         }
-        if (!*record) { return; }
-        events_.on_record(std::move(**record));
     }
 }
 
+/// Returns false if the record has to wait for the ledger.
+bool tcp_link::make_room() {
+    const bool has_waited = awaits_room_;
+    std::optional<charge> more = room_.take(in_.room_wanted() - record_charge_.bytes(), record_charge_.bytes());
+    held_back_ = awaits_room_ = !more;
+    if (!more) {
+        if (!has_waited) { ++counts_.memory_waits; }
+        return false;
+    }
+    record_charge_.add(std::move(*more));
+    in_.make_room();
+    return true;
+}
+
 void tcp_link::write() {
-    for (int writes = 0; writes < max_writes_at_once && !out_.idle() && !output_broken_; ++writes) {
+    const std::uint64_t enough = out_.written() + turn_bytes;
+    for (int writes = 0; writes < max_writes_at_once && out_.written() < enough && !out_.idle() && !output_broken_;
+         ++writes) {
         const auto sent = socket_.write(out_.batch());
+        if (!sent && sent.error() == errc::peer_dead) { close(sent.error()); }
         // What the peer sent before it left is still to be read, and that will meet the end too.
         output_broken_ = !sent;
         if (!sent || *sent == 0) { return; }
@@ -130,7 +159,9 @@ void tcp_link::write() {
 
 void tcp_link::flush() {
     if (!is_open()) { return; }
+    idle_.note();
     write();
+    events_.on_written();
     if (is_open() && input_ended_ && !held_back_) { events_.on_input_ended(); }
     if (!is_open()) { return; }  // That, and giving memory back, run the application's code.
     const bool reads = !input_ended_ && !held_back_;
@@ -145,12 +176,33 @@ void tcp_link::flush() {
         context_.event_loop.yield_to(poll_);
         return;
     }
-    if (held_back_ && events_.takes_record()) {
+    if (held_back_ && !awaits_room_ && events_.takes_record()) {
         context_.event_loop.yield_to(poll_);
         return;
     }
     if (reads) { watch_->wait(readiness::readable); }
     if (!out_.idle() && !output_broken_) { watch_->wait(readiness::writable); }
+}
+
+/// Returns whether the socket has to be looked at again, because nothing waits for it.
+bool tcp_link::on_tick(bool was_used) noexcept {
+    if (!was_used) {
+        in_.trim();
+        out_.trim();
+    }
+    events_.on_tick(was_used);
+    if (!input_ended_ && !held_back_) { return false; }
+    if (input_ended_) { probe_half_closed_peer(); }
+    if (socket_.is_broken()) { close(socket_.failure()); }
+    return true;
+}
+
+/// A peer that has only ended its output looks like one that has gone, until we send something: the host of the second
+/// then resets the connection. The first byte of the next reply is known before the reply is.
+void tcp_link::probe_half_closed_peer() noexcept {
+    if (!out_.idle() || out_.is_mark_started() || context_.options.max_message_bytes > small_mark_limit) { return; }
+    const auto sent = socket_.write(std::span{&small_mark_start, 1});
+    if (sent && *sent == 1) { out_.on_mark_started(); }
 }
 
 }  // namespace rpcrdma::detail::tcp

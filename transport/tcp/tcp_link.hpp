@@ -1,5 +1,6 @@
 #pragma once
 
+#include "transport/ledger/account.hpp"
 #include "transport/loop/stall_timer.hpp"
 #include "transport/net/tcp_socket.hpp"
 #include "transport/rpc/channel_context.hpp"
@@ -20,7 +21,12 @@ public:
         [[nodiscard]] virtual bool takes_record() const noexcept = 0;
         /// A peer that has only ended its output is kept until this is false.
         [[nodiscard]] virtual bool owes_records() const noexcept = 0;
-        virtual void on_record(xdr::bytes record) = 0;
+        /// A large record comes with what it holds in the ledger.
+        virtual void on_record(xdr::bytes record, charge&& held) = 0;
+        /// This is called at each flush, after the write.
+        virtual void on_written() noexcept = 0;
+        /// See idle_timer.
+        virtual void on_tick(bool was_used) noexcept = 0;
         /// This is called at each flush once the peer's output has ended, and its last record has been delivered.
         virtual void on_input_ended() = 0;
         /// This callback may destroy the link.
@@ -30,8 +36,8 @@ public:
         ~user() = default;
     };
 
-    /// The socket may be connecting still. An error in its place comes through `events`.
-    tcp_link(channel_context& context, user& events, result<tcp_socket> socket);
+    /// The socket may be connecting still. An error in its place comes through `events`. A client has no account.
+    tcp_link(channel_context& context, user& events, result<tcp_socket> socket, std::shared_ptr<account> charged);
     tcp_link(const tcp_link&) = delete;
     tcp_link& operator=(const tcp_link&) = delete;
 
@@ -46,7 +52,12 @@ public:
 
     /// Returns whether the peer's host may lack something that was sent, or did when the link closed.
     [[nodiscard]] bool has_undelivered() const noexcept;
-    /// Asks the user again what it takes and owes, and notices a reset that a link which is not reading would miss.
+    [[nodiscard]] std::optional<std::uint64_t> awaited_progress() const noexcept { return stall_.awaited(); }
+    /// Asks the user again what it takes and owes.
+    void flush_soon() noexcept {
+        if (is_open()) { context_.event_loop.defer(flush_); }
+    }
+    /// Does that, and also notices a reset that a link which is not reading would miss.
     void look_again() noexcept;
     void end_output() const noexcept { socket_.end_output(); }
 
@@ -57,8 +68,11 @@ private:
     void open();
     void read();
     void deliver();
+    [[nodiscard]] bool make_room();
     void write();
     void flush();
+    [[nodiscard]] bool on_tick(bool was_used) noexcept;
+    void probe_half_closed_peer() noexcept;
 
     channel_context& context_;
     user& events_;
@@ -68,10 +82,14 @@ private:
     bool closed_unacknowledged_ = false;
     /// Whole records may be waiting in the reader.
     bool held_back_ = false;
+    /// The link is held back by the ledger, which will give it its turn.
+    bool awaits_room_ = false;
     poll_timer busy_;
     std::error_code cause_;
     connection_info info_;
     counters counts_;
+    charge record_charge_;
+    claim room_;
     record_reader in_;
     record_writer out_;
     tcp_socket socket_;
@@ -79,6 +97,7 @@ private:
     std::unique_ptr<timer> connect_timer_;
     std::uint64_t bytes_read_ = 0;
     stall_timer stall_{context_.event_loop, context_.options.stall_timeout, [this] { close(errc::peer_stalled); }};
+    idle_timer idle_{context_.event_loop, [this](bool was_used) { return on_tick(was_used); }};
     task poll_{[this] { guarded(*this, &tcp_link::on_ready, &tcp_link::close); }};
     task flush_{[this] { guarded(*this, &tcp_link::flush, &tcp_link::close); }};
     task finish_closing_{[this] {

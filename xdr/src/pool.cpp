@@ -40,7 +40,8 @@ constexpr std::size_t block_bytes_for(std::size_t size) noexcept {
 
 constexpr std::size_t class_of(std::size_t block_bytes) noexcept {
     const std::size_t step = std::bit_floor(block_bytes) / steps_per_doubling;
-    return std::bit_width(block_bytes) * steps_per_doubling + block_bytes / step % steps_per_doubling;
+    return std::bit_width(block_bytes / min_block_bytes / 2) * steps_per_doubling +
+           block_bytes / step % steps_per_doubling;
 }
 
 arena map_arena(std::size_t size) {
@@ -75,6 +76,7 @@ public:
         if (source.idle()) {
             idle_.erase(idle_.iterator_to(source));
             idle_bytes_ -= source.mapped_bytes();
+            unused_bytes_ = std::min(unused_bytes_, idle_bytes_);
             source.lender = shared_from_this();
         }
         block& taken = *source.free.back();
@@ -89,6 +91,13 @@ public:
         const std::lock_guard lock{mutex_};
         options_.max_idle_bytes = 0;
         trim_to(0);
+    }
+
+    bool trim() noexcept {
+        const std::lock_guard lock{mutex_};
+        trim_to(idle_bytes_ - std::min(unused_bytes_, idle_bytes_));
+        unused_bytes_ = idle_bytes_;
+        return idle_bytes_ > 0;
     }
 
     [[nodiscard]] std::size_t mapped_bytes() const noexcept {
@@ -135,13 +144,15 @@ private:
     };
 
     template <hook slab::* Hook>
-    using list_by = boost::intrusive::list<slab, boost::intrusive::member_hook<slab, hook, Hook>>;
+    using list_by = boost::intrusive::list<slab, boost::intrusive::member_hook<slab, hook, Hook>,
+                                           boost::intrusive::constant_time_size<false>>;
     using slab_list = list_by<&slab::open_hook>;
 
     slab& add_slab(std::size_t block_bytes) {
         const bool staggers = options_.staggered && block_bytes <= fine_steps_above_bytes;
         const std::size_t stride = block_bytes + (staggers ? stagger_bytes : 0);
-        const std::size_t count = std::max<std::size_t>(1, std::min(slab_bytes, options_.max_bytes) / stride);
+        const std::size_t wanted = std::max(options_.first_slab_bytes, mapped_bytes_ / 2);
+        const std::size_t count = std::max<std::size_t>(1, std::min({wanted, slab_bytes, options_.max_bytes}) / stride);
         const std::size_t size = count * stride;
         const std::size_t room = options_.max_bytes - (mapped_bytes_ - idle_bytes_);
         if (size > room) { throw detail::pool_full{}; }
@@ -204,6 +215,7 @@ private:
     list_by<&slab::idle_hook> idle_;                             // The idle slabs, oldest first.
     std::size_t mapped_bytes_ = 0;
     std::size_t idle_bytes_ = 0;
+    std::size_t unused_bytes_ = 0;  // The least that has been idle since the last trim().
     std::size_t lent_bytes_ = 0;
 };
 
@@ -220,6 +232,8 @@ std::optional<bytes> pool::try_take(std::size_t size) const noexcept {
         return take(size);
     } catch (const std::exception&) { return std::nullopt; }
 }
+
+bool pool::trim() const noexcept { return state_->trim(); }
 
 std::size_t pool::mapped_bytes() const noexcept { return state_->mapped_bytes(); }
 std::size_t pool::lent_bytes() const noexcept { return state_->lent_bytes(); }

@@ -2,6 +2,7 @@
 
 #include <rpcrdma/auth.hpp>
 #include <rpcrdma/options.hpp>
+#include <rpcrdma/xdr/pool.hpp>
 
 namespace rpcrdma {
 
@@ -30,13 +31,16 @@ struct client_options {
     std::chrono::milliseconds min_reconnect_delay{20};
     std::chrono::milliseconds max_reconnect_delay{3000};
     /// A connection that has had no reply for this long gets a NULL call, and is closed unless that is answered in
-    /// as long again. Zero turns this off.
+    /// as long again; if no credit is free for the call, another reply must come by then. With zero, only a server
+    /// whose host has died is noticed: see `stall_timeout`.
     std::chrono::milliseconds keep_alive{0};
     /// On `tcp`, connects from a port below 1024, as NFS servers ask by default. It needs CAP_NET_BIND_SERVICE.
     bool reserved_port = false;
     /// Runs on the client's executor with the reason why a connection was lost or could not be made, before the next
     /// attempt. It may close or destroy the client. An exception from it is logged.
     std::function<void(std::error_code)> on_disconnect = {};
+    /// The pool for calls and replies, for clients that are to share one. Otherwise the client makes its own.
+    std::optional<xdr::pool> memory = {};
 };
 
 }  // namespace rpcrdma

@@ -89,6 +89,9 @@ enum class errc {
     peer_stalled,
     peer_silent,
     replies_cut,
+    peer_dead,
+    memory_reclaimed,
+    displaced,
 };
 
 RPCRDMA_API const std::error_category& error_category() noexcept;

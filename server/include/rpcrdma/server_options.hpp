@@ -7,6 +7,8 @@
 
 namespace rpcrdma {
 
+inline constexpr std::uint32_t max_shared_receives = 1 << 20;
+
 /// The limits of the reply cache.
 /// When it is full, the host that holds most loses its oldest reply, so no host can push out another's equal share.
 struct reply_cache_options {
@@ -26,19 +28,31 @@ struct service_options {
 struct server_options {
     /// Every accepted connection starts from these.
     connection_options connection = {};
-    /// Further clients are rejected.
+    /// Further clients are rejected, but the host that has most connections gives one up to a host that has none.
     std::size_t max_connections = 4096;
     /// The Read chunks that one connection may be fetching at once. A larger call is fetched alone.
     std::size_t max_fetch_bytes = 16 << 20;
-    /// The Read chunks of all connections together, from their fetch until their call is answered. This is lowered to
-    /// half of `max_pool_bytes`. Further calls with chunks wait their turn.
-    std::size_t max_fetched_bytes = 256 << 20;
+    /// The Read chunks of all connections together, from their fetch until their call is answered. Hosts share it as
+    /// they do `max_held_bytes`, which covers those chunks too.
+    std::size_t max_fetched_bytes = std::size_t{1} << 30;
     /// This is called on the connection's executor, once for each Read chunk of a call whose RPC header came inline.
     chunk_placer place_chunk = {};
     reply_cache_options reply_cache = {};
     /// This is called on the executor of each new connection, which is closed before any call if the answer is no.
     /// An exception from it counts as no.
     std::function<bool(const connection_info&)> admit = {};
+    /// The memory that is held for all clients together: Receives, calls, reservations and replies that have not left.
+    /// It is lowered to `max_pool_bytes`. Each host has a share, beyond which its calls wait.
+    std::size_t max_held_bytes = std::size_t{1} << 30;
+    /// request::reserve() waits while one connection has this much in reservations and in replies that have not left.
+    std::size_t max_unsent_bytes = 16 << 20;
+    /// On InfiniBand and RoCE, the connections of each executor and device take their calls from one shared receive
+    /// queue (SRQ) of this many Receives. Zero gives each connection its own.
+    std::uint32_t shared_receives = 0;
+    /// Fills snapshot::latencies, for two readings of the clock in each call.
+    bool measure_latency = false;
+    /// This is asked about each connection that `admit` lets in. At `max_connections`, a guest gives way to any other.
+    std::function<bool(const connection_info&)> is_guest = {};
 };
 
 }  // namespace rpcrdma

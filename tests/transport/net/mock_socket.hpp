@@ -5,6 +5,8 @@
 #include "tests/support/world.hpp"
 #include "transport/net/tcp_socket.hpp"
 
+#include <linux/filter.h>
+
 namespace rpcrdma::test {
 
 /// A test's own end of a TCP connection. The world runs while it waits.
@@ -28,9 +30,21 @@ struct mock_socket {
         return bytes;
     }
 
-    static mock_socket connect(world& place, const address& server) {
+    /// From now on this end hears nothing and so answers nothing, as if its host had lost power.
+    void play_dead() const {
+        sock_filter drop_all{BPF_RET | BPF_K, 0, 0, 0};
+        const sock_fprog program{1, &drop_all};
+        REQUIRE(place.run_until([&] { return !socket.has_unacknowledged(); }));
+        REQUIRE(::setsockopt(socket.descriptor(), SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program) == 0);
+    }
+
+    /// Another `source` on loopback makes it another host.
+    static mock_socket connect(world& place, const address& server, const std::string& source = {}) {
+        using detail::socket_address;
         mock_socket peer{
-            place, detail::tcp_socket::connect(*detail::socket_address::numeric(server.host, server.port)).value()};
+            place, detail::tcp_socket::connect(*socket_address::numeric(server.host, server.port),
+                                               source.empty() ? socket_address{} : *socket_address::numeric(source, 0))
+                       .value()};
         REQUIRE(place.run_until([&] { return peer.socket.remote().size() > 0; }));
         return peer;
     }

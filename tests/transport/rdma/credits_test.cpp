@@ -42,8 +42,34 @@ TEST_CASE("a grant is no larger than the Receives that back it", "[credits][rfc8
     CHECK(credits.receives_wanted() == 27);
     CHECK(credits.grant(27) == 32);
     CHECK(credits.grant(2) == 7);
-    // The requester may still be using the larger one.
-    CHECK(credits.receives_promised() == 27);
+}
+
+TEST_CASE("a window is used up by a train of calls or by calls that run together", "[credits]") {
+    using namespace std::chrono_literals;
+    credit_grant credits{128, 1};
+    credits.set_window(8);
+    grant_pacer pacer;
+    grant_pacer::time_point now = grant_pacer::time_point{} + 1h;
+    const auto calls_until_used_up = [&](std::chrono::microseconds gap, bool is_answered) {
+        for (int calls = 1; calls < 100; ++calls) {
+            credits.on_call();
+            now += gap;
+            const bool is_used_up = pacer.wants_more(credits, now);
+            if (is_answered) { credits.on_answer(); }
+            if (is_used_up) { return calls; }
+        }
+        return 0;
+    };
+    CHECK(calls_until_used_up(50us, true) == 8);
+    CHECK(calls_until_used_up(5ms, true) == 0);
+    CHECK(calls_until_used_up(5ms, false) == 6);
+}
+
+TEST_CASE("a window that is not used shrinks", "[credits]") {
+    credit_grant credits{128, 1};
+    CHECK(grant_pacer::next_window(credits, 100'000) == 128);
+    CHECK(grant_pacer::next_window(credits, 10) == 64);
+    CHECK(grant_pacer::next_window(credits, 0) == grant_pacer::first_window);
 }
 
 TEST_CASE("a requester overruns its grant only beyond the spare Receives", "[credits][rfc8166-3.3.1]") {

@@ -32,7 +32,11 @@ struct queue_on_mock {
 
     test::mock_queue_pair qp;
     counters counts;
-    receive_queue queue{qp, {.receive_batch = 3, .sizes = {.receive_depth = depth}}, 1024, 1 << 20, counts};
+    receive_queue queue{qp,
+                        {.credits = depth, .receive_batch = 3, .sizes = {.receive_depth = depth}},
+                        {.receive_bytes = 1024},
+                        1 << 20,
+                        counts};
     std::size_t used = 0;
 };
 

@@ -33,7 +33,13 @@ std::vector<xdr::bytes> records_of(std::span<const std::byte> stream, const std:
         REQUIRE(taken > 0);
         reader.commit(taken);
         stream = stream.subspan(taken);
-        while (auto whole = reader.next().value()) { records.push_back(std::move(*whole)); }
+        for (auto whole = reader.next().value(); whole || reader.room_wanted() > 0; whole = reader.next().value()) {
+            if (whole) {
+                records.push_back(std::move(*whole));
+            } else {
+                reader.make_room();
+            }
+        }
     }
     return records;
 }

@@ -38,7 +38,8 @@ struct connection_options {
     std::uint32_t max_inline_data = 256;
     /// The largest call, and the largest reply that a client prepares for, chunks included. It is at most 1 GiB.
     std::uint32_t max_message_bytes = 16 << 20;
-    /// The most memory in each of the library's pools: one for each connection, and one for a client or server.
+    /// The most memory in each of the library's pools: those of each connection, and one for a client or for each
+    /// executor of a server.
     std::size_t max_pool_bytes = std::size_t{1} << 30;
     /// The most that a client or server keeps registered for arenas and pools. Beyond it, calls wait or fail.
     std::size_t max_pinned_bytes = std::size_t{1} << 30;
@@ -56,8 +57,8 @@ struct connection_options {
     /// The credits for callbacks, from the server to the client (RFC 8167). They are lowered to a quarter of `credits`,
     /// or to 1.
     std::uint32_t reverse_credits = 16;
-    /// A peer that takes nothing that we send, answers no Read or stops inside a record loses its connection after
-    /// between one and two times this.
+    /// A peer that takes nothing that we send, answers no Read, stops inside a message or whose host has died loses its
+    /// connection after between one and two times this. An idle peer that lives keeps it.
     std::chrono::milliseconds stall_timeout{60'000};
     /// How many Receives are posted at once, up to `credits`. Zero means a quarter of them.
     std::uint32_t receive_batch = 0;

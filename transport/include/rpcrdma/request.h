@@ -28,6 +28,11 @@ RPCRDMA_API bool rpcrdma_request_is_abandoned(const rpcrdma_request* request);
 RPCRDMA_API size_t rpcrdma_request_max_results_bytes(const rpcrdma_request* request);
 /* Returns the room for that eligible result, or 0 if the client offered no Write chunk for it. */
 RPCRDMA_API size_t rpcrdma_request_write_chunk_bytes(const rpcrdma_request* request, size_t index);
+/* Takes `bytes` for the results from the client's share of the server's memory, until the request is answered. Unless
+ * this fails, `then` gets the request back, once: inside this function if a handler calls it and there is room, and
+ * otherwise on the connection's loop when there is, or when the connection has closed. After a failure the request has
+ * been answered with SYSTEM_ERR. */
+RPCRDMA_API int rpcrdma_request_reserve(rpcrdma_request* request, size_t bytes, rpcrdma_handler then, void* user);
 /* Sets the verifier of the reply, in place of AUTH_NONE. It is copied. */
 RPCRDMA_API int rpcrdma_request_set_verifier(rpcrdma_request* request, rpcrdma_auth verifier);
 

@@ -66,6 +66,15 @@ public:
     /// Returns the room for that eligible result, if the client offered a Write chunk for it.
     [[nodiscard]] std::optional<std::size_t> write_chunk_bytes(std::size_t index) const;
 
+    /// Takes `bytes` for the results from the client's share of the server's memory, until the request is answered.
+    /// This request is empty afterwards, and `then` gets it back, once: inside this function if a handler calls it and
+    /// there is room, and otherwise on the connection's executor when there is. If the connection closes first, `then`
+    /// runs with nothing reserved, and should ask is_abandoned(). An exception from `then` costs only its call.
+    void reserve(std::size_t bytes, std::function<void(request)> then);
+    /// Returns the pool of the connection's executor. Results that lie in it are sent with no copy, and what it does
+    /// not need goes back to the system.
+    [[nodiscard]] const xdr::pool& memory() const;
+
     /// Sets the verifier of the reply, in place of AUTH_NONE.
     void set_verifier(opaque_auth verifier);
     /// Encodes before it returns. Large `xdr::bytes` are not copied, and must not change until they are released.

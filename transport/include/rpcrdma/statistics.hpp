@@ -3,6 +3,7 @@
 
 #include <rpcrdma/connection_info.hpp>
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -67,6 +68,41 @@ struct connection_snapshot {
     counters counts = {};
 };
 
+/// The bytes that a server holds for its clients now, by use. Less than 32 KiB of one connection's is left out.
+struct memory_gauges {
+    /// Receives, and on `tcp` the small calls that would lie in them.
+    std::uint64_t receives = 0;
+    /// Read chunks and large records, until their calls are answered.
+    std::uint64_t calls = 0;
+    /// What request::reserve() has taken.
+    std::uint64_t reserved = 0;
+    /// Replies that have not left.
+    std::uint64_t replies = 0;
+    std::uint64_t cached_replies = 0;
+};
+
+struct host_snapshot {
+    std::string host = {};
+    std::uint64_t connections = 0;
+    /// The sum over all uses.
+    std::uint64_t held_bytes = 0;
+};
+
+/// The upper bounds of a latency_histogram's buckets, in microseconds.
+inline constexpr std::array<std::uint32_t, 18> latency_bounds_us{
+    10,     25,     50,     100,     250,     500,     1000,      2500,      5000,
+    10'000, 25'000, 50'000, 100'000, 250'000, 500'000, 1'000'000, 2'500'000, 10'000'000};
+
+/// The times from a call's arrival at its handler until its answer was back on its executor.
+struct latency_histogram {
+    std::uint32_t program = 0;
+    std::uint32_t version = 0;
+    std::uint32_t procedure = 0;
+    /// Each call counts in the first bucket whose bound it does not pass. The last has no bound.
+    std::array<std::uint64_t, latency_bounds_us.size() + 1> buckets = {};
+    std::uint64_t total_ns = 0;
+};
+
 struct snapshot {
     /// The sum over all connections, closed ones too.
     counters total = {};
@@ -74,15 +110,26 @@ struct snapshot {
     std::uint64_t pinned_bytes = 0;
     /// The connections that are open.
     std::vector<connection_snapshot> connections = {};
+    /// How many they are, even after that list has been cleared.
+    std::uint64_t open_connections = 0;
+
+    // Only a server fills in the rest.
+    memory_gauges memory = {};
+    /// The limit in force: server_options::max_held_bytes, after lowering.
+    std::uint64_t max_held_bytes = 0;
+    /// The ten hosts that hold most memory, and then the ten others that have most connections.
+    std::vector<host_snapshot> hosts = {};
+    /// See server_options::measure_latency. Each executor measures the first 256 procedures that it has served.
+    std::vector<latency_histogram> latencies = {};
 };
 
 /// These return one JSON object on one line, whose keys are the members' names. They and to_prometheus() may throw
 /// std::bad_alloc.
 RPCRDMA_API std::string to_json(const counters& counts);
 RPCRDMA_API std::string to_json(const snapshot& seen);
-/// Returns Prometheus's text format, version 0.0.4: `rpcrdma_NAME_total` for each counter, and
-/// `rpcrdma_connection_NAME_total` with labels for each of `seen.connections`. Clear those first if they are too many
-/// to keep.
+/// Returns Prometheus's text format, version 0.0.4: the gauges and histograms, `rpcrdma_NAME_total` for each counter,
+/// and `rpcrdma_connection_NAME_total` with labels for each of `seen.connections`. Clear those first if they are too
+/// many to keep.
 RPCRDMA_API std::string to_prometheus(const snapshot& seen);
 
 }  // namespace rpcrdma

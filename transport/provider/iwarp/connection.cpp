@@ -16,13 +16,14 @@ using namespace std::chrono_literals;
 constexpr duration first_nudge_delay = 50ms;
 constexpr int max_nudges = 4;
 constexpr duration linger_limit = 1s;
-/// One busy connection must not keep the loop to itself.
+/// With `turn_bytes`, this keeps one busy connection from having the loop to itself.
 constexpr int max_writes_at_once = 16;
 
 }  // namespace
 
-connection::connection(loop& event_loop, observer& events, result<tcp_socket> socket, side role, bool crc)
-    : loop_{event_loop}, events_{events}, role_{role}, wants_crc_{crc} {
+connection::connection(loop& event_loop, observer& events, result<tcp_socket> socket, side role,
+                       const socket_options& options)
+    : loop_{event_loop}, events_{events}, role_{role}, options_{options} {
     if (!socket) {
         fail(socket.error());
         return;
@@ -42,7 +43,9 @@ const capabilities& connection::caps() const noexcept {
                                        .needs_lkeys = false,
                                        .registration = {.revokes_at_once = true, .takes_invalidation = true},
                                        .sends_invalidation = true,
-                                       .tracks_delivery = true};
+                                       .tracks_delivery = true,
+                                       .finds_dead_peer = true,
+                                       .completes_at_peer = false};
     return software;
 }
 
@@ -50,12 +53,13 @@ result<queue_sizes> connection::create_queues(const queue_sizes& wanted) {
     queue_sizes granted = wanted;
     granted.gather_depth = std::clamp(wanted.gather_depth, 1U, max_gather_depth);
     granted.inline_bytes = 0;  // There is no device whose fetch it would save.
+    granted.shared_receives = 0;
     return granted;
 }
 
 std::error_code connection::establish(std::span<const std::byte> private_data) {
     if (stage_ != stage::resolved) { return failure_; }
-    ours_ = role_ == side::initiator ? make_request(wants_crc_) : make_reply(theirs_, wants_crc_);
+    ours_ = role_ == side::initiator ? make_request(options_.crc) : make_reply(theirs_, options_.crc);
     ours_.private_data.assign(private_data.begin(), private_data.end());
     if (const auto error = send_startup_frame(ours_)) { return error; }
     if (role_ == side::initiator) {
@@ -220,7 +224,7 @@ void connection::on_startup_frame() {
         return;
     }
     if (theirs_.markers) {
-        if (role_ == side::responder) { static_cast<void>(send_startup_frame(make_reply(theirs_, wants_crc_))); }
+        if (role_ == side::responder) { static_cast<void>(send_startup_frame(make_reply(theirs_, options_.crc))); }
         fail(errc::handshake_failed);
         return;
     }
@@ -244,7 +248,8 @@ void connection::start_stream() {
     const negotiated agreed = role_ == side::initiator ? agree(ours_, theirs_, role_) : agree(theirs_, ours_, role_);
     parameters_ = {
         .local = socket_.local(), .remote = socket_.remote(), .read_depth = agreed.read_depth, .crc = agreed.crc};
-    stream_.emplace(stags_, agreed, socket_.segment_bytes());
+    stream_.emplace(stags_, agreed, socket_.segment_bytes(), loop_.scratch());
+    socket_.find_dead_peer(options_.stall_timeout);
     const std::vector<receive_request> early = std::exchange(early_receives_, {});
     for (const receive_request& buffer : early) { stream_->post_receive(buffer); }
     if (agreed.objection != fault::none) {
@@ -266,8 +271,10 @@ void connection::read_frames() {
         fail(mid_frame ? fault::ended_mid_frame : got.error());
         return;
     } else if (*got > 0) {
+        bytes_read_ += *got;
         cause = in.commit(*got);
     }
+    in.end_read();
     if (cause == fault::terminated_by_peer) {
         fail(cause);
     } else if (cause != fault::none) {
@@ -276,7 +283,8 @@ void connection::read_frames() {
 }
 
 void connection::write_frames() {
-    for (int writes = 0; writes < max_writes_at_once; ++writes) {
+    const std::uint64_t enough = stream_->written() + turn_bytes;
+    for (int writes = 0; writes < max_writes_at_once && stream_->written() < enough; ++writes) {
         if (stage_ != stage::open || output_broken_ || !stream_->wants_to_write()) { return; }
         transmitter& out = stream_->out();
         const auto sent = socket_.write(out.batch(), parameters_.crc);

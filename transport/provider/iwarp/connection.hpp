@@ -9,12 +9,18 @@
 
 namespace rpcrdma::detail::iwarp {
 
+/// The connection_options that concern a socket.
+struct socket_options {
+    bool crc = false;
+    std::chrono::milliseconds stall_timeout{};
+};
+
 /// A QP on a TCP socket. Bytes move only inside post() and poll(), so nothing touches memory behind the
 /// caller's back, and revoking needs no wait.
 class connection final : public queue_pair {
 public:
     /// An initiator's socket is still connecting. An error in its place is reported through `events`.
-    connection(loop& event_loop, observer& events, result<tcp_socket> socket, side role, bool crc);
+    connection(loop& event_loop, observer& events, result<tcp_socket> socket, side role, const socket_options& options);
     connection(const connection&) = delete;
     connection& operator=(const connection&) = delete;
     ~connection() override { close(); }
@@ -44,6 +50,11 @@ public:
     void disarm() noexcept override;
     [[nodiscard]] bool has_undelivered() const noexcept override;
     void end_output() noexcept override;
+    [[nodiscard]] std::uint64_t bytes_moved() const noexcept override {
+        return bytes_read_ + (stream_ ? stream_->written() : 0);
+    }
+    [[nodiscard]] bool is_inside_message() const noexcept override { return stream_ && stream_->is_inside_message(); }
+    [[nodiscard]] bool rest() noexcept override { return stage_ == stage::open && stream_->rest(); }
     void close() noexcept override;
 
 private:
@@ -79,12 +90,13 @@ private:
     loop& loop_;
     observer& events_;
     side role_;
-    bool wants_crc_;
+    socket_options options_;
     stage stage_ = stage::connecting;
     bool armed_ = false;
     bool output_broken_ = false;
     bool closed_unacknowledged_ = false;
     int nudges_ = 0;
+    std::uint64_t bytes_read_ = 0;
     std::error_code failure_;
     connection_parameters parameters_;
 

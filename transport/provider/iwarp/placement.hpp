@@ -53,6 +53,13 @@ public:
     [[nodiscard]] bool is_writing(std::uint32_t stag) const noexcept {
         return in_frame_ && frame_.kind == operation::write && frame_.stag == stag && frame_.payload_bytes > 0;
     }
+    [[nodiscard]] bool is_inside_send() const noexcept { return filling_.has_value(); }
+    /// Forgets every Receive. None is in use.
+    void drop_receives() noexcept {
+        receives_ = std::vector<receive_request>{};
+        arrived_.shrink();
+        reads_.shrink();
+    }
     /// Returns the Read Request that end() has just refused.
     [[nodiscard]] std::span<const std::byte> read_request_body() const noexcept { return body_; }
 

@@ -18,8 +18,9 @@ struct refusal_slot {
 
 class socket_connect_request final : public connect_request {
 public:
-    socket_connect_request(tcp_socket client, bool crc, std::shared_ptr<refusal_slot> slot) noexcept
-        : client_{std::move(client)}, crc_{crc}, slot_{std::move(slot)} {}
+    socket_connect_request(tcp_socket client, const socket_options& options,
+                           std::shared_ptr<refusal_slot> slot) noexcept
+        : client_{std::move(client)}, options_{options}, slot_{std::move(slot)} {}
     socket_connect_request(const socket_connect_request&) = delete;
     socket_connect_request& operator=(const socket_connect_request&) = delete;
     ~socket_connect_request() override {
@@ -31,19 +32,21 @@ public:
         }
     }
 
+    [[nodiscard]] socket_address remote() const override { return client_.remote(); }
     [[nodiscard]] std::unique_ptr<queue_pair> adopt(loop& event_loop, queue_pair::observer& events) override {
-        return std::make_unique<connection>(event_loop, events, std::move(client_), side::responder, crc_);
+        return std::make_unique<connection>(event_loop, events, std::move(client_), side::responder, options_);
     }
 
 private:
     tcp_socket client_;
-    bool crc_;
+    socket_options options_;
     std::shared_ptr<refusal_slot> slot_;
 };
 
 class socket_listener final : public listener {
 public:
-    socket_listener(tcp_socket listening, bool crc) noexcept : acceptor_{std::move(listening)}, crc_{crc} {}
+    socket_listener(tcp_socket listening, const socket_options& options) noexcept
+        : acceptor_{std::move(listening)}, options_{options} {}
 
     [[nodiscard]] socket_address bound() const override { return acceptor_.bound(); }
     void start(loop& event_loop, std::function<void(std::unique_ptr<connect_request>)> on_connect_request,
@@ -58,40 +61,40 @@ private:
     void make_connect_request(tcp_socket client) {
         const auto slot = std::make_shared<refusal_slot>();
         slot->callback_thread = std::this_thread::get_id();
-        on_connect_request_(std::make_unique<socket_connect_request>(std::move(client), crc_, slot));
+        on_connect_request_(std::make_unique<socket_connect_request>(std::move(client), options_, slot));
         slot->callback_thread = std::thread::id{};
         if (slot->refused.is_open()) { rejections_->add(std::move(slot->refused)); }
     }
 
     tcp_listener acceptor_;
-    bool crc_;
+    socket_options options_;
     std::function<void(std::unique_ptr<connect_request>)> on_connect_request_;
     std::optional<rejection_queue> rejections_;
 };
 
 class socket_provider final : public provider {
 public:
-    explicit socket_provider(bool crc) noexcept : crc_{crc} {}
+    explicit socket_provider(const socket_options& options) noexcept : options_{options} {}
 
     [[nodiscard]] std::unique_ptr<queue_pair> connect(loop& event_loop, const socket_address& server,
                                                       queue_pair::observer& events) override {
-        return std::make_unique<connection>(event_loop, events, tcp_socket::connect(server), side::initiator, crc_);
+        return std::make_unique<connection>(event_loop, events, tcp_socket::connect(server), side::initiator, options_);
     }
     [[nodiscard]] result<std::unique_ptr<listener>> listen(const socket_address& local) override {
         auto listening = tcp_socket::listen(local);
         if (!listening) { return listening.error(); }
-        return std::make_unique<socket_listener>(std::move(*listening), crc_);
+        return std::make_unique<socket_listener>(std::move(*listening), options_);
     }
 
 private:
-    bool crc_;
+    socket_options options_;
 };
 
 }  // namespace
 }  // namespace iwarp
 
 std::unique_ptr<provider> make_iwarp_provider(const connection_options& options) {
-    return std::make_unique<iwarp::socket_provider>(options.crc);
+    return std::make_unique<iwarp::socket_provider>(iwarp::socket_options{options.crc, options.stall_timeout});
 }
 
 }  // namespace rpcrdma::detail

@@ -8,7 +8,7 @@
 namespace rpcrdma::detail::iwarp {
 namespace {
 
-constexpr std::size_t ahead_bytes = 64 * 1024;
+constexpr std::size_t ahead_bytes = scratch_blocks::block_bytes;
 /// After bulk data comes a short Send and, most likely, more bulk data, of which little should be copied.
 constexpr std::size_t ahead_of_bulk_bytes = 1024;
 /// Below this a system call costs more than a copy.
@@ -20,10 +20,11 @@ std::span<std::byte> span_of(const iovec& vector) noexcept {
 
 }  // namespace
 
-receiver::receiver(placement& sink, bool crc)
-    : sink_{sink}, crc_{crc}, ahead_{std::make_unique_for_overwrite<std::byte[]>(ahead_bytes)} {}
+receiver::receiver(placement& sink, bool crc, scratch_blocks& scratch) noexcept
+    : sink_{sink}, crc_{crc}, scratch_{scratch} {}
 
 std::span<iovec> receiver::prepare() {
+    if (!ahead_) { ahead_ = scratch_.take(); }
     vectors_.clear();
     if (phase_ == phase::payload && frame_.payload_bytes >= min_bulk_frame_bytes) {
         const std::size_t left = frame_.payload_bytes - payload_done_;

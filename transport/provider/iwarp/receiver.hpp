@@ -1,5 +1,6 @@
 #pragma once
 
+#include "transport/loop/scratch_blocks.hpp"
 #include "transport/provider/iwarp/frame.hpp"
 #include "transport/provider/iwarp/placement.hpp"
 
@@ -18,7 +19,7 @@ namespace rpcrdma::detail::iwarp {
 /// the same size. What a wrong guess has put into the buffer is moved out, wiped, and parsed again.
 class receiver {
 public:
-    receiver(placement& sink, bool crc);
+    receiver(placement& sink, bool crc, scratch_blocks& scratch) noexcept;
 
     /// Returns where to read next. The caller asks only while holds_back() is false.
     [[nodiscard]] std::span<iovec> prepare();
@@ -27,6 +28,12 @@ public:
     /// Returns whether parsing has stopped at a Send that waits for a Receive.
     [[nodiscard]] bool holds_back() const noexcept { return phase_ == phase::waiting; }
     [[nodiscard]] fault resume();
+    /// Gives back the scratch memory of the last read, unless something in it is held back.
+    void end_read() noexcept {
+        if (!holds_back()) { scratch_.give_back(ahead_); }
+    }
+    /// Frees what an idle receiver keeps.
+    void trim() noexcept { spill_ = std::vector<std::byte>{}; }
 
     [[nodiscard]] bool between_frames() const noexcept { return phase_ == phase::header && edge_bytes_ == 0; }
     [[nodiscard]] bool has_seen_frame() const noexcept { return seen_frame_; }
@@ -71,7 +78,8 @@ private:
     std::array<std::byte, max_trailer_bytes> trailer_{};
     std::size_t edge_bytes_ = 0;  // How much of the header or the trailer has come so far.
 
-    std::unique_ptr<std::byte[]> ahead_;
+    scratch_blocks& scratch_;
+    scratch_blocks::block ahead_;
     bool expects_bulk_ = false;
     /// The iovecs of one read: payloads with a seam between each two, then a part of `ahead_`.
     std::vector<iovec> vectors_;

@@ -19,12 +19,12 @@ std::uint32_t frame_bytes_for(bool crc, std::uint32_t segment_bytes) noexcept {
 
 }  // namespace
 
-stream::stream(stag_table& stags, const negotiated& agreed, std::uint32_t segment_bytes)
+stream::stream(stag_table& stags, const negotiated& agreed, std::uint32_t segment_bytes, scratch_blocks& scratch)
     : role_{agreed.role},
       crc_{agreed.crc},
-      out_{stags, agreed.crc, frame_bytes_for(agreed.crc, segment_bytes)},
+      out_{stags, agreed.crc, frame_bytes_for(agreed.crc, segment_bytes), scratch},
       sink_{stags, out_, agreed},
-      in_{sink_, agreed.crc} {
+      in_{sink_, agreed.crc, scratch} {
     if (role_ != side::initiator) { return; }
     if (agreed.ready == operation::write) { out_.add_empty_write(); }
     if (agreed.ready == operation::read_request) { sink_.start_read({}, unused_stag, 0, 0); }
@@ -47,6 +47,15 @@ std::size_t stream::take_completions(std::span<completion> out) noexcept {
         out[count++] = {.from = completion::queue::send, .id = below - 1, .invalidated = {}};
     }
     return count + sink_.arrived().pop_into(out.subspan(count));
+}
+
+bool stream::rest() noexcept {
+    if (is_inside_message() || has_completions()) { return false; }
+    in_.trim();
+    out_.trim();
+    signaled_.shrink();
+    sink_.drop_receives();
+    return true;
 }
 
 std::vector<std::byte> stream::terminate_bytes(fault cause) const {

@@ -11,7 +11,7 @@ namespace rpcrdma::detail::iwarp {
 class stream {
 public:
     /// `segment_bytes` is TCP's maximum segment size.
-    stream(stag_table& stags, const negotiated& agreed, std::uint32_t segment_bytes);
+    stream(stag_table& stags, const negotiated& agreed, std::uint32_t segment_bytes, scratch_blocks& scratch);
     stream(const stream&) = delete;
     stream& operator=(const stream&) = delete;
 
@@ -22,6 +22,10 @@ public:
 
     [[nodiscard]] transmitter& out() noexcept { return out_; }
     [[nodiscard]] receiver& in() noexcept { return in_; }
+    [[nodiscard]] std::uint64_t written() const noexcept { return out_.written(); }
+    [[nodiscard]] bool is_inside_message() const noexcept { return !in_.between_frames() || sink_.is_inside_send(); }
+    /// See queue_pair::rest().
+    [[nodiscard]] bool rest() noexcept;
     /// A responder does not send first (RFC 5044, section 7.1.2).
     [[nodiscard]] bool wants_to_write() const noexcept {
         return !out_.idle() && (role_ == side::initiator || in_.has_seen_frame());

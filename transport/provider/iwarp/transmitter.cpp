@@ -10,23 +10,24 @@ namespace rpcrdma::detail::iwarp {
 namespace {
 
 constexpr std::size_t staging_bytes = 32 * 1024;
+static_assert(staging_bytes <= scratch_blocks::block_bytes);
 /// Up to this size a copy is cheaper than another iovec.
 constexpr std::size_t max_copied_bytes = 512;
 constexpr std::size_t max_staged_frame_bytes = untagged_header_bytes + max_copied_bytes + max_trailer_bytes;
 /// A frame stops short rather than lie in more pieces.
 constexpr std::size_t max_frame_pieces = 32;
-constexpr std::size_t max_batch_bytes = 2 << 20;
+constexpr std::size_t max_batch_bytes = turn_bytes;
 /// This is small enough that the kernel finds in the cache what the CRC has just read.
 constexpr std::size_t max_crc_batch_bytes = 256 * 1024;
 
 }  // namespace
 
-transmitter::transmitter(stag_table& stags, bool crc, std::uint32_t frame_bytes)
+transmitter::transmitter(stag_table& stags, bool crc, std::uint32_t frame_bytes, scratch_blocks& scratch) noexcept
     : stags_{stags},
       crc_{crc},
       frame_bytes_{frame_bytes},
       small_send_bytes_{std::min<std::size_t>(max_copied_bytes, frame_bytes - untagged_header_bytes - crc_bytes)},
-      staging_{std::make_unique_for_overwrite<std::byte[]>(staging_bytes)} {}
+      scratch_{scratch} {}
 
 void transmitter::add(const work_request& work) {
     if (use_fast_paths) {
@@ -115,6 +116,7 @@ std::span<iovec> transmitter::batch() {
 }
 
 void transmitter::open_batch() {
+    if (!staging_) { staging_ = scratch_.take(); }
     open_ = next_ = staging_.get();
     vectors_.clear();
     first_vector_ = 0;
@@ -140,6 +142,14 @@ void transmitter::on_written(std::size_t bytes) noexcept {
             if (done.read.length > 0) { --stags_.find(done.read.source_stag)->readers; }
         }
     }
+    if (idle()) { scratch_.give_back(staging_); }
+}
+
+void transmitter::trim() noexcept {
+    if (!idle()) { return; }
+    queue_.shrink();
+    vectors_ = std::vector<iovec>{};
+    frame_edges_ = std::vector<std::uint64_t>{};
 }
 
 std::vector<std::byte> transmitter::rest_of_frame() const {

@@ -17,7 +17,7 @@ namespace rpcrdma::detail::iwarp {
 class transmitter {
 public:
     /// No frame is larger than `frame_bytes`.
-    transmitter(stag_table& stags, bool crc, std::uint32_t frame_bytes);
+    transmitter(stag_table& stags, bool crc, std::uint32_t frame_bytes, scratch_blocks& scratch) noexcept;
 
     /// Queues a Send or a Write.
     void add(const work_request& work);
@@ -32,6 +32,10 @@ public:
     [[nodiscard]] std::span<iovec> batch();
     void on_written(std::size_t bytes) noexcept;
 
+    /// Frees what an idle transmitter keeps.
+    void trim() noexcept;
+
+    [[nodiscard]] std::uint64_t written() const noexcept { return written_; }
     /// Returns the wr_id below which all work has left.
     [[nodiscard]] std::uint64_t written_below() const noexcept { return written_below_; }
     [[nodiscard]] std::uint32_t read_responses() const noexcept { return read_responses_; }
@@ -71,8 +75,9 @@ private:
     std::array<std::byte, read_request_bytes> request_body_{};
 
     // The batch. Positions count from the start of the stream.
-    std::unique_ptr<std::byte[]> staging_;
-    std::byte* open_ = nullptr;  // [open_, next_) is staged, but in no iovec yet.
+    scratch_blocks& scratch_;
+    scratch_blocks::block staging_;  // It is null while the transmitter is idle.
+    std::byte* open_ = nullptr;      // [open_, next_) is staged, but in no iovec yet.
     std::byte* next_ = nullptr;
     std::vector<iovec> vectors_;
     std::size_t first_vector_ = 0;

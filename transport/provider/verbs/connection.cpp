@@ -34,16 +34,7 @@ connection::connection(loop& event_loop, observer& events, std::shared_ptr<share
                        const socket_address& server)
     : loop_{event_loop}, events_{events}, shared_{std::move(shared)}, role_{role::client} {
     shared_->forget_removed();
-    auto endpoint = cm_endpoint::create();
-    if (!endpoint) {
-        fail(endpoint.error());
-        return;
-    }
-    take(std::move(*endpoint));
-    if (::rdma_resolve_addr(objects_->endpoint.id.get(), nullptr, const_cast<sockaddr*>(server.data()),
-                            milliseconds_of(shared_->resolve_timeout())) != 0) {
-        fail(address_error(errno));
-    }
+    if (const auto error = catching([&] { return start_connecting(server); })) { fail(error); }
 }
 
 connection::connection(loop& event_loop, observer& events, std::shared_ptr<shared_state> shared, cm_endpoint client,
@@ -54,19 +45,24 @@ connection::connection(loop& event_loop, observer& events, std::shared_ptr<share
       role_{role::server},
       peer_private_data_{std::move(request.private_data)} {
     parameters_.read_depth = request.read_depth;
-    take(std::move(client));
+    objects_ = std::make_shared<device_objects>(device_objects{nullptr, std::move(client), nullptr, nullptr, this});
+    if (const auto error = catching([&] { return take_over(); })) { fail(error); }
     loop_.defer(pending_event_);
 }
 
 result<queue_sizes> connection::create_queues(const queue_sizes& wanted) {
     queue_sizes asked = wanted;
     asked.gather_depth = std::clamp(std::min(wanted.gather_depth, facts_.max_gather_depth), 1U, max_gather_depth);
-    auto made = queues::create(*objects_->endpoint.id, mrs_->handle(), asked, shared_->next_vector(), kind_);
+    // Receives can be shared only within a PD. Half of a CQ stays for the QPs' own completions.
+    const std::uint32_t most_shared =
+        std::min(facts_.max_shared_receives, facts_.max_completions / 2) / shared_receive_queue::overcommit;
+    asked.shared_receives = kind_.shares_domain ? std::min(wanted.shared_receives, most_shared) : 0;
+    rdma_cm_id& id = *objects_->endpoint.id;
+    auto group = shared_->poll_group_for(loop_, *id.verbs, facts_.max_completions);
+    if (!group) { return group.error(); }
+    auto made = queues::create(id, objects_->pd, std::move(*group), asked, kind_);
     if (!made) { return made.error(); }
     objects_->work = std::move(*made);
-    completion_watch_ = loop_.make_watch(objects_->work->descriptor(), [this](readiness) {
-        guarded(*this, &connection::on_completion_event, &connection::fail);
-    });
     return objects_->work->granted();
 }
 
@@ -85,7 +81,9 @@ std::error_code connection::establish(std::span<const std::byte> private_data) {
         parameters_.read_depth = std::min({parameters_.read_depth, facts_.max_outbound_reads, max_read_depth});
         param.initiator_depth = static_cast<std::uint8_t>(parameters_.read_depth);
         answered_ = true;
-        return ::rdma_accept(id, &param) == 0 ? std::error_code{} : last_error();
+        if (::rdma_accept(id, &param) != 0) { return last_error(); }
+        objects_->work->shorten_rnr_wait();
+        return {};
     }
     param.responder_resources = static_cast<std::uint8_t>(std::min(facts_.max_inbound_reads, max_read_depth));
     if (kind_.is_siw) {
@@ -112,7 +110,7 @@ std::error_code connection::post_receives(std::span<const receive_request> batch
 }
 
 std::size_t connection::poll(std::span<completion> out) {
-    const std::size_t count = objects_->work->poll(out);
+    const std::size_t count = objects_->work->poll(out, stage_ > stage::open);
     if (const auto error = objects_->work->failure()) [[unlikely]] { fail(error); }
     return count;
 }
@@ -120,22 +118,23 @@ std::size_t connection::poll(std::span<completion> out) {
 void connection::arm() {
     if (stage_ != stage::open) { return; }
     armed_ = true;
-    if (objects_->work->arm()) {
-        loop_.yield_to(pending_event_);
-    } else {
-        completion_watch_->wait(readiness::readable);
-    }
+    const bool waits = objects_->work->arm(pending_event_);
+    if (!waits) { loop_.yield_to(pending_event_); }
+}
+
+void connection::disarm() noexcept {
+    armed_ = false;
+    if (stage_ == stage::open) { objects_->work->disarm(); }
 }
 
 void connection::close() noexcept {
     stage_ = stage::over;
     pending_event_.cancel();
     lease_timer_.reset();
-    cm_watch_.reset();
-    completion_watch_.reset();
     if (!objects_ || objects_->owner == nullptr) { return; }
 
     rdma_cm_id* id = objects_->endpoint.id.get();
+    if (cm_) { std::exchange(cm_, nullptr)->leave(id); }
     if (role_ == role::server && !answered_) {
         ::rdma_reject(id, nullptr, 0);
     } else if (objects_->work && !connect_blocks_) {
@@ -144,14 +143,31 @@ void connection::close() noexcept {
     if (objects_->work) { objects_->work->stop(); }
     if (rkeys_) { rkeys_->free_windows(); }
     objects_->owner = nullptr;
+    if (objects_->work) { objects_->work->close(connect_blocks_); }
     if (!connect_blocks_) { objects_->work.reset(); }
 }
 
-void connection::take(cm_endpoint endpoint) {
-    objects_ = std::make_shared<device_objects>(device_objects{nullptr, std::move(endpoint), nullptr, nullptr, this});
-    cm_watch_ = loop_.make_watch(objects_->endpoint.channel->fd,
-                                 [this](readiness) { guarded(*this, &connection::on_cm_readable, &connection::fail); });
-    cm_watch_->wait(readiness::readable);
+std::error_code connection::start_connecting(const socket_address& server) {
+    auto channel = shared_->cm_channel_for(loop_);
+    if (!channel) { return channel.error(); }
+    auto endpoint = cm_endpoint::create((*channel)->handle());
+    if (!endpoint) { return endpoint.error(); }
+    objects_ = std::make_shared<device_objects>(device_objects{nullptr, std::move(*endpoint), nullptr, nullptr, this});
+    rdma_cm_id* id = objects_->endpoint.id.get();
+    cm_ = std::move(*channel);
+    cm_->join(id, *this);
+    const int status = ::rdma_resolve_addr(id, nullptr, const_cast<sockaddr*>(server.data()),
+                                           milliseconds_of(shared_->resolve_timeout()));
+    return status == 0 ? std::error_code{} : address_error(errno);
+}
+
+/// Moves a client's id from its listener's channel to that of this loop.
+std::error_code connection::take_over() {
+    auto channel = shared_->cm_channel_for(loop_);
+    if (!channel) { return channel.error(); }
+    cm_ = std::move(*channel);
+    cm_->join(objects_->endpoint.id.get(), *this);
+    return objects_->endpoint.migrate(cm_->handle());
 }
 
 void connection::on_pending_event() {
@@ -166,26 +182,15 @@ void connection::on_pending_event() {
     }
 }
 
-void connection::on_completion_event() {
-    if (const auto error = objects_->work->acknowledge_event()) {
-        fail(error);
-        return;
+void connection::on_cm_event(cm_event& event) noexcept try {
+    if (connect_blocks_) {
+        early_events_.push_back(std::move(event));
+    } else if (stage_ < stage::failed) {
+        follow(event);
     }
-    if (stage_ == stage::open) { on_pending_event(); }
-}
+} catch (...) { fail(caught_error()); }
 
-void connection::on_cm_readable() {
-    if (connect_blocks_ || stage_ >= stage::failed) { return; }
-    auto event = objects_->endpoint.next_event();
-    if (!event) {
-        fail(event.error());
-        return;
-    }
-    cm_watch_->wait(readiness::readable);
-    if (*event) { on_cm_event(**event); }
-}
-
-void connection::on_cm_event(cm_event& event) {
+void connection::follow(cm_event& event) {
     rdma_cm_id* id = objects_->endpoint.id.get();
     switch (event.type) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
@@ -260,16 +265,15 @@ void connection::connect_on_helper(const rdma_conn_param& param, std::span<const
             if (::rdma_connect(objects->endpoint.id.get(), &own) != 0) { objects->connect_error = errno; }
         },
         [objects = objects_] {
-            connection* self = objects->owner;
-            if (self == nullptr) { return; }
-            self->connect_blocks_ = false;
-            if (objects->connect_error != 0) {
-                self->fail(address_error(objects->connect_error));
-                return;
-            }
-            guarded(*self, &connection::on_cm_readable, &connection::fail);
+            if (objects->owner != nullptr) { objects->owner->on_connect_returned(); }
         });
     connect_blocks_ = true;
+}
+
+void connection::on_connect_returned() noexcept {
+    connect_blocks_ = false;
+    if (objects_->connect_error != 0) { fail(address_error(objects_->connect_error)); }
+    for (cm_event& each : std::exchange(early_events_, {})) { on_cm_event(each); }
 }
 
 void connection::fail(std::error_code cause) noexcept {

@@ -8,7 +8,7 @@ namespace rpcrdma::detail::verbs {
 
 /// A QP on an RDMA device, driven by the events of the connection manager (CM).
 /// It never waits for a flush, which on siw may not come: close() destroys the device's objects instead.
-class connection final : public queue_pair {
+class connection final : public queue_pair, cm_channel::member {
 public:
     connection(loop& event_loop, observer& events, std::shared_ptr<shared_state> shared, const socket_address& server);
     connection(loop& event_loop, observer& events, std::shared_ptr<shared_state> shared, cm_endpoint client,
@@ -37,7 +37,14 @@ public:
     [[nodiscard]] std::error_code post_receives(std::span<const receive_request> batch) override;
     [[nodiscard]] std::size_t poll(std::span<completion> out) override;
     void arm() override;
-    void disarm() noexcept override { armed_ = false; }
+    [[nodiscard]] std::span<const std::byte> shared_message(const completion& done) const noexcept override {
+        return objects_->work->shared_message(done);
+    }
+    void disarm() noexcept override;
+    [[nodiscard]] bool rest() noexcept override {
+        objects_->work->trim();
+        return false;
+    }
     void close() noexcept override;
 
 private:
@@ -55,11 +62,13 @@ private:
         int connect_error = 0;
     };
 
-    void take(cm_endpoint endpoint);
+    [[nodiscard]] std::error_code start_connecting(const socket_address& server);
+    [[nodiscard]] std::error_code take_over();
     void on_pending_event();
-    void on_completion_event();
-    void on_cm_readable();
-    void on_cm_event(cm_event& event);
+    void on_cm_event(cm_event& event) noexcept override;
+    void on_cm_failure(std::error_code cause) noexcept override { fail(cause); }
+    void follow(cm_event& event);
+    void on_connect_returned() noexcept;
     void set_up_device();
     void check_lease() noexcept;
     void connect_on_helper(const rdma_conn_param& param, std::span<const std::byte> private_data);
@@ -83,8 +92,9 @@ private:
     std::shared_ptr<device_objects> objects_;
     std::optional<mr_cache> mrs_;
     std::optional<rkey_table> rkeys_;
-    std::unique_ptr<watch> cm_watch_;
-    std::unique_ptr<watch> completion_watch_;
+    std::shared_ptr<cm_channel> cm_;
+    /// The events that have come while the connect blocks.
+    std::vector<cm_event> early_events_;
     std::unique_ptr<timer> lease_timer_;
     task pending_event_{[this] { guarded(*this, &connection::on_pending_event, &connection::fail); }};
 };

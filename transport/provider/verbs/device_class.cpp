@@ -46,7 +46,8 @@ result<device_class> classify(const device_facts& device, role side, registratio
                                  .needs_lkeys = true,
                                  .exposes_read_sinks = device.is_iwarp && !is_siw,
                                  .registration = *chosen,
-                                 .sends_invalidation = std::ranges::count(invalidating_vendors, device.vendor) > 0},
+                                 .sends_invalidation = std::ranges::count(invalidating_vendors, device.vendor) > 0,
+                                 .completes_at_peer = !device.is_iwarp},
                         // A client's rkeys work through every QP of their PD. On iWARP a server's do too:
                         // cards show the peer the STag of a Read sink, and siw lets a peer invalidate any MR.
                         .shares_domain = !is_client && !device.is_iwarp,

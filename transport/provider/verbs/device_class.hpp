@@ -16,6 +16,7 @@ struct device_facts {
     std::uint32_t max_gather_depth = 0;
     std::uint32_t max_inbound_reads = 0;
     std::uint32_t max_outbound_reads = 0;
+    std::uint32_t max_shared_receives = 0;
 };
 
 /// Returns whether the device is siw or rxe.

@@ -21,44 +21,42 @@ public:
     }
 };
 
-result<event_channel_handle> create_channel() noexcept {
-    event_channel_handle channel{::rdma_create_event_channel()};
-    if (!channel) {
-        return errno == ENODEV || errno == ENOENT || errno == ENOSYS ? errc::no_device : errno_error(errno);
-    }
-    if (!make_non_blocking(channel->fd)) { return last_error(); }
-    return channel;
-}
-
 std::uint32_t count_of(int attribute) noexcept { return static_cast<std::uint32_t>(std::max(attribute, 0)); }
 
 }  // namespace
 
 int free_window(ibv_mw* window) noexcept { return ::ibv_dealloc_mw(window); }
 
-result<cm_endpoint> cm_endpoint::create() noexcept {
-    auto channel = create_channel();
-    if (!channel) { return channel.error(); }
+result<event_channel_handle> create_event_channel() {
+    rdma_event_channel* const made = ::rdma_create_event_channel();
+    if (made == nullptr) {
+        return errno == ENODEV || errno == ENOENT || errno == ENOSYS ? errc::no_device : errno_error(errno);
+    }
+    event_channel_handle channel{made, destroy_by<rdma_destroy_event_channel>{}};
+    if (!make_non_blocking(channel->fd)) { return last_error(); }
+    return channel;
+}
+
+result<cm_endpoint> cm_endpoint::create(event_channel_handle channel) noexcept {
     rdma_cm_id* id = nullptr;
-    if (::rdma_create_id(channel->get(), &id, nullptr, RDMA_PS_TCP) != 0) { return last_error(); }
-    return cm_endpoint{std::move(*channel), id_handle{id}};
+    if (::rdma_create_id(channel.get(), &id, nullptr, RDMA_PS_TCP) != 0) { return last_error(); }
+    return cm_endpoint{std::move(channel), id_handle{id}};
 }
 
-result<cm_endpoint> cm_endpoint::take_over(id_handle client) noexcept {
-    auto channel = create_channel();
-    if (!channel) { return channel.error(); }
-    if (::rdma_migrate_id(client.get(), channel->get()) != 0) { return last_error(); }
-    return cm_endpoint{std::move(*channel), std::move(client)};
+std::error_code cm_endpoint::migrate(event_channel_handle to) noexcept {
+    if (::rdma_migrate_id(id.get(), to.get()) != 0) { return last_error(); }
+    channel = std::move(to);
+    return {};
 }
 
-result<std::optional<cm_event>> cm_endpoint::next_event() const {
+result<std::optional<cm_event>> next_event(rdma_event_channel& channel) {
     rdma_cm_event* raw = nullptr;
-    if (::rdma_get_cm_event(channel.get(), &raw) != 0) {
+    if (::rdma_get_cm_event(&channel, &raw) != 0) {
         if (errno == EAGAIN || errno == EINTR) { return std::optional<cm_event>{}; }
         return last_error();
     }
     // This is declared first, because destroying an id blocks until its event has been acknowledged.
-    cm_event event{.type = raw->event, .status = raw->status, .client = {}, .private_data = {}};
+    cm_event event{.type = raw->event, .status = raw->status, .id = raw->id, .client = {}, .private_data = {}};
     const std::unique_ptr<rdma_cm_event, destroy_by<rdma_ack_cm_event>> acknowledged{raw};
 
     if (raw->event == RDMA_CM_EVENT_CONNECT_REQUEST) { event.client.reset(raw->id); }
@@ -86,7 +84,8 @@ result<device_facts> query_device(ibv_context& device) {
                         .max_completions = count_of(attributes.max_cqe),
                         .max_gather_depth = count_of(attributes.max_sge),
                         .max_inbound_reads = count_of(attributes.max_qp_rd_atom),
-                        .max_outbound_reads = count_of(attributes.max_qp_init_rd_atom)};
+                        .max_outbound_reads = count_of(attributes.max_qp_init_rd_atom),
+                        .max_shared_receives = attributes.max_srq > 0 ? count_of(attributes.max_srq_wr) : 0};
 }
 
 bool make_non_blocking(int descriptor) noexcept {

@@ -24,29 +24,33 @@ using mr_handle = std::unique_ptr<ibv_mr, destroy_by<ibv_dereg_mr>>;
 using window_handle = std::unique_ptr<ibv_mw, destroy_by<free_window>>;
 using completion_channel_handle = std::unique_ptr<ibv_comp_channel, destroy_by<ibv_destroy_comp_channel>>;
 using completion_queue_handle = std::unique_ptr<ibv_cq, destroy_by<ibv_destroy_cq>>;
-using event_channel_handle = std::unique_ptr<rdma_event_channel, destroy_by<rdma_destroy_event_channel>>;
+using shared_receive_queue_handle = std::unique_ptr<ibv_srq, destroy_by<ibv_destroy_srq>>;
+/// Each CM id keeps its channel alive.
+using event_channel_handle = std::shared_ptr<rdma_event_channel>;
 using id_handle = std::unique_ptr<rdma_cm_id, destroy_by<rdma_destroy_id>>;
 
 /// What we keep of a connection manager (CM) event, which is gone once it has been acknowledged.
 struct cm_event {
     rdma_cm_event_type type{};
     int status = 0;
+    /// It may have been destroyed since, so it is only for comparing.
+    const rdma_cm_id* id = nullptr;
     /// A connect request brings a new CM id, and the number of Reads that its client takes at once.
     id_handle client;
     std::uint8_t read_depth = 0;
     std::vector<std::byte> private_data;
 };
 
-/// A CM id with an event channel of its own, which never blocks.
-struct cm_endpoint {
-    /// Fails with errc::no_device where the kernel has no RDMA support.
-    static result<cm_endpoint> create() noexcept;
-    /// Takes a client's id away from its listener's channel.
-    static result<cm_endpoint> take_over(id_handle client) noexcept;
+/// Makes a channel that never blocks. Fails with errc::no_device where the kernel has no RDMA support.
+result<event_channel_handle> create_event_channel();
+/// Returns the next event, if there is one. After an error the channel may stay readable, so waiting for it again would
+/// spin.
+result<std::optional<cm_event>> next_event(rdma_event_channel& channel);
 
-    /// Returns the next event, if there is one. After an error the channel may stay readable, so waiting for it again
-    /// would spin.
-    [[nodiscard]] result<std::optional<cm_event>> next_event() const;
+/// A CM id, and the channel on which its events come.
+struct cm_endpoint {
+    static result<cm_endpoint> create(event_channel_handle channel) noexcept;
+    [[nodiscard]] std::error_code migrate(event_channel_handle to) noexcept;
 
     event_channel_handle channel;
     id_handle id;

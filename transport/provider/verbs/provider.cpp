@@ -18,6 +18,9 @@ public:
         if (client_.id) { ::rdma_reject(client_.id.get(), nullptr, 0); }
     }
 
+    [[nodiscard]] socket_address remote() const override {
+        return socket_address{::rdma_get_peer_addr(client_.id.get())};
+    }
     [[nodiscard]] std::unique_ptr<queue_pair> adopt(loop& event_loop, queue_pair::observer& events) override {
         return std::make_unique<connection>(event_loop, events, shared_, std::move(client_), std::move(request_));
     }
@@ -29,7 +32,9 @@ private:
 };
 
 result<cm_endpoint> listen_at(const socket_address& local) {
-    auto endpoint = cm_endpoint::create();
+    auto channel = create_event_channel();
+    if (!channel) { return channel.error(); }
+    auto endpoint = cm_endpoint::create(std::move(*channel));
     if (!endpoint) { return endpoint; }
     rdma_cm_id* id = endpoint->id.get();
     int one_family = 1;
@@ -126,7 +131,7 @@ private:
     }
 
     void take_event(listening_id& at) try {
-        auto next = at.endpoint->next_event();
+        auto next = next_event(*at.endpoint->channel);
         if (next.error() == errc::process_changed) {
             lose(at, next.error());
             return;
@@ -137,18 +142,15 @@ private:
         }
         at.watching->wait(readiness::readable);
         std::optional<cm_event>& event = *next;
-        if (!event) { return; }
+        // A client that has not reached its loop yet may have events here. If it has given up, accepting it fails.
+        if (!event || (!event->client && event->id != at.endpoint->id.get())) { return; }
         if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL || event->type == RDMA_CM_EVENT_ADDR_CHANGE) {
             lose(at, errc::device_removed);
             return;
         }
         if (!event->client) { return; }
-        auto client = cm_endpoint::take_over(std::move(event->client));
-        if (!client) {
-            on_trouble_(client.error());
-            return;
-        }
-        on_connect_request_(std::make_unique<device_connect_request>(shared_, std::move(*client), std::move(*event)));
+        cm_endpoint client{at.endpoint->channel, std::move(event->client)};
+        on_connect_request_(std::make_unique<device_connect_request>(shared_, std::move(client), std::move(*event)));
     } catch (...) { pause(at, caught_error()); }
 
     std::shared_ptr<shared_state> shared_;

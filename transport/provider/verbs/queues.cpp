@@ -1,5 +1,7 @@
 #include "transport/provider/verbs/queues.hpp"
 
+#include "transport/support/guard.hpp"
+
 #include <rpcrdma/error.hpp>
 
 #include <algorithm>
@@ -12,6 +14,10 @@ constexpr std::uint64_t siw_reference_bytes = 4096;
 
 /// To rdma-core this bit speaks of IP checksums, which a reliable connection never reports.
 constexpr unsigned kernel_invalidation_flag = 1U << 2U;
+
+/// InfiniBand's code for 0.64 ms. The connection manager leaves it at 655 ms.
+constexpr std::uint8_t short_rnr_timer = 12;
+constexpr std::size_t max_lent = 64;
 
 ibv_sge to_ibv_sge(const sge& local) noexcept {
     return {.addr = reinterpret_cast<std::uintptr_t>(local.data), .length = local.length, .lkey = local.lkey};
@@ -29,55 +35,62 @@ std::error_code post_error(int status) noexcept {
 
 }  // namespace
 
-result<std::unique_ptr<queues>> queues::create(rdma_cm_id& id, ibv_pd& pd, const queue_sizes& wanted, unsigned vector,
+result<std::unique_ptr<queues>> queues::create(rdma_cm_id& id, const std::shared_ptr<domain>& pd,
+                                               std::shared_ptr<poll_group> group, const queue_sizes& wanted,
                                                const device_class& kind) {
-    auto made = std::make_unique<queues>(id, kind);
-    made->channel_.reset(::ibv_create_comp_channel(id.verbs));
-    if (!made->channel_ || !make_non_blocking(made->channel_->fd)) { return last_error(); }
-    const auto vectors = static_cast<unsigned>(std::max(id.verbs->num_comp_vectors, 1));
-    made->cq_.reset(::ibv_create_cq(id.verbs, static_cast<int>(wanted.completion_depth), nullptr, made->channel_.get(),
-                                    static_cast<int>(vector % vectors)));
-    if (!made->cq_) { return errno == ENOMEM ? errc::memlock_exhausted : last_error(); }
-
+    auto made = std::make_unique<queues>(id, std::move(group), kind);
     ibv_qp_init_attr attributes{};
-    attributes.send_cq = attributes.recv_cq = made->cq_.get();
+    const bool shares_receives = wanted.shared_receives > 0;
+    if (shares_receives) {
+        const auto shared = made->group_->receives(pd, wanted.shared_receives, wanted.receive_bytes);
+        if (!shared) { return shared.error(); }
+        made->shared_receives_ = *shared;
+        made->lent_.reserve(max_lent);
+        attributes.srq = (*shared)->handle();
+    }
+    auto seat = made->group_->join(*made, shares_receives ? wanted.send_depth : wanted.completion_depth);
+    if (!seat) { return seat.error(); }
+    made->seat_ = std::move(*seat);
+
+    attributes.send_cq = attributes.recv_cq = made->seat_.cq->handle.get();
     attributes.qp_type = IBV_QPT_RC;
     attributes.cap = {.max_send_wr = wanted.send_depth,
-                      .max_recv_wr = wanted.receive_depth,
+                      .max_recv_wr = shares_receives ? 0 : wanted.receive_depth,
                       .max_send_sge = wanted.gather_depth,
-                      .max_recv_sge = 1,
+                      .max_recv_sge = shares_receives ? 0U : 1U,
                       .max_inline_data = wanted.inline_bytes};
-    if (::rdma_create_qp(&id, &pd, &attributes) != 0) { return last_error(); }
+    if (::rdma_create_qp(&id, &pd->handle(), &attributes) != 0) { return last_error(); }
+    if (shares_receives) { made->group_->route_shared_receives(made->seat_, id.qp->qp_num); }
     // Deeper queues than were asked for would be of no use: the CQ has no room for more.
     made->granted_ = wanted;
     made->granted_.inline_bytes = attributes.cap.max_inline_data;
     return made;
 }
 
-queues::queues(rdma_cm_id& id, const device_class& kind) noexcept
+queues::queues(rdma_cm_id& id, std::shared_ptr<poll_group> group, const device_class& kind) noexcept
     : id_{id},
       is_siw_{kind.is_siw},
-      invalidation_flags_{IBV_WC_WITH_INV | (kind.is_rxe ? kernel_invalidation_flag : 0)} {}
+      invalidation_flags_{IBV_WC_WITH_INV | (kind.is_rxe ? kernel_invalidation_flag : 0)},
+      group_{std::move(group)} {}
 
-queues::~queues() {
-    if (id_.qp != nullptr) { ::rdma_destroy_qp(&id_); }
-}
+queues::~queues() { close(false); }
 
 std::error_code queues::post(std::span<const work_request> chain, rkey_table& rkeys) {
-    sends_.assign(chain.size(), ibv_send_wr{});
-    sges_.resize(chain.size() * max_gather_depth);
+    auto& [sends, receives, sges] = group_->scratch();
+    sends.assign(chain.size(), ibv_send_wr{});
+    sges.resize(chain.size() * max_gather_depth);
     for (std::size_t index = 0; index < chain.size(); ++index) {
         const work_request& work = chain[index];
-        describe(work, sends_[index], &sges_[index * max_gather_depth]);
+        describe(work, sends[index], &sges[index * max_gather_depth]);
         if (work.operation == opcode::bind || work.operation == opcode::invalidate) {
-            rkeys.describe(work, sends_[index]);
+            rkeys.describe(work, sends[index]);
         }
         if (work.operation == opcode::read) { open_reads_.push(work.wr_id); }
     }
-    link_up(sends_);
+    link_up(sends);
 
     ibv_send_wr* refused = nullptr;
-    const int status = ::ibv_post_send(id_.qp, sends_.data(), &refused);
+    const int status = ::ibv_post_send(id_.qp, sends.data(), &refused);
     for (const work_request& work : chain) {
         if (work.operation == opcode::bind) { rkeys.on_bind_posted(work.index); }
     }
@@ -85,47 +98,93 @@ std::error_code queues::post(std::span<const work_request> chain, rkey_table& rk
 }
 
 std::error_code queues::post(std::span<const receive_request> batch) {
-    receives_.resize(batch.size());
-    sges_.resize(batch.size());
+    auto& [sends, receives, sges] = group_->scratch();
+    receives.resize(batch.size());
+    sges.resize(batch.size());
     for (std::size_t index = 0; index < batch.size(); ++index) {
-        sges_[index] = to_ibv_sge(batch[index].buffer);
-        receives_[index] = {.wr_id = batch[index].id, .next = nullptr, .sg_list = &sges_[index], .num_sge = 1};
+        sges[index] = to_ibv_sge(batch[index].buffer);
+        receives[index] = {
+            .wr_id = seat_.tag | batch[index].id, .next = nullptr, .sg_list = &sges[index], .num_sge = 1};
     }
-    link_up(receives_);
+    link_up(receives);
     ibv_recv_wr* refused = nullptr;
-    return post_error(::ibv_post_recv(id_.qp, receives_.data(), &refused));
+    return post_error(::ibv_post_recv(id_.qp, receives.data(), &refused));
 }
 
-std::size_t queues::poll(std::span<completion> out) noexcept {
-    std::size_t count = 0;
-    for (bool more = true; count < out.size() && !failure_; unread_ = unread_.subspan(1)) {
-        if (unread_.empty() && more) {
-            fetch();
-            more = unread_.size() == polled_.size();
-        }
-        if (unread_.empty()) { break; }
-        if (const auto done = translate(unread_.front())) { out[count++] = *done; }
+std::size_t queues::poll(std::span<completion> out, bool is_last) noexcept {
+    give_back_lent();
+    if (completed_.size() < out.size()) { group_->poll(*seat_.cq, is_last); }
+    if (!shared_receives_) { return completed_.pop_into(out); }
+
+    const std::size_t count = completed_.pop_into(out.first(std::min(out.size(), max_lent)));
+    for (const completion& each : out.first(count)) {
+        if (each.from == completion::queue::receive) { lent_.push_back(static_cast<std::uint32_t>(each.id)); }
     }
     return count;
 }
 
-bool queues::arm() noexcept {
-    if (unread_.empty()) {
-        if (!failure_) { failure_ = post_error(::ibv_req_notify_cq(cq_.get(), 0)); }
-        fetch();
-    }
-    return !unread_.empty() || failure_;
+bool queues::arm(task& on_ready) noexcept {
+    give_back_lent();
+    set_polling(false);
+    group_->arm();
+    on_ready_ = completed_.empty() && !failure_ ? &on_ready : nullptr;
+    return on_ready_ != nullptr;
 }
 
-std::error_code queues::acknowledge_event() const noexcept {
-    ibv_cq* source = nullptr;
-    void* context = nullptr;
-    errno = 0;
-    if (::ibv_get_cq_event(channel_.get(), &source, &context) != 0) {
-        return errno == EAGAIN || errno == EINTR ? std::error_code{} : last_error();
+void queues::disarm() noexcept {
+    on_ready_ = nullptr;
+    set_polling(true);
+}
+
+void queues::shorten_rnr_wait() const noexcept {
+    if (!shared_receives_) { return; }
+    ibv_qp_attr attributes{};
+    attributes.min_rnr_timer = short_rnr_timer;
+    ::ibv_modify_qp(id_.qp, &attributes, IBV_QP_MIN_RNR_TIMER);
+}
+
+void queues::close(bool is_in_use) noexcept {
+    on_ready_ = nullptr;
+    const bool is_member = group_ && seat_.cq;
+    // A card that destroys a QP takes its completions out of the CQ, and the shared Receives among them would be lost.
+    if (is_member && shared_receives_) { group_->poll(*seat_.cq, true); }
+    if (!is_in_use && id_.qp != nullptr) { ::rdma_destroy_qp(&id_); }
+    if (is_member) {
+        set_polling(false);
+        give_back_lent();
+        while (shared_receives_ && !completed_.empty()) {
+            const completion unread = completed_.pop();
+            if (unread.from == completion::queue::receive) {
+                shared_receives_->give_back(static_cast<std::uint32_t>(unread.id));
+            }
+        }
+        group_->leave(seat_);
     }
-    ::ibv_ack_cq_events(source, 1);
-    return {};
+    group_.reset();
+}
+
+void queues::on_completion(const ibv_wc& done, bool is_shared_receive) noexcept {
+    bool is_kept = false;
+    if (const auto translated = failure_ ? std::nullopt : translate(done)) {
+        try {
+            completed_.push(*translated);
+            is_kept = true;
+        } catch (...) { failure_ = caught_error(); }
+    }
+    if (is_shared_receive && !is_kept) { shared_receives_->give_back(static_cast<std::uint32_t>(done.wr_id)); }
+}
+
+void queues::on_failure(std::error_code cause) noexcept {
+    if (!failure_) { failure_ = cause; }
+}
+
+void queues::set_polling(bool polls) noexcept {
+    if (std::exchange(polls_, polls) != polls) { group_->on_polling(polls); }
+}
+
+void queues::give_back_lent() noexcept {
+    for (const std::uint32_t each : lent_) { shared_receives_->give_back(each); }
+    lent_.clear();
 }
 
 void queues::stop() const noexcept {
@@ -135,7 +194,7 @@ void queues::stop() const noexcept {
 }
 
 void queues::describe(const work_request& work, ibv_send_wr& request, ibv_sge* sges) const noexcept {
-    request.wr_id = work.wr_id;
+    request.wr_id = seat_.tag | static_cast<std::uint32_t>(work.wr_id);
     request.num_sge = work.sge_count;
     request.sg_list = work.sge_count > 0 ? sges : nullptr;
     std::uint64_t length = 0;
@@ -180,20 +239,16 @@ std::optional<completion> queues::translate(const ibv_wc& done) noexcept {
                           .invalidated = invalidates ? std::optional{done.invalidated_rkey} : std::nullopt};
     }
 
+    // The device has only the lower half of the wr_id, which is never far from the last.
+    const std::uint64_t wr_id = completed_below_ + static_cast<std::int32_t>(done.wr_id - completed_below_);
     // siw completes a Send before an earlier Read, so such a Send waits here for that Read.
-    if (!open_reads_.empty() && open_reads_.front() == done.wr_id) { open_reads_.pop(); }
-    completed_below_ = std::max(completed_below_, done.wr_id + 1);
+    if (!open_reads_.empty() && open_reads_.front() == wr_id) { open_reads_.pop(); }
+    completed_below_ = std::max(completed_below_, wr_id + 1);
     const std::uint64_t below =
         open_reads_.empty() ? completed_below_ : std::min(completed_below_, open_reads_.front());
     if (below <= reported_below_) { return std::nullopt; }
     reported_below_ = below;
     return completion{.from = completion::queue::send, .id = below - 1, .invalidated = {}};
-}
-
-void queues::fetch() noexcept {
-    const int count = ::ibv_poll_cq(cq_.get(), static_cast<int>(polled_.size()), polled_.data());
-    if (count < 0) { failure_ = completion_error(IBV_WC_FATAL_ERR); }
-    unread_ = std::span{polled_}.first(static_cast<std::size_t>(std::max(count, 0)));
 }
 
 }  // namespace rpcrdma::detail::verbs

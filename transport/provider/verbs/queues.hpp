@@ -1,58 +1,72 @@
 #pragma once
 
+#include "transport/provider/verbs/poll_group.hpp"
 #include "transport/provider/verbs/rkey_table.hpp"
 #include "transport/support/fifo.hpp"
 
 namespace rpcrdma::detail::verbs {
 
-/// A device's QP and the one CQ that its send and receive queues share. Translates our work requests to verbs, and its
-/// work completions back.
-class queues {
+/// A device's QP in its poll group. Translates our work requests to verbs, and its work completions back.
+class queues final : poll_group::member {
 public:
-    /// The QP belongs to `id`, which must outlive it.
-    static result<std::unique_ptr<queues>> create(rdma_cm_id& id, ibv_pd& pd, const queue_sizes& wanted,
-                                                  unsigned vector, const device_class& kind);
+    /// The QP belongs to `id`, which must outlive it. `wanted` fits the device.
+    static result<std::unique_ptr<queues>> create(rdma_cm_id& id, const std::shared_ptr<domain>& pd,
+                                                  std::shared_ptr<poll_group> group, const queue_sizes& wanted,
+                                                  const device_class& kind);
 
-    queues(rdma_cm_id& id, const device_class& kind) noexcept;
+    queues(rdma_cm_id& id, std::shared_ptr<poll_group> group, const device_class& kind) noexcept;
     queues(const queues&) = delete;
     queues& operator=(const queues&) = delete;
+    /// After close(), this may run on any thread.
     ~queues();
 
     [[nodiscard]] const queue_sizes& granted() const noexcept { return granted_; }
-    /// Returns the completion channel's descriptor, which is readable after arm() once something has completed.
-    [[nodiscard]] int descriptor() const noexcept { return channel_->fd; }
 
     [[nodiscard]] std::error_code post(std::span<const work_request> chain, rkey_table& rkeys);
     [[nodiscard]] std::error_code post(std::span<const receive_request> batch);
-    [[nodiscard]] std::size_t poll(std::span<completion> out) noexcept;
-    /// Returns whether something has completed already, for which no event will come.
-    [[nodiscard]] bool arm() noexcept;
-    /// After an error the descriptor may stay readable.
-    [[nodiscard]] std::error_code acknowledge_event() const noexcept;
-    /// Returns the error of the first failed request that poll() has seen.
-    [[nodiscard]] std::error_code failure() const noexcept { return failure_; }
+    /// With `is_last`, it returns nothing only if the CQ has nothing more of ours.
+    [[nodiscard]] std::size_t poll(std::span<completion> out, bool is_last) noexcept;
+    [[nodiscard]] std::span<const std::byte> shared_message(const completion& done) const noexcept {
+        return shared_receives_->buffer(static_cast<std::uint32_t>(done.id)).first(done.length);
+    }
+    /// Has `on_ready` run once something completes. Returns false instead if something has already.
+    [[nodiscard]] bool arm(task& on_ready) noexcept;
+    /// The caller is going to keep polling.
+    void disarm() noexcept;
+    /// Returns the error of the first failed request, once poll() has returned all that came before it.
+    [[nodiscard]] std::error_code failure() const noexcept { return completed_.empty() ? failure_ : std::error_code{}; }
+
+    /// Has a peer whose Send finds no shared Receive try again soon. Call it once the QP is connected.
+    void shorten_rnr_wait() const noexcept;
+    void trim() noexcept { completed_.shrink(); }
     /// Moves the QP to the error state, so that the device starts no more work.
     void stop() const noexcept;
+    /// Leaves the poll group, and destroys the QP unless another thread is still using it.
+    void close(bool is_in_use) noexcept;
 
 private:
-    static constexpr std::size_t poll_batch = 32;
+    void on_completion(const ibv_wc& done, bool is_shared_receive) noexcept override;
+    void on_failure(std::error_code cause) noexcept override;
+    [[nodiscard]] task* wake() noexcept override { return std::exchange(on_ready_, nullptr); }
 
     void describe(const work_request& work, ibv_send_wr& request, ibv_sge* sges) const noexcept;
     [[nodiscard]] std::optional<completion> translate(const ibv_wc& done) noexcept;
-    void fetch() noexcept;
+    void set_polling(bool polls) noexcept;
+    void give_back_lent() noexcept;
 
     rdma_cm_id& id_;
     bool is_siw_;
     unsigned invalidation_flags_;
-    completion_channel_handle channel_;
-    completion_queue_handle cq_;
+    std::shared_ptr<poll_group> group_;  // It is null after close().
+    std::shared_ptr<shared_receive_queue> shared_receives_;
+    poll_group::seat seat_;
     queue_sizes granted_;
 
-    std::vector<ibv_send_wr> sends_;
-    std::vector<ibv_recv_wr> receives_;
-    std::vector<ibv_sge> sges_;
-    std::array<ibv_wc, poll_batch> polled_{};
-    std::span<const ibv_wc> unread_;
+    fifo<completion> completed_;
+    /// The shared Receives that the last poll() returned.
+    std::vector<std::uint32_t> lent_;
+    task* on_ready_ = nullptr;
+    bool polls_ = false;
     fifo<std::uint64_t> open_reads_;
     std::uint64_t completed_below_ = 0;
     std::uint64_t reported_below_ = 0;

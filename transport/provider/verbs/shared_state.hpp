@@ -1,7 +1,8 @@
 #pragma once
 
+#include "transport/provider/verbs/cm_channel.hpp"
 #include "transport/provider/verbs/device_lease.hpp"
-#include "transport/provider/verbs/domain.hpp"
+#include "transport/provider/verbs/poll_group.hpp"
 
 #include <map>
 #include <set>
@@ -19,8 +20,27 @@ public:
     [[nodiscard]] registration strategy() const noexcept { return strategy_; }
     [[nodiscard]] std::chrono::milliseconds resolve_timeout() const noexcept { return resolve_timeout_; }
     [[nodiscard]] std::size_t pinned_bytes() const noexcept { return budget_->taken(); }
-    /// Spreads connections over the device's interrupts.
-    [[nodiscard]] unsigned next_vector() noexcept { return vectors_++; }
+
+    /// These two are called on `event_loop`, and make what they return if no connection there has it.
+    [[nodiscard]] result<std::shared_ptr<cm_channel>> cm_channel_for(loop& event_loop) {
+        const std::lock_guard lock{mutex_};
+        std::weak_ptr<cm_channel>& known = cm_channels_[&event_loop];
+        if (auto alive = known.lock(); alive && !alive->has_failed()) { return alive; }
+        auto handle = create_event_channel();
+        if (!handle) { return handle.error(); }
+        auto made = std::make_shared<cm_channel>(event_loop, std::move(*handle));
+        known = made;
+        return made;
+    }
+    [[nodiscard]] result<std::shared_ptr<poll_group>> poll_group_for(loop& event_loop, ibv_context& device,
+                                                                     std::uint32_t max_completions) {
+        const std::lock_guard lock{mutex_};
+        std::weak_ptr<poll_group>& known = poll_groups_[{&event_loop, &device}];
+        if (auto alive = known.lock(); alive && !alive->has_failed()) { return alive; }
+        auto made = poll_group::create(event_loop, device, max_completions, next_vector_++);
+        if (made) { known = *made; }
+        return made;
+    }
 
     [[nodiscard]] result<std::shared_ptr<domain>> domain_for(ibv_context& device, bool shared) {
         if (!shared) { return domain::create(device, budget_); }
@@ -49,8 +69,10 @@ private:
     registration strategy_;
     std::chrono::milliseconds resolve_timeout_;
     std::shared_ptr<pin_budget> budget_;
-    std::atomic<unsigned> vectors_ = 0;
     std::mutex mutex_;
+    unsigned next_vector_ = 0;  // It spreads the poll groups over the device's interrupts.
+    std::map<loop*, std::weak_ptr<cm_channel>> cm_channels_;
+    std::map<std::pair<loop*, ibv_context*>, std::weak_ptr<poll_group>> poll_groups_;
     std::map<ibv_context*, std::weak_ptr<domain>> domains_;
     std::set<std::shared_ptr<device_lease>> leases_;
 };

@@ -25,7 +25,7 @@ struct both_ways {
 
 struct wire_end {
     explicit wire_end(const iwarp::negotiated& agreed = {}, std::uint32_t segment_bytes = 65483)
-        : stream{stags, agreed, segment_bytes} {}
+        : stream{stags, agreed, segment_bytes, scratch} {}
 
     /// `cut` says how many bytes each read may take at most.
     fault feed(std::span<const std::byte> input, const std::function<std::size_t()>& cut = [] { return SIZE_MAX; }) {
@@ -95,6 +95,7 @@ struct wire_end {
     }
 
     iwarp::stag_table stags;
+    scratch_blocks scratch;
     iwarp::stream stream;
     std::deque<blob> kept;
     std::uint64_t next_wr_id = 0;

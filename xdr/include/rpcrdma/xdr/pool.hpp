@@ -14,6 +14,8 @@ struct pool_options {
     std::size_t max_idle_bytes = std::size_t{64} << 20;
     /// Gives up page alignment, so that the first bytes of many small blocks do not compete for the same cache lines.
     bool staggered = false;
+    /// Small blocks are mapped, and so registered, this much at a time at first. It grows to 128 KiB with the pool.
+    std::size_t first_slab_bytes = std::size_t{128} << 10;
 };
 
 /// Lends blocks from arenas of its own, so that devices use them with no copy and no further registration.
@@ -28,6 +30,10 @@ public:
     [[nodiscard]] std::optional<bytes> try_take(std::size_t size) const noexcept;
     /// Works as try_take() does, but throws std::bad_alloc at a limit.
     [[nodiscard]] bytes take(std::size_t size) const;
+
+    /// Gives the system back the memory that has been idle ever since the last trim(). Returns whether any is still
+    /// idle.
+    bool trim() const noexcept;  // NOLINT(modernize-use-nodiscard): a caller with a steady timer has no use for it.
 
     /// The memory that the pool has mapped, and the part of that which is out on loan.
     [[nodiscard]] std::size_t mapped_bytes() const noexcept;
