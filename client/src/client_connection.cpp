@@ -191,12 +191,15 @@ void client_connection::keep_alive() {
     const std::chrono::milliseconds interval = keep_alive_interval();
     const bool was_silent = calls.replies() == replies_at_last_check_;
     replies_at_last_check_ = calls.replies();
-    // With no credit free, the calls that hold them stand in for the probe. Unless the user has asked for a keep-alive,
-    // those have their own time.
-    const bool is_blocked = was_silent && !calls.has_room() && shared_.options.keep_alive.count() > 0;
+    // With no credit free, the calls that hold them stand in for the probe. The first call has the only credit.
+    const bool is_asked_for = shared_.options.keep_alive.count() > 0;
+    const bool is_blocked = is_asked_for && was_silent && !calls.has_room() && calls.replies() > 0;
+    // A server that is slow with a call may be as slow with a probe. Unless the user says otherwise, calls have their
+    // own time.
+    const bool may_probe = is_asked_for || calls.in_flight() == 0 || !shared_.calls.has_open_calls();
     if (std::exchange(was_probe_blocked_, is_blocked) && is_blocked) {
         channel_->close(errc::peer_silent);
-    } else if (was_silent) {
+    } else if (was_silent && may_probe) {
         shared_.calls.probe(calls, interval, [weak = std::weak_ptr{attempt_}](std::error_code error) {
             if (const auto self = weak.lock(); self && error == errc::timed_out) {
                 (*self)->channel_->close(errc::peer_silent);

@@ -22,13 +22,16 @@ constexpr std::uint32_t program = 0x20000001;
 rpcrdma::reply_bound largest_reply(const std::uint32_t& count) { return {.other_bytes = 8, .eligible_bytes = {count}}; }
 constexpr rpcrdma::procedure<std::uint32_t, read_result> read_zeros{.number = 1, .bound = largest_reply};
 
-void serve(const xdr::pool& memory, rpcrdma::request call) {
+void serve(rpcrdma::request call) {
     if (call.procedure() != read_zeros.number) { return call.fail(rpcrdma::errc::procedure_unavailable); }
     const auto count = call.decode<std::uint32_t>();
     if (!count) { return call.fail(count.error()); }
-    const xdr::bytes data = memory.take(std::min(*count, 1U << 20U));
-    std::ranges::fill(data, std::byte{0});
-    call.reply(read_result{.data = data});  // Now or later, from any thread.
+    const std::size_t size = std::min(*count, 1U << 20U);
+    call.reserve(size, [size](rpcrdma::request ready) {  // This runs once the client's share of memory has room.
+        const xdr::bytes data = ready.memory().take(size);
+        std::ranges::fill(data, std::byte{0});
+        ready.reply(read_result{.data = data});  // Now or later, from any thread.
+    });
 }
 
 asio::awaitable<void> fetch(rpcrdma::address server) {
@@ -40,7 +43,7 @@ asio::awaitable<void> fetch(rpcrdma::address server) {
 int main() try {
     asio::io_context io;
     rpcrdma::server server{io.get_executor()};
-    server.serve(program, 1, std::bind_front(serve, xdr::pool{}));
+    server.serve(program, 1, serve);
     asio::co_spawn(io, fetch(server.listen("iwarp://127.0.0.1:0").front()), [&](const std::exception_ptr& failure) {
         server.close();
         if (failure) { std::rethrow_exception(failure); }

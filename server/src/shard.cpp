@@ -11,6 +11,13 @@ constexpr std::chrono::milliseconds drain_interval{20};
 /// How soon a listener that met a shortage while it started tries again.
 constexpr std::chrono::milliseconds start_retry_interval{250};
 
+/// A TCP link has a block to read into, one to write from, and the start of a record.
+xdr::pool socket_pool_for(const server_options& options) {
+    constexpr std::size_t bytes_per_link = 128 * 1024;
+    const std::size_t links = std::min(options.max_connections, SIZE_MAX / bytes_per_link);
+    return xdr::pool{{.max_bytes = std::max(links * bytes_per_link, options.connection.max_pool_bytes)}};
+}
+
 }  // namespace
 
 shard::shard(std::shared_ptr<loop> event_loop, std::shared_ptr<server_state> server)
@@ -20,6 +27,7 @@ shard::shard(std::shared_ptr<loop> event_loop, std::shared_ptr<server_state> ser
       context_{.event_loop = *loop_,
                .options = server_->options.connection,
                .memory = xdr::pool{{.max_bytes = server_->options.connection.max_pool_bytes}},
+               .socket_memory = socket_pool_for(server_->options),
                .latencies = latencies_.get()},
       serving_{server_->options.max_fetch_bytes, server_->options.shared_receives, server_->options.place_chunk},
       drain_timer_{loop_->make_timer([this] { close_drained(); })},

@@ -140,7 +140,7 @@ bool record_marking(input bytes) {
     constexpr std::size_t limit = 100'000;
     static const xdr::pool memory;
     const std::size_t step = 1 + take_byte(bytes);
-    tcp::record_reader reader{memory, limit};
+    tcp::record_reader reader{memory, memory, limit};
     std::size_t unclaimed = 0;
     bool found = false;
     while (!bytes.empty()) {

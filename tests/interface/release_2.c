@@ -11,8 +11,16 @@
 _Static_assert(RPCRDMA_PROCESS_CHANGED == 40 && RPCRDMA_OUT_OF_MEMORY == 53 && RPCRDMA_POOL_EXHAUSTED == 63 &&
                    RPCRDMA_DESCRIPTORS_EXHAUSTED == 64 && RPCRDMA_THREADS_EXHAUSTED == 65,
                "errors");
+_Static_assert(RPCRDMA_OPT_MAX_HELD_BYTES == RPCRDMA_OPT_REPLY_CACHE_LIFETIME_S + 1 &&
+                   RPCRDMA_OPT_MAX_UNSENT_BYTES == RPCRDMA_OPT_MAX_HELD_BYTES + 1 &&
+                   RPCRDMA_OPT_SHARED_RECEIVES == RPCRDMA_OPT_MAX_HELD_BYTES + 2 &&
+                   RPCRDMA_OPT_MEASURE_LATENCY == RPCRDMA_OPT_MAX_HELD_BYTES + 3,
+               "options");
 
 static void keep(rpcrdma_request* request, void* place) { *(rpcrdma_request**)place = request; }
+static void keep_with_room(rpcrdma_request* request, void* place) {
+    EXPECT(rpcrdma_request_reserve(request, 1 << 20, keep, place) == 0);
+}
 static void note_error(int error, const rpcrdma_reply* reply, void* place) {
     (void)reply;
     *(int*)place = error;
@@ -33,7 +41,7 @@ int main(void) {
     int ending = 0;
     char url[32];
     EXPECT(rpcrdma_loop_new(&loop) == 0 && rpcrdma_server_new(&loop, 1, NULL, &server) == 0);
-    EXPECT(rpcrdma_server_serve_others(server, keep, (void*)&held) == 0);
+    EXPECT(rpcrdma_server_serve_others(server, keep_with_room, (void*)&held) == 0);
     EXPECT(rpcrdma_server_listen(server, "iwarp://127.0.0.1:0", &port) == 0);
     snprintf(url, sizeof url, "iwarp://127.0.0.1:%u", port);
     EXPECT(rpcrdma_client_new(loop, url, 1, 1, NULL, &client) == 0);

@@ -56,6 +56,14 @@ target_link_libraries(process_change PRIVATE rpcrdma::shared)
 set_target_properties(process_change PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 lab_test(process_change guest siw "'$<TARGET_FILE:process_change>' 192.0.2.2")
 
+add_executable(idle_clients idle_clients.c)
+target_link_libraries(idle_clients PRIVATE rpcrdma::shared)
+set_target_properties(idle_clients PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+set(sharing 40 $<TARGET_FILE:idle_clients> $<TARGET_FILE:rpcrdma-nfsd>)
+lab_test(sharing_siw sharing_test siw ${sharing})
+lab_test(sharing_rxe sharing_test rxe ${sharing})
+lab_test(sharing_srq sharing_test rxe ${sharing} --shared-receives 64)
+
 add_executable(nfs_client_test nfs_client_test.cpp)
 target_link_libraries(nfs_client_test PRIVATE test_endpoints)
 rpcgen_library(nfs3_stubs nfs3_part.x)
@@ -69,4 +77,4 @@ endforeach()
 lab_label(quick whole_calls_siw verbs_rxe)
 lab_label(extra
     whole_calls_rxe whole_calls_rxe_windows verbs_siw mount_siw gateway_rxe ganesha_siw conform_siw nfs_client_rxe
-    differential_long mount_nconnect mount_demo)
+    differential_long mount_nconnect mount_demo sharing_rxe)

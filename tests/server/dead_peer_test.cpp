@@ -39,6 +39,19 @@ TEST_CASE("a keep-alive notices a server that stops while the window is full", "
     CHECK(client.core->last_failure() == errc::peer_silent);
 }
 
+TEST_CASE("a slow first call is not taken for a dead server", "[liveness]") {
+    sim::device_profile device;
+    device.capabilities.completes_at_peer = false;
+    sim_world place{device};
+    test_server server{place};
+    test_client client{place, server.bound, {.keep_alive = GENERATE(0ms, 500ms)}};
+    const auto slow = client.start(ping::null, {}, {.timeout = 1h, .program = manual_program});
+    request held = server.next_request();
+    place.loop->advance(10min);
+    held.reply();
+    CHECK_FALSE(client.wait(slow));
+}
+
 TEST_CASE("a server on sockets closes a dead host's connection and keeps an idle one", "[liveness]") {
     std::vector<std::string> lines;
     const auto place = make_real_world({transport::tcp, "127.0.0.1", 0});

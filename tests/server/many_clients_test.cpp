@@ -75,6 +75,26 @@ TEST_CASE("a client may use the grant that it has although the server has lowere
     CHECK(all.server.requests.size() == 128);
 }
 
+TEST_CASE("replies to callbacks take no Receive of a grant that has been lowered", "[credits][rfc8167-4.3]") {
+    many_clients all;
+    test_client& early = all.add("192.0.2.3");
+    early.start(ping::null, {}, {.program = manual_program});
+    const peer back = all.server.next_request().peer();
+    early.core->serve(ping::program, ping::version, [](request call) { call.reply(); });
+    all.crowd();
+    all.add("192.0.2.2");
+    all.place.loop->advance(5s);
+    int answered = 0;
+    for (int count = 0; count < 100; ++count) {
+        back.call(ping::program, ping::version, raw_procedure{0}, xdr::buffer{}, {},
+                  [&](std::error_code error, const reply<xdr::message>&) { answered += error ? 0 : 1; });
+    }
+    REQUIRE(all.place.run_until([&] { return answered == 100; }));
+    for (int count = 0; count < 128; ++count) { early.start(ping::null, {}, {.program = manual_program}); }
+    all.place.settle();
+    CHECK(all.server.requests.size() == 128);
+}
+
 TEST_CASE("grants do not grow beyond the memory for Receives", "[credits]") {
     many_clients all{{.max_held_bytes = 1 << 20}};
     all.crowd();

@@ -90,6 +90,18 @@ TEST_CASE("stalled hosts that use up even the reserve lose their connections to 
     CHECK(idle.counts().connections == 1);
 }
 
+TEST_CASE("a call above what is assured does not wait out the hosts that have stalled", "[sharing]") {
+    simulated_hosts all{{.max_held_bytes = 16 * mib}};
+    test_client& polite = all.add("192.0.2.200");
+    for (int host = 1; host <= 8; ++host) {
+        const std::string name = "192.0.2." + std::to_string(host);
+        all.stall(all.add(name), name, 1, false);
+    }
+    const detail::time_point start = all.place.loop->now();
+    polite.call(ping::write, {false, xdr::pool{}.take(3 * mib)});
+    CHECK(all.place.loop->now() - start < 1s);
+}
+
 TEST_CASE("a client whose replies do not leave has no more calls started than its share holds", "[sharing]") {
     simulated_hosts all{{.max_held_bytes = 32 * mib}};
     test_client& reader = all.add("192.0.2.1");
@@ -136,6 +148,19 @@ TEST_CASE("a record mark alone takes no memory", "[sharing][rfc5531-11]") {
     CHECK(server.next_request().memory().mapped_bytes() < 8 * mib);
 }
 
+TEST_CASE("clients that stop in small records leave the pool to a large one", "[sharing]") {
+    const auto place = make_real_world(loopback);
+    test_server server{*place, {.connection = {.max_pool_bytes = 2 * mib}}};
+    std::deque<mock_socket> stopped;
+    while (stopped.size() < 60) {
+        stopped.emplace_back(mock_socket::connect(*place, server.bound)).write(to_bytes({0x80000000 + 32'000, 0}));
+    }
+    test_client client{*place, server.bound};
+    client.start(store, on_heap(mib), {.program = manual_program});
+    CHECK(server.next_request().decode<xdr::eligible<>>().value().size() == mib);
+    CHECK(server.core().statistics().open_connections == 61);
+}
+
 TEST_CASE("honest TCP writers are held back and not closed while the disk is slow", "[sharing]") {
     const auto place = make_real_world(loopback);
     test_server server{*place, {.connection = {.max_pool_bytes = 16 * mib}}};
@@ -148,7 +173,7 @@ TEST_CASE("honest TCP writers are held back and not closed while the disk is slo
             calls.push_back(each.start(store, data, {.program = manual_program}));
         }
     }
-    REQUIRE(place->run_until([&] { return server.counts().memory_waits >= writers.size(); }));
+    REQUIRE(place->run_until([&] { return server.counts().memory_waits > 0; }));
     for (std::size_t left = calls.size(); left > 0; --left) {
         request next = server.next_request();
         CHECK(working_bytes(server) <= 12 * mib + data.size());

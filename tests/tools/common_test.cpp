@@ -105,8 +105,8 @@ TEST_CASE("each option that an error of the library names has a flag", "[log]") 
         }
     }
     // tests/interface/release_2_programs holds the programs to these.
-    CHECK(flags ==
-          std::set<std::string>{"--max-message-bytes", "--max-pinned-bytes", "--max-pool-bytes", "--stall-timeout"});
+    CHECK(flags == std::set<std::string>{"--max-connections", "--max-held-bytes", "--max-message-bytes",
+                                         "--max-pinned-bytes", "--max-pool-bytes", "--stall-timeout"});
     // The one is a function. The other is above what --depth and --credits can reach.
     CHECK(others == std::set<std::string>{"max_call_bytes", "max_calls"});
 }

@@ -206,7 +206,8 @@ TEST_CASE("the gateway outlives a lack of memory among callbacks", "[programs]")
 }
 
 TEST_CASE("rpcping serve outlives callbacks when its pool is full", "[programs]") {
-    ping_server server{"tcp"};
+    running_program server{{"rpcping", "serve", "tcp", "127.0.0.1:0", "--max-pool-bytes", "256K"}};
+    REQUIRE(server.starts_listening());
     const address listener = server.listener(transport::tcp);
     scripted_peer client{listener};
     REQUIRE(client.call({ping_program, 1, 0}) == words{0});
@@ -214,15 +215,11 @@ TEST_CASE("rpcping serve outlives callbacks when its pool is full", "[programs]"
     waiting.send_message({1, 0, 2, ping_program, 1, 7, 0, 0, 0, 0, 1});
     const words callback = waiting.receive_message();
 
-    // The server takes room for a record when its mark comes, and 64 of the largest would fill 1 GiB.
+    // The ledger has room for these records, but each size takes a slab of its own.
     std::deque<scripted_peer> hoarders;
-    for (std::uint32_t size = 16 * mib; size >= 4 * kib; size /= 2) {
-        for (int left = size == 16 * mib ? 70 : 8; left > 0; --left) {
-            try {
-                hoarders.emplace_back(listener).send_bytes(to_bytes({0x80000000 | (size - 64)}));
-            } catch (const scripted_peer::ended&) {  // NOLINT(bugprone-empty-catch): there was no room for it.
-            }
-        }
+    for (const auto& [source, size] :
+         {std::pair{"127.0.0.2", 40U << 10U}, {"127.0.0.3", 48U << 10U}, {"127.0.0.4", 56U << 10U}}) {
+        hoarders.emplace_back(listener, cut{}, source).send_bytes(to_bytes({0x80000000 | size}) + blob(8 * kib));
         REQUIRE(server.comes_to_rest());
     }
     CHECK(has(server.errors(), "--max-pool-bytes"));

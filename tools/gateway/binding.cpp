@@ -34,6 +34,9 @@ enum procedure : std::uint8_t {
 
 bool always(const xdr::message& /*arguments*/) { return true; }
 
+/// A call that cannot be read may be the largest READ that NFS clients make.
+std::size_t unknown_size(const xdr::message& /*arguments*/) { return std::size_t{1} << 20; }
+
 /// RFC 2203, section 5.
 bool is_wrapped(const rpcrdma::opaque_auth& credential) noexcept {
     constexpr std::uint32_t data = 0;
@@ -110,14 +113,15 @@ binding of_ping(std::uint32_t procedure) noexcept {
 
 binding binding_of(std::uint32_t program, std::uint32_t version, std::uint32_t procedure,
                    const rpcrdma::opaque_auth& credential) {
-    if (procedure == 0 || is_wrapped(credential)) { return {}; }
+    if (procedure == 0) { return {}; }
+    if (is_wrapped(credential)) { return {.bytes_asked = unknown_size}; }
     if (program == nfs3::program && version == 2) { return of_nfs2(procedure); }
     if (program == nfs3::program && version == 3) { return of_nfs3(procedure); }
     if (program == nfs3::program && version == 4 && procedure == 1) {
         return {nfs4::compound_arguments, nfs4::compound_results, nfs4::must_run_once, true, false, nfs4::bytes_asked};
     }
     if (program == ping::program && version == 1) { return of_ping(procedure); }
-    return {.must_run_once = always};
+    return {.must_run_once = always, .bytes_asked = unknown_size};
 }
 
 rpcrdma::result<xdr::buffer> restore(const xdr::message& arguments, const binding& rules) {

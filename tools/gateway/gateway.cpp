@@ -36,9 +36,7 @@ public:
 
     /// A call goes to the server only once its client's share of memory has room for the reply.
     void serve(rpcrdma::request call) {
-        const std::size_t bytes =
-            std::min<std::size_t>(reply_bytes_of(call), shared_.chosen.connection.max_message_bytes);
-        call.reserve(bytes, [this](rpcrdma::request ready) {
+        call.reserve(reply_bytes_of(call), [this](rpcrdma::request ready) {
             if (ready.is_abandoned()) { return ready.drop(); }
             forward(std::move(ready));
         });

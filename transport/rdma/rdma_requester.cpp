@@ -63,6 +63,10 @@ std::error_code rdma_requester::send(outgoing_call& call) noexcept try {
     exchange& next = next_exchange();
     // The reply's Receive is posted before the call's Send.
     const std::uint32_t replies = window_.in_flight() + 1;
+    if (link_.role() == link_role::server) [[unlikely]] {
+        // The Receives that seem spare may back a larger grant, which the client does not know to have shrunk.
+        if (const auto error = receives_.replace_one()) { return error; }
+    }
     if (receives_.expect(direction::reply, replies) < replies) [[unlikely]] {
         if (receives_.shortage() == errc::memlock_exhausted) { link_.explain_memlock(0); }
         return receives_.shortage();

@@ -43,7 +43,7 @@ public:
     [[nodiscard]] std::error_code reserve(std::uint32_t count) {
         return available_ >= count ? std::error_code{} : refill(count, std::min(count + batch_ - 1, depth_));
     }
-    /// Makes one more available, in place of one that a message has used without any effect.
+    /// Makes one more available, in place of one that a message uses without returning a credit.
     [[nodiscard]] std::error_code replace_one() {
         const std::uint32_t count = std::min(available_ + 1, depth_);
         return available_ >= count ? std::error_code{} : refill(count, count);

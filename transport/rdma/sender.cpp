@@ -11,6 +11,7 @@ namespace rpcrdma::detail {
 namespace {
 
 constexpr std::size_t max_block_bytes = 16 * 1024;
+constexpr std::uint32_t min_turns_per_block = 8;
 
 sge sge_of(std::span<std::byte> memory, std::uint32_t lkey) noexcept {
     return {memory.data(), static_cast<std::uint32_t>(memory.size()), lkey};
@@ -110,14 +111,14 @@ void sender::trim() noexcept {
 }
 
 std::error_code sender::take_block(std::size_t size) {
-    const std::size_t usual = is_block_new_ ? 2 * block_.size() : block_.size();
+    const std::size_t usual = turns_of_block_ < min_turns_per_block ? 2 * block_.size() : block_.size();
     auto block = take_from(memory_, std::max(size, std::clamp(usual, min_block_bytes, max_block_bytes)));
     if (!block) { return block.error(); }
     const auto lkey = qp_.register_local(*block, local_use::message);
     if (!lkey) { return lkey.error(); }
     if (!block_.empty()) { hold(block_); }
     block_ = std::move(*block);
-    is_block_new_ = true;
+    turns_of_block_ = 0;
     block_lkey_ = *lkey;
     next_ = block_.data();
     return {};

@@ -54,7 +54,7 @@ public:
     /// Adds RDMA Writes, which a Send must follow. Only that Send tells the peer of them.
     [[nodiscard]] std::error_code write(std::span<const reply_layout::write> writes);
     /// Call this at the end of each turn that has sent something.
-    void end_turn() noexcept { is_block_new_ = false; }
+    void end_turn() noexcept { ++turns_of_block_; }
     /// Lets go of a large block, if the device has done with it. The next is small again.
     void trim() noexcept;
 
@@ -93,8 +93,8 @@ private:
     bool holding_ = false;
     /// Headers and copies fill a block from the front. A full one goes back when its last Send has retired.
     xdr::bytes block_;
-    /// A block that fills in the turn in which it was taken is followed by a larger one.
-    bool is_block_new_ = false;
+    /// A block that fills within a few turns is followed by a larger one.
+    std::uint32_t turns_of_block_ = 0;
     std::uint32_t block_lkey_ = 0;
     std::byte* next_ = nullptr;
     std::error_code shortage_;

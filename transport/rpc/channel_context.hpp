@@ -17,7 +17,10 @@ struct channel_context {
     /// Gives the system back what `memory` does not need, from now until stop_trimming().
     void start_trimming() {
         if (!trimmer) {
-            trimmer = std::make_unique<idle_timer>(event_loop, [this](bool) { return memory.trim(); });
+            trimmer = std::make_unique<idle_timer>(event_loop, [this](bool) {
+                const bool has_idle_blocks = socket_memory && socket_memory->trim();
+                return memory.trim() || has_idle_blocks;
+            });
         }
     }
     /// A timer that is set keeps the loop running.
@@ -31,6 +34,9 @@ struct channel_context {
     connection_options options;
     /// Calls and replies are encoded into this pool, and Read chunks land in it.
     xdr::pool memory;
+    /// A server's TCP links read and write small records through blocks that no claim covers. Those come from here,
+    /// so that they cannot take what the ledger has promised.
+    std::optional<xdr::pool> socket_memory = {};
     /// The counters of the channels that have closed.
     counters ended = {};
     /// How many connections are polling.

@@ -60,18 +60,16 @@ std::optional<std::size_t> request::write_chunk_bytes(std::size_t index) const {
 void request::reserve(std::size_t bytes, std::function<void(request)> then) {
     if (!then) { throw std::invalid_argument{"rpcrdma::request: reserve() needs a function"}; }
     const std::shared_ptr<detail::mailbox> box = detail::mailbox::of(call()).shared_from_this();
-    // No reply is larger, and a larger number could wrap the ledger's sums.
-    const std::size_t wanted = std::min<std::size_t>(bytes, xdr::unbounded);
     if (box->is_inside_handler()) {
-        box->owner().reserve(*this, wanted, then);
+        box->owner().reserve(*this, bytes, then);
         return;
     }
-    box->visit([held = std::make_shared<request>(std::move(*this)), wanted,
+    box->visit([held = std::make_shared<request>(std::move(*this)), bytes,
                 next = std::move(then)](detail::mailbox::connection* open) mutable {
         // An exception leaves the request to send SYSTEM_ERR as it ends.
         static_cast<void>(detail::catching([&] {
             if (open != nullptr) {
-                open->reserve(*held, wanted, next);
+                open->reserve(*held, bytes, next);
             } else {
                 next(std::move(*held));
             }

@@ -67,6 +67,7 @@ public:
     void probe(call_channel& open, std::chrono::milliseconds timeout, std::function<void(std::error_code)> on_done);
     [[nodiscard]] std::size_t wanted_channels() const noexcept { return settings_.channels; }
     [[nodiscard]] bool has_waiting() const noexcept { return !waiting_.empty(); }
+    [[nodiscard]] bool has_open_calls() const noexcept { return !deadlines_.empty(); }
     /// Ends the calls that are waiting now, in a later turn.
     void refuse_waiting(std::error_code cause) noexcept;
     /// Ends the calls that are waiting, and refuses every later one.

@@ -48,6 +48,8 @@ std::error_code responder::call_back(const std::shared_ptr<callback>& made) noex
 } catch (...) { return caught_error(); }
 
 void responder::reserve(request& call, std::size_t bytes, request_handler& then) {
+    // The size is often the client's word, and a claim that can never fit holds up the others.
+    bytes = std::min<std::size_t>(bytes, context_.options.max_message_bytes);
     if (bytes > unreserved_bytes) {
         if (!reservations_) {
             reservations_ = std::make_unique<reservation_queue>(account_, context_.event_loop,

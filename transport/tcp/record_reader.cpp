@@ -32,7 +32,7 @@ std::span<iovec> record_reader::prepare() {
         std::clamp(block_.size() * (was_block_filled_ ? block_growth : 1), min_block_bytes, max_block_bytes);
     const bool is_reused = block_.unique() && size == block_.size();
     if (is_reused || size != block_.size() || size - filled_ < size / 8) {
-        xdr::bytes next = is_reused ? block_ : memory_.take(size);
+        xdr::bytes next = is_reused ? block_ : small_.take(size);
         std::copy(block_.data() + parsed_, block_.data() + filled_, next.data());
         filled_ -= parsed_;
         parsed_ = 0;
@@ -91,7 +91,8 @@ result<std::optional<xdr::bytes>> record_reader::next() {
 }
 
 void record_reader::make_room() {
-    xdr::bytes larger = memory_.take(std::exchange(room_wanted_, 0));
+    const xdr::pool& from = room_wanted_ > small_record_bytes ? large_ : small_;
+    xdr::bytes larger = from.take(std::exchange(room_wanted_, 0));
     std::copy_n(record_.data(), record_bytes_, larger.data());
     record_ = std::move(larger);
 }

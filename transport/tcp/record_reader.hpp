@@ -19,8 +19,9 @@ inline constexpr std::uint32_t last_fragment = 0x80000000;
 /// into a buffer of its own. That grows in steps as the bytes come, because a mark is only the peer's word.
 class record_reader {
 public:
-    record_reader(xdr::pool memory, std::size_t max_record_bytes) noexcept
-        : memory_{std::move(memory)}, max_record_bytes_{max_record_bytes} {}
+    /// Only what room_wanted() has named comes from `large`.
+    record_reader(xdr::pool small, xdr::pool large, std::size_t max_record_bytes) noexcept
+        : small_{std::move(small)}, large_{std::move(large)}, max_record_bytes_{max_record_bytes} {}
 
     /// Returns where to read next. The caller asks only once next() has found nothing, and no room is wanted.
     [[nodiscard]] std::span<iovec> prepare();
@@ -42,7 +43,8 @@ public:
 private:
     [[nodiscard]] std::size_t next_buffer_bytes() const noexcept;
 
-    xdr::pool memory_;
+    xdr::pool small_;
+    xdr::pool large_;
     std::size_t max_record_bytes_;
     xdr::bytes block_;
     std::size_t parsed_ = 0;

@@ -14,8 +14,8 @@ tcp_link::tcp_link(channel_context& context, user& events, result<tcp_socket> so
       events_{events},
       busy_{context, transport::tcp},
       room_{std::move(charged), memory_use::records, context.event_loop, [this] { poll_.run(); }},
-      in_{context.memory, context.options.max_message_bytes},
-      out_{context.memory} {
+      in_{context.socket_memory.value_or(context.memory), context.memory, context.options.max_message_bytes},
+      out_{context.socket_memory.value_or(context.memory)} {
     if (!socket) {
         close(socket.error());
         return;

@@ -285,7 +285,7 @@ TEST_CASE("polling stops once a connection has been idle for its time", "[pollin
         return turns;
     };
     CHECK(turns_in(2ms) > 100);
-    CHECK(turns_in(1s) < 5);
+    CHECK(turns_in(900ms) < 5);  // Each link and pool has its idle tick after that.
     client.call(ping::null);
 }
 

@@ -20,7 +20,7 @@ blob record(const words& message) { return fragment(to_bytes(message), true); }
 
 /// Reads `stream` in pieces of at most `cut()` bytes, and keeps every record.
 std::vector<xdr::bytes> records_of(std::span<const std::byte> stream, const std::function<std::size_t()>& cut) {
-    detail::tcp::record_reader reader{xdr::pool{}, 200'000};
+    detail::tcp::record_reader reader{xdr::pool{}, xdr::pool{}, 200'000};
     std::vector<xdr::bytes> records;
     while (!stream.empty()) {
         const std::size_t most = std::min(cut(), stream.size());

@@ -265,7 +265,11 @@ void connection::connect_on_helper(const rdma_conn_param& param, std::span<const
             if (::rdma_connect(objects->endpoint.id.get(), &own) != 0) { objects->connect_error = errno; }
         },
         [objects = objects_] {
-            if (objects->owner != nullptr) { objects->owner->on_connect_returned(); }
+            if (objects->owner != nullptr) {
+                objects->owner->on_connect_returned();
+            } else {
+                objects->work.reset();  // The helper may hold `objects` last, and the poll group belongs to the loop.
+            }
         });
     connect_blocks_ = true;
 }

@@ -63,6 +63,7 @@ void poll_group::leave(const seat& given_up) noexcept {
     if (given_up.qp_number) { by_qp_number_.erase(*given_up.qp_number); }
     shared_cq& cq = *given_up.cq;
     drain(cq, cq.depth);  // The room is free only when what the QP has left is out.
+    if (given_up.qp_number) { receives_->on_qp_gone(); }
     cq.free_room += given_up.room;
     --cq.members;
     if (cq.members == 0) { std::erase(cqs_, given_up.cq); }
@@ -89,6 +90,11 @@ void poll_group::arm() noexcept {
         each->is_armed = true;
         drain_batch(*each);  // What came before makes no event.
     }
+    await_event();
+}
+
+void poll_group::await_event() noexcept {
+    if (has_failed_) { return; }
     try {
         watch_->wait(readiness::readable);
     } catch (...) { fail_all(caught_error()); }
@@ -124,9 +130,14 @@ void poll_group::on_event() noexcept {
     } else if (errno != EAGAIN && errno != EINTR) {
         fail_all(last_error());  // The descriptor may stay readable, so it is not waited for again.
     }
-    // A member that has been woken arms when it has answered, which is sooner for its peer.
+    // A member that has been woken arms when it has answered, which is sooner for its peer. One that stays busy never
+    // does, so the events of the other CQs are awaited meanwhile.
     const bool is_anyone_awake = std::exchange(woken_by_event_, std::nullopt) != 0;
-    if (!is_anyone_awake) { arm(); }
+    if (is_anyone_awake) {
+        await_event();
+    } else {
+        arm();
+    }
 }
 
 bool poll_group::drain(shared_cq& from, std::size_t most) noexcept {

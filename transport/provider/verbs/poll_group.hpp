@@ -5,8 +5,8 @@
 /// Owns: the completion channel, the CQs, the SRQ if there is one, and the scratch memory for posting.
 /// Invariant: each completion goes to the member whose tag is in its wr_id. A device may give a new QP the number of
 /// one that has just gone, but no tag is used again, so what a closed QP has left behind reaches nobody. While any
-/// member waits, every CQ is armed, or is about to be polled by a member that is awake. Ends: with its last member, on
-/// their loop.
+/// member waits, every CQ is armed, or is about to be polled by a member that is awake.
+/// Ends: with its last member, on their loop.
 
 #include "transport/provider/verbs/shared_cq.hpp"
 #include "transport/provider/verbs/shared_receive_queue.hpp"
@@ -68,10 +68,14 @@ public:
     void on_polling(bool starts) noexcept { pollers_ += starts ? 1 : -1; }
 
     [[nodiscard]] post_scratch& scratch() noexcept { return scratch_; }
-    [[nodiscard]] bool has_failed() const noexcept { return has_failed_; }
+    /// If not, later connections get a new group.
+    [[nodiscard]] bool takes_members() const noexcept {
+        return !has_failed_ && !(receives_ && receives_->is_worn_out());
+    }
 
 private:
     [[nodiscard]] result<std::shared_ptr<shared_cq>> add_cq(std::uint32_t completions);
+    void await_event() noexcept;
     void on_event() noexcept;
     /// Returns whether it has left the CQ empty.
     bool drain(shared_cq& from, std::size_t most) noexcept;

@@ -38,6 +38,14 @@ void shared_receive_queue::give_back(std::uint32_t index) noexcept {
     if (posted_ + lent_ + std::clamp(depth_ / 4, 1U, max_batch) <= depth_) { static_cast<void>(fill()); }
 }
 
+/// Receives are taken in order, so a lost one is older than any that is still there.
+void shared_receive_queue::on_qp_gone() noexcept {
+    slot& oldest =
+        *std::ranges::min_element(slots_, {}, [](const slot& each) { return each.posted_after.value_or(UINT64_MAX); });
+    if (std::exchange(oldest.posted_after, std::nullopt)) { --posted_; }
+    static_cast<void>(fill());
+}
+
 std::error_code shared_receive_queue::add_slot() noexcept {
     if (slots_.size() == std::size_t{overcommit} * depth_) { return errc::pool_exhausted; }
     result<xdr::bytes> buffer = take_from(memory_, buffer_bytes_);

@@ -31,6 +31,12 @@ public:
     }
     /// Takes back a Receive that has completed. If the device refuses it, it goes with the next batch.
     void give_back(std::uint32_t index) noexcept;
+    /// Replaces the Receive that the QP may have taken with it.
+    void on_qp_gone() noexcept;
+    /// Whether so many Receives have been written off that half the depth cannot be kept.
+    [[nodiscard]] bool is_worn_out() const noexcept {
+        return slots_.size() == std::size_t{overcommit} * depth_ && 2 * (posted_ + lent_ + free_.size()) < depth_;
+    }
 
 private:
     struct slot {

@@ -36,7 +36,7 @@ public:
                                                                      std::uint32_t max_completions) {
         const std::lock_guard lock{mutex_};
         std::weak_ptr<poll_group>& known = poll_groups_[{&event_loop, &device}];
-        if (auto alive = known.lock(); alive && !alive->has_failed()) { return alive; }
+        if (auto alive = known.lock(); alive && alive->takes_members()) { return alive; }
         auto made = poll_group::create(event_loop, device, max_completions, next_vector_++);
         if (made) { known = *made; }
         return made;
