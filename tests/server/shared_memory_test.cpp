@@ -90,18 +90,6 @@ TEST_CASE("stalled hosts that use up even the reserve lose their connections to 
     CHECK(idle.counts().connections == 1);
 }
 
-TEST_CASE("a call above what is assured does not wait out the hosts that have stalled", "[sharing]") {
-    simulated_hosts all{{.max_held_bytes = 16 * mib}};
-    test_client& polite = all.add("192.0.2.200");
-    for (int host = 1; host <= 8; ++host) {
-        const std::string name = "192.0.2." + std::to_string(host);
-        all.stall(all.add(name), name, 1, false);
-    }
-    const detail::time_point start = all.place.loop->now();
-    polite.call(ping::write, {false, xdr::pool{}.take(3 * mib)});
-    CHECK(all.place.loop->now() - start < 1s);
-}
-
 TEST_CASE("a client whose replies do not leave has no more calls started than its share holds", "[sharing]") {
     simulated_hosts all{{.max_held_bytes = 32 * mib}};
     test_client& reader = all.add("192.0.2.1");

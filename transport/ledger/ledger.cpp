@@ -187,7 +187,7 @@ bool ledger::serve_one(host& next, verdicts& ahead, std::optional<std::uint64_t>
             first.on_turn->signal();
             return true;
         }
-        if (worst >= verdict::too_large && !starved) { starved = first.serial; }
+        if (worst == verdict::starved && !starved) { starved = first.serial; }
         ahead = {std::max(ahead.working, found.working), std::max(ahead.fetched, found.fetched)};
     }
     return false;

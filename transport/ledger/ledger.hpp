@@ -51,7 +51,7 @@ public:
     /// Signals `alarm` whenever a host starts to starve, until unwatch().
     void watch(wakeup& alarm);
     void unwatch(wakeup& alarm) noexcept;
-    /// Returns the serial number of the first claim that waits although its host holds next to nothing, if any.
+    /// Returns the serial number of the first claim that cannot have even what is assured, if there is one.
     [[nodiscard]] std::optional<std::uint64_t> starving() const noexcept;
 
     /// Sets the gauges of `seen`, and lists every host that holds something.
