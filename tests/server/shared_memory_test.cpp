@@ -152,7 +152,7 @@ TEST_CASE("clients that stop in small records leave the pool to a large one", "[
 TEST_CASE("honest TCP writers are held back and not closed while the disk is slow", "[sharing]") {
     const auto place = make_real_world(loopback);
     test_server server{*place, {.connection = {.max_pool_bytes = 16 * mib}}};
-    const xdr::bytes data = on_heap(GENERATE(mib, 3 * mib));
+    const xdr::bytes data = on_heap(GENERATE(1U, 3U) * std::size_t{mib});
     std::deque<test_client> writers;
     std::vector<call_handle<xdr::none>> calls;
     while (writers.size() < 8) {

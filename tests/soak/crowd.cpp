@@ -149,6 +149,7 @@ private:
     }
 
     void check_after_resuming() {
+        loop_->advance(1ms);  // Each has paused by then.
         for (const host& each : hosts_) {
             if (each.kind == conduct::pauses) { net_.resume(each.name); }
         }

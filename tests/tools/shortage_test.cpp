@@ -206,7 +206,7 @@ TEST_CASE("the gateway outlives a lack of memory among callbacks", "[programs]")
 }
 
 TEST_CASE("rpcping serve outlives callbacks when its pool is full", "[programs]") {
-    running_program server{{"rpcping", "serve", "tcp", "127.0.0.1:0", "--max-pool-bytes", "256K"}};
+    running_program server{{"rpcping", "serve", "tcp", "127.0.0.1:0", "--max-pool-bytes", "1M"}};
     REQUIRE(server.starts_listening());
     const address listener = server.listener(transport::tcp);
     scripted_peer client{listener};
@@ -217,9 +217,10 @@ TEST_CASE("rpcping serve outlives callbacks when its pool is full", "[programs]"
 
     // The ledger has room for these records, but each size takes a slab of its own.
     std::deque<scripted_peer> hoarders;
-    for (const auto& [source, size] :
-         {std::pair{"127.0.0.2", 40U << 10U}, {"127.0.0.3", 48U << 10U}, {"127.0.0.4", 56U << 10U}}) {
-        hoarders.emplace_back(listener, cut{}, source).send_bytes(to_bytes({0x80000000 | size}) + blob(8 * kib));
+    for (const std::uint32_t size : {161, 113, 97, 81, 65, 57, 49, 41, 33}) {
+        const std::string source = "127.0.0." + std::to_string(size);
+        hoarders.emplace_back(listener, cut{}, source.c_str())
+            .send_bytes(to_bytes({0x80000000 | size << 10U}) + blob(size * kib - 4));
         REQUIRE(server.comes_to_rest());
     }
     CHECK(has(server.errors(), "--max-pool-bytes"));

@@ -4,6 +4,7 @@
 
 #include "transport/loop/asio_watches.hpp"
 #include "transport/loop/basic_loop.hpp"
+#include "transport/loop/context_local.hpp"
 #include "transport/loop/handler_memory.hpp"
 #include "transport/loop/helper_thread.hpp"
 
@@ -32,13 +33,16 @@ public:
     }
 
     [[nodiscard]] std::unique_ptr<watch> make_watch(int descriptor, std::function<void(readiness)> on_ready) override {
-        if (!watches_) {
-            watches_ = plain_ != nullptr ? asio_watches::of(plain_->context()) : std::make_shared<asio_watches>();
-        }
+        if (!watches_) { watches_ = share<asio_watches>(); }
         return watches_->make(executor_, descriptor,
                               [self = shared_from_this(), on_ready = std::move(on_ready)](readiness state) {
                                   self->enter([&] { on_ready(state); });
                               });
+    }
+
+    [[nodiscard]] scratch_blocks& scratch() override {
+        if (!shared_scratch_) { shared_scratch_ = share<scratch_blocks>(); }
+        return *shared_scratch_;
     }
 
     void post(std::function<void()> work) override {
@@ -58,6 +62,13 @@ public:
     }
 
 private:
+    /// Each client has a loop, and a process may have thousands. Only on a plain executor is it certain that they all
+    /// run on one thread.
+    template <class Shared>
+    [[nodiscard]] std::shared_ptr<Shared> share() const {
+        return plain_ != nullptr ? context_local<Shared>::of(plain_->context()) : std::make_shared<Shared>();
+    }
+
     void request_turn() noexcept override {
         if (turn_requested_) { return; }
         try {
@@ -118,6 +129,7 @@ private:
     asio::any_io_executor executor_;
     const plain_executor* plain_;  // It is null for a strand or the like.
     std::shared_ptr<asio_watches> watches_;
+    std::shared_ptr<scratch_blocks> shared_scratch_;
     handler_memory post_memory_;
     bool turn_requested_ = false;
 

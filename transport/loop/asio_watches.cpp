@@ -75,19 +75,6 @@ private:
     std::shared_ptr<std::size_t> count_;
 };
 
-class watches_service final : public asio::execution_context::service {
-public:
-    using key_type = watches_service;
-    static inline asio::execution_context::id id;
-
-    explicit watches_service(asio::execution_context& context) : service{context} {}
-
-    std::shared_ptr<asio_watches> watches = std::make_shared<asio_watches>();
-
-private:
-    void shutdown() override {}
-};
-
 }  // namespace
 
 /// A poll_set for which Asio waits. Its members own it.
@@ -126,10 +113,6 @@ private:
     poll_set set_;
     std::optional<direct_watch> watch_;
 };
-
-std::shared_ptr<asio_watches> asio_watches::of(asio::execution_context& context) {
-    return asio::use_service<watches_service>(context).watches;
-}
 
 std::unique_ptr<watch> asio_watches::make(const asio::any_io_executor& executor, int descriptor,
                                           std::function<void(readiness)> on_ready) {

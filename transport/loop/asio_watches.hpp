@@ -3,7 +3,6 @@
 #include "transport/loop/loop.hpp"
 
 #include <boost/asio/any_io_executor.hpp>
-#include <boost/asio/execution_context.hpp>
 
 namespace rpcrdma::detail {
 
@@ -13,9 +12,6 @@ namespace rpcrdma::detail {
 /// descriptors go to Asio, and the rest into one poll_set, for which Asio waits.
 class asio_watches {
 public:
-    /// Returns the one that all clients and servers on a single-threaded context share.
-    static std::shared_ptr<asio_watches> of(boost::asio::execution_context& context);
-
     [[nodiscard]] std::unique_ptr<watch> make(const boost::asio::any_io_executor& executor, int descriptor,
                                               std::function<void(readiness)> on_ready);
 

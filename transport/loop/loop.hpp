@@ -94,7 +94,8 @@ public:
     /// Neither can be cancelled, so each must own what it uses, and be safe to destroy on any thread.
     virtual void run_blocking(std::function<void()> work, std::function<void()> done) = 0;
 
-    [[nodiscard]] scratch_blocks& scratch() noexcept { return scratch_; }
+    /// Loops that run on the same thread may return the same blocks.
+    [[nodiscard]] virtual scratch_blocks& scratch() { return scratch_; }
 
 private:
     scratch_blocks scratch_;
