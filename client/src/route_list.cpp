@@ -7,6 +7,9 @@
 namespace rpcrdma::detail {
 namespace {
 
+/// The connection manager draws a client's port without asking TCP, so on siw that port may turn out to be taken.
+constexpr unsigned max_port_clashes = 4;
+
 transport first_provider(transport scheme) noexcept { return scheme == transport::rdma ? transport::verbs : scheme; }
 
 /// Ranks a failure by how far the attempt got.
@@ -25,6 +28,10 @@ route_list::route_list(transport scheme, std::vector<socket_address> addresses) 
     : scheme_{scheme}, addresses_{std::move(addresses)}, provider_{first_provider(scheme)} {}
 
 bool route_list::next_after(std::error_code failure) noexcept {
+    if (provider_ == transport::verbs && failure == errc::address_in_use && port_clashes_ < max_port_clashes) {
+        ++port_clashes_;
+        return true;
+    }
     if (progress_of(failure) >= progress_of(failure_)) { failure_ = failure; }
     if (scheme_ == transport::rdma && provider_ == transport::verbs && calls_for_iwarp(failure)) {
         provider_ = transport::iwarp;

@@ -16,7 +16,8 @@ public:
     [[nodiscard]] const socket_address& server() const noexcept { return addresses_[index_]; }
     [[nodiscard]] transport provider() const noexcept { return provider_; }
 
-    /// Records `failure` and moves to the next route. Returns false if there is none.
+    /// Records `failure` and moves to the next route, or stays if this one is worth another try. Returns false if there
+    /// is none.
     [[nodiscard]] bool next_after(std::error_code failure) noexcept;
     /// Returns the most informative failure so far.
     [[nodiscard]] std::error_code failure() const noexcept { return failure_; }
@@ -27,6 +28,7 @@ private:
     std::size_t index_ = 0;
     transport provider_;
     std::error_code failure_;
+    unsigned port_clashes_ = 0;
 };
 
 }  // namespace rpcrdma::detail

@@ -41,6 +41,18 @@ TEST_CASE("a call whose reply was lost is sent again only if its caller allows i
     CHECK_FALSE(client.wait(calls[3]));
 }
 
+TEST_CASE("a client whose port turns out to be taken draws another, a few times", "[reconnect]") {
+    sim_world place;
+    const test_server server{place};
+    const bool always = GENERATE(false, true);
+    place.net.inject({.at = sim::step::establish, .persistent = always, .error = errc::address_in_use});
+    test_client client{place, server.bound};
+    client.start(ping::null);
+    place.loop->advance(1ms);
+    CHECK(server.pings_run == (always ? 0 : 1));
+    CHECK(client.core->last_failure() == (always ? errc::address_in_use : std::error_code{}));
+}
+
 TEST_CASE("the completion of a lost call can already ask why", "[reconnect]") {
     const auto place = make_real_world({GENERATE(transport::iwarp, transport::tcp), "127.0.0.1", 0});
     test_server server{*place};

@@ -62,7 +62,7 @@ set_target_properties(idle_clients PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT
 set(sharing 40 $<TARGET_FILE:idle_clients> $<TARGET_FILE:rpcrdma-nfsd>)
 lab_test(sharing_siw sharing_test siw ${sharing})
 lab_test(sharing_rxe sharing_test rxe ${sharing})
-lab_test(sharing_srq sharing_test rxe ${sharing} --shared-receives 64)
+lab_test(sharing_srq sharing_test rxe ${sharing} --shared-receives 256)
 
 add_executable(nfs_client_test nfs_client_test.cpp)
 target_link_libraries(nfs_client_test PRIVATE test_endpoints)

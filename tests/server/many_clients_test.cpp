@@ -53,7 +53,7 @@ TEST_CASE("beyond the first few connections a grant follows the load", "[credits
     all.place.loop->advance(3s);
     for (int count = 0; count < 200; ++count) {
         late.call(ping::null);
-        all.place.loop->advance(100ms);
+        all.place.loop->advance(200ms);
     }
     CHECK(all.window_of(late) == 4);
     CHECK(all.server.core().statistics().memory.receives <= at_peak - 256 * 1024);
@@ -109,6 +109,11 @@ TEST_CASE("with a shared receive queue a connection posts no Receives", "[credit
     CHECK(all.add("192.0.2.1").call(ping::echo, sent)->data == sent.data);
     CHECK(all.fill_window(all.clients.back()) == 128);
     CHECK(all.place.net.counts(sim::role::server).receives_posted == 0);
+}
+
+TEST_CASE("one client is not granted enough to empty the shared receive queue", "[credits][rfc8166-3.3.1]") {
+    many_clients all{{.shared_receives = 64}};
+    CHECK(all.fill_window(all.add("192.0.2.1")) == 32);
 }
 
 TEST_CASE("at the limit the host with most connections gives its idlest to one with none", "[limits]") {

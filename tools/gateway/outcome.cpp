@@ -33,6 +33,9 @@ void try_answer(request& call, const binding& rules, const outcome& ended, const
     } else if (ended.error == errc::call_too_large || ended.error == errc::bad_reply) {
         fail(call, "", ended.error, log);
     } else if (ended.error) {
+        if (ended.error != errc::closed && !call.is_abandoned()) {
+            warn(log, call.connection().remote, "loses its connection", ended.error);
+        }
         call.drop();
     } else if (const auto results = mark(ended.results, rules, call.write_chunks())) {
         call.set_verifier(ended.header.verifier);

@@ -90,12 +90,16 @@ public:
     static constexpr std::uint32_t first_window = 4;
 
     /// Notes a call that `credits` has counted. Returns whether the window is used up: most of its calls are running,
-    /// or they have come so close together that the requester may be waiting for the replies.
+    /// or a whole window of them has come within a time that may be one round trip. Calls on their way are not seen, so
+    /// only their rate can tell that the requester is waiting for credits.
     [[nodiscard]] bool wants_more(const credit_grant& credits, time_point now) noexcept {
-        train_ = now - last_call_ <= max_gap_in_train ? train_ + 1 : 1;
-        last_call_ = now;
-        const bool is_used_up = train_ >= credits.window() || 4 * credits.active() >= 3 * credits.window();
-        if (is_used_up) { train_ = 0; }
+        if (calls_ == 0 || now - first_call_ > max_round_trip) {
+            calls_ = 0;
+            first_call_ = now;
+        }
+        ++calls_;
+        const bool is_used_up = calls_ >= credits.window() || 4 * credits.active() >= 3 * credits.window();
+        if (is_used_up) { calls_ = 0; }
         return is_used_up;
     }
 
@@ -108,11 +112,12 @@ public:
     }
 
 private:
-    static constexpr std::chrono::microseconds max_gap_in_train{500};
-    static constexpr std::uint64_t busy_windows_per_second = 4;
+    static constexpr std::chrono::milliseconds max_round_trip{250};
+    /// This is half of the rate at which a window grows, so one that has just doubled is kept.
+    static constexpr std::uint64_t busy_windows_per_second = 2;
 
-    std::uint32_t train_ = 0;
-    time_point last_call_;
+    std::uint32_t calls_ = 0;
+    time_point first_call_;
 };
 
 }  // namespace rpcrdma::detail

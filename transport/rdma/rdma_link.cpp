@@ -79,14 +79,13 @@ void rdma_link::establish() {
     stage_ = stage::establishing;
     const connection_options& options = context_.options;
     const capabilities& caps = qp_->caps();
-    const auto plan = plan_queues(options, caps);
+    auto plan = plan_queues(options, caps);
     if (!plan) {
         close(errc::device_too_small);
         return;
     }
     const std::uint32_t receive_bytes = std::max(whole_kib(options.inline_receive_bytes), min_receive_bytes);
     queue_bytes_ = std::size_t{plan->sizes.receive_depth} * std::bit_ceil(receive_bytes) + slab_slack_bytes;
-    info_.credits = plan->credits;
     queue_sizes wanted = plan->sizes;
     wanted.receive_bytes = receive_bytes;
     wanted.shared_receives = role_ == link_role::server ? serving_.options->shared_receives : 0;
@@ -96,6 +95,9 @@ void rdma_link::establish() {
         return;
     }
 
+    // One client alone must not empty a shared queue, which is filled again in batches.
+    if (granted->shared_receives > 0) { plan->credits = std::clamp(granted->shared_receives / 2, 1U, plan->credits); }
+    info_.credits = plan->credits;
     ours_ = {.send_bytes = whole_kib(options.inline_send_bytes),
              .receive_bytes = whole_kib(options.inline_receive_bytes),
              .remote_invalidation =

@@ -44,7 +44,7 @@ TEST_CASE("a grant is no larger than the Receives that back it", "[credits][rfc8
     CHECK(credits.grant(2) == 7);
 }
 
-TEST_CASE("a window is used up by a train of calls or by calls that run together", "[credits]") {
+TEST_CASE("a window is used up by calls that come quickly or run together", "[credits]") {
     using namespace std::chrono_literals;
     credit_grant credits{128, 1};
     credits.set_window(8);
@@ -61,8 +61,9 @@ TEST_CASE("a window is used up by a train of calls or by calls that run together
         return 0;
     };
     CHECK(calls_until_used_up(50us, true) == 8);
-    CHECK(calls_until_used_up(5ms, true) == 0);
-    CHECK(calls_until_used_up(5ms, false) == 6);
+    CHECK(calls_until_used_up(10ms, true) == 8);  // A long path spreads them over its round trip.
+    CHECK(calls_until_used_up(100ms, true) == 0);
+    CHECK(calls_until_used_up(100ms, false) == 6);
 }
 
 TEST_CASE("a window that is not used shrinks", "[credits]") {

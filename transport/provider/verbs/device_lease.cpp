@@ -1,7 +1,5 @@
 #include "transport/provider/verbs/device_lease.hpp"
 
-#include "transport/provider/verbs/handles.hpp"
-
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +8,17 @@
 #include <mutex>
 
 namespace rpcrdma::detail::verbs {
+namespace {
+
+/// siw maps each queue at the lowest free offset of the device's file, and its library mistakes the offset 0x90000 for
+/// an error. From about the fiftieth queue pair on, none could be made. So a CQ of 1 MiB lies across that offset.
+completion_queue_handle cover_bad_offset(ibv_context& device) noexcept {
+    constexpr int entries = 32768;
+    if (device.device->transport_type != IBV_TRANSPORT_IWARP) { return nullptr; }
+    return completion_queue_handle{::ibv_create_cq(&device, entries, nullptr, nullptr, 0)};
+}
+
+}  // namespace
 
 std::shared_ptr<device_lease> device_lease::of(ibv_context& device) {
     static std::mutex mutex;
@@ -29,10 +38,15 @@ std::shared_ptr<device_lease> device_lease::of(ibv_context& device) {
     return lease;
 }
 
-device_lease::device_lease(const ibv_context& device, ino_t file)
-    : path_{device.device->dev_path}, commands_{device.cmd_fd}, events_{device.async_fd}, file_{file} {}
+device_lease::device_lease(ibv_context& device, ino_t file)
+    : path_{device.device->dev_path},
+      commands_{device.cmd_fd},
+      events_{device.async_fd},
+      file_{file},
+      filler_{cover_bad_offset(device)} {}
 
 device_lease::~device_lease() {
+    filler_.reset();
     struct stat file{};
     const bool still_open = ::fstat(commands_, &file) == 0 && S_ISCHR(file.st_mode) && file.st_ino == file_;
     if (!still_open || !is_removed()) { return; }

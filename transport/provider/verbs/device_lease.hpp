@@ -1,6 +1,7 @@
 #pragma once
 
-#include <infiniband/verbs.h>
+#include "transport/provider/verbs/handles.hpp"
+
 #include <sys/types.h>
 
 #include <chrono>
@@ -22,7 +23,7 @@ public:
     /// hardware device.
     static std::shared_ptr<device_lease> of(ibv_context& device);
 
-    device_lease(const ibv_context& device, ino_t file);
+    device_lease(ibv_context& device, ino_t file);
     device_lease(const device_lease&) = delete;
     device_lease& operator=(const device_lease&) = delete;
     ~device_lease();
@@ -34,6 +35,7 @@ private:
     int commands_;
     int events_;
     ino_t file_;
+    completion_queue_handle filler_;
 };
 
 }  // namespace rpcrdma::detail::verbs
