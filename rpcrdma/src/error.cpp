@@ -96,7 +96,7 @@ constexpr std::string_view describe(errc code) noexcept {
     case record_too_large: return "the peer sent a record above max_message_bytes, or does not speak plain TCP RPC";
     case peer_stalled: return "the peer stopped reading or sending for longer than stall_timeout";
     case peer_silent: return "the server did not answer the keep-alive call";
-    case peer_dead: return "the peer's host has stopped answering for longer than stall_timeout";
+    case peer_dead: return "the peer's host has not answered, or taken any data, for longer than stall_timeout";
     case memory_reclaimed:
         return "the peer had stalled with memory that another host needed; to keep such peers, raise max_held_bytes";
     case displaced: return "the connection made room for another host's; to keep both, raise max_connections";

@@ -149,7 +149,8 @@ TEST_CASE("the gateway outlives a server that goes at any byte", "[programs]") {
         gateway, [&] { REQUIRE(is_whole({})); },
         [&] {
             for (const departure how : departures) {
-                for (std::size_t bytes = 0; !is_whole({bytes, how});) { ++bytes; }
+                // An answer ends the outage, which would otherwise keep each client waiting longer.
+                for (std::size_t bytes = 0; !is_whole({bytes, how}); ++bytes) { REQUIRE(is_whole({})); }
             }
         });
 }

@@ -64,6 +64,27 @@ TEST_CASE("a gateway whose server is down logs that once and tells when it is ba
     CHECK(lines[1] == "the server answers again");
 }
 
+TEST_CASE("a gateway whose server dies under the calls of many clients logs that once", "[gateway][sharing]") {
+    const auto place = make_real_world({transport::tcp, "127.0.0.1", 0});
+    std::optional<test_server> server{std::in_place, *place};
+    std::atomic<int> warnings = 0;
+    const auto log = [&](log_level level, std::string_view /*line*/) {
+        warnings += level >= log_level::warning ? 1 : 0;
+    };
+    const gateway::front front{
+        {.listen = {{transport::iwarp, "127.0.0.1", 0}}, .server = server->bound, .connection = {.log = log}}};
+    std::deque<test_client> clients;
+    std::vector<call_handle<xdr::none>> calls;
+    while (clients.size() < 3) {
+        test_client& each = clients.emplace_back(*place, front.addresses().front());
+        calls.push_back(each.start(ping::null, {}, {.program = manual_program}));
+    }
+    REQUIRE(place->run_until([&] { return server->requests.size() == 3; }));
+    for (request& each : server->requests) { each.drop(); }
+    for (const auto& each : calls) { CHECK(clients.front().wait(each) == errc::connection_lost); }
+    CHECK(warnings == 1);
+}
+
 TEST_CASE("each failure of an outage keeps its client waiting longer", "[gateway][sharing]") {
     gateway::outage down;
     for (const auto pause : {0ms, 100ms, 200ms, 400ms, 800ms, 1600ms, 3200ms, 3200ms}) {

@@ -68,7 +68,8 @@ public:
     }
 
     void add_server_limits(server_limits& limits, rpcrdma::connection_options& options) {
-        integer("--max-connections", limits.max_connections, parse_count, 1, 1'000'000, "Further clients are rejected");
+        integer("--max-connections", limits.max_connections, parse_count, 1, 1'000'000,
+                "Further clients are rejected, but the host that has most gives one up to a host that has none");
         integer("--max-held-bytes", limits.max_held_bytes, parse_size, least_memory_bytes, most_memory_bytes,
                 "The most memory held for all clients; each host has a share");
         integer("--max-unsent-bytes", limits.max_unsent_bytes, parse_size, 1, most_memory_bytes,

@@ -33,8 +33,14 @@ constexpr auto size_units = std::to_array<named_value>({{"", 1},
                                                         {"g", kibi << 20U},
                                                         {"gi", kibi << 20U},
                                                         {"gib", kibi << 20U}});
-constexpr auto time_units =
-    std::to_array<named_value>({{"", 1000}, {"ms", 1}, {"s", 1000}, {"m", 60'000}, {"min", 60'000}, {"h", 3'600'000}});
+constexpr auto time_units = std::to_array<named_value>({{"", 1000},
+                                                        {"ms", 1},
+                                                        {"s", 1000},
+                                                        {"sec", 1000},
+                                                        {"seconds", 1000},
+                                                        {"m", 60'000},
+                                                        {"min", 60'000},
+                                                        {"h", 3'600'000}});
 
 template <class... Values>
 [[noreturn]] void refuse(fmt::format_string<Values...> text, Values&&... values) {

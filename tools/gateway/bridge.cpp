@@ -110,7 +110,7 @@ bool bridge::is_new(crossing& next) {
 
 /// The calls stay until the client has gone, and so are not logged one by one.
 void bridge::on_server_lost(std::error_code cause) noexcept {
-    has_lost_server_ = true;
+    if (std::exchange(has_lost_server_, true)) { return; }
     server_.close();
     const std::chrono::milliseconds pause = shared_.server_down.on_failure();
     if (pause.count() == 0) {
@@ -133,6 +133,8 @@ void bridge::send(std::uint32_t xid) {
 }
 
 void bridge::on_reply(std::uint32_t xid, outcome ended) {
+    // A call hears of the loss before the client does.
+    if (ended.error == errc::connection_lost) { on_server_lost(server_.last_failure()); }
     if (!crossings_.contains(xid)) { return; }                                    // close() has completed the call.
     if (ended.error && !is_refusal(ended.error) && has_lost_server_) { return; }  // It is going to.
     if (const rpcrdma::log_sink& log = shared_.chosen.connection.log;
@@ -161,6 +163,7 @@ void bridge::fetch_attributes(std::uint32_t xid, outcome read) {
 }
 
 void bridge::on_attributes(std::uint32_t xid, outcome read, const outcome& getattr) {
+    if (getattr.error == errc::connection_lost) { return on_reply(xid, getattr); }
     if (getattr.error == errc::procedure_unavailable) {
         if (!shared_.server_lacks_getattr.exchange(true)) {
             warn("gets READ replies without attributes from now on, as do all clients; GETATTR failed", getattr.error);

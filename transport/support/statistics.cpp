@@ -188,7 +188,8 @@ std::string to_prometheus(const snapshot& seen) {
     text += gauge("rpcrdma_open_connections", "Connections that are open", seen.open_connections);
     if (seen.max_held_bytes > 0) { text += memory_series(seen); }
     if (!seen.latencies.empty()) {
-        text += heading("rpcrdma_call_duration_seconds", "histogram", "From a call's arrival until its answer");
+        text += heading("rpcrdma_call_duration_seconds", "histogram",
+                        "From the start of a call's handler until its answer");
     }
     for (const latency_histogram& each : seen.latencies) { text += latency_series(each); }
     for (const field& each : fields) {

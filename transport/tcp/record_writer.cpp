@@ -57,8 +57,12 @@ std::span<iovec> record_writer::batch() {
 
 void record_writer::on_written(std::size_t bytes) noexcept {
     written_ += bytes;
-    while (bytes > 0 && bytes >= pieces_.front().size()) { bytes -= pieces_.pop().size(); }
+    while (bytes > 0 && bytes >= pieces_.front().size()) {
+        bytes -= pieces_.pop().size();
+        written_of_first_ = 0;
+    }
     if (bytes > 0) { pieces_.front().remove_prefix(bytes); }
+    written_of_first_ += bytes;
     while (!record_ends_.empty() && record_ends_.front() <= written_) { record_ends_.pop(); }
     if (idle()) { open_ = next_ = 0; }
 }

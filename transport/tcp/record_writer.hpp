@@ -29,7 +29,8 @@ public:
     /// Counts the records that have not left whole.
     [[nodiscard]] std::size_t records() const noexcept { return record_ends_.size(); }
     [[nodiscard]] std::uint64_t added() const noexcept { return added_; }
-    [[nodiscard]] std::size_t unsent_bytes() const noexcept { return added_ - written_; }
+    /// Counts what has not been written, and the written start of a piece, whose memory stays until its end.
+    [[nodiscard]] std::size_t held_bytes() const noexcept { return added_ - written_ + written_of_first_; }
     [[nodiscard]] std::uint64_t written() const noexcept { return written_; }
 
     /// Returns what to write next, up to a turn's quantum. That is empty only if idle().
@@ -57,6 +58,7 @@ private:
     bool is_mark_started_ = false;
     std::uint64_t added_ = 0;
     std::uint64_t written_ = 0;
+    std::size_t written_of_first_ = 0;
     std::vector<iovec> vectors_;
 };
 

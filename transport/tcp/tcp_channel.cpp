@@ -52,7 +52,7 @@ public:
     /// Whether the calls that run, and the replies that wait, leave room for another call.
     [[nodiscard]] bool has_room_for_calls() const noexcept { return !small_calls_.is_over_share(); }
     [[nodiscard]] bool has_room_for_replies() const noexcept { return gate_.is_open(); }
-    void on_written() noexcept { gate_.set_unsent(link_.out().unsent_bytes()); }
+    void on_written() noexcept { gate_.set_unsent(link_.out().held_bytes()); }
     void trim() noexcept { free_.clear(); }
 
     void on_call(xdr::bytes record, charge&& held) {
@@ -85,7 +85,7 @@ public:
             ++link_.counts().inline_replies;
         } catch (...) { link_.close(caught_error()); }
         if (!link_.is_open()) { lost_reply_ = true; }
-        gate_.on_reply(call->reply.size(), link_.out().unsent_bytes());
+        gate_.on_reply(call->reply.size(), link_.out().held_bytes());
         call->clear();
         free_.push_back(std::move(call));
     }

@@ -42,6 +42,18 @@ TEST_CASE("a record writer marks each record however the socket cuts its writes"
     CHECK(writer.records() == 0);
 }
 
+TEST_CASE("a record writer holds all of a large piece until its last byte has left", "[tcp][sharing]") {
+    record_writer writer{xdr::pool{}};
+    blob stream;
+    writer.add(xdr::buffer{xdr::bytes::copy_of(pattern(100'000, 1))});
+    for (const std::size_t room : {50'004, 49'999}) {
+        write_some(writer, room, stream);
+        CHECK(writer.held_bytes() == 100'000);
+    }
+    write_some(writer, 1, stream);
+    CHECK(writer.held_bytes() == 0);
+}
+
 TEST_CASE("a record writer copies small messages together and needs a large one until it has left", "[tcp]") {
     record_writer writer{xdr::pool{}};
     const xdr::bytes small = xdr::bytes::copy_of(pattern(100));
