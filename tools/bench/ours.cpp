@@ -44,10 +44,11 @@ class caller {
 public:
     caller(const workload& load, const setting& where, std::uint16_t port) : load_{load}, times_{load, where} {
         std::ranges::fill(data_, std::byte{1});
+        rpcrdma::client_options options{.connection = options_of(load), .connections = load.connections};
+        if (load.clients > 1) { options.memory = memory_; }
         while (clients_.size() < load.clients) {
-            clients_.emplace_back(
-                io_.get_executor(), rpcrdma::address{load.scheme, where.host, port}, ping::program, ping::version,
-                rpcrdma::client_options{.connection = options_of(load), .connections = load.connections});
+            clients_.emplace_back(io_.get_executor(), rpcrdma::address{load.scheme, where.host, port}, ping::program,
+                                  ping::version, options);
         }
     }
 

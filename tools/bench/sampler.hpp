@@ -18,7 +18,8 @@ class sampler {
 public:
     sampler(const workload& load, const setting& where)
         : group_{load.is_latency() ? 1 : windows_per_group * load.depth * load.clients},
-          span_{std::chrono::duration_cast<clock::duration>(std::chrono::duration<double>{where.seconds})} {
+          span_{std::chrono::duration_cast<clock::duration>(std::chrono::duration<double>{where.seconds} *
+                                                            (load.clients > 100 ? stretch_for_many : 1))} {
         samples_.reserve(max_samples);
     }
 
@@ -42,6 +43,8 @@ public:
 private:
     using clock = std::chrono::steady_clock;
     static constexpr std::uint32_t windows_per_group = 4;
+    /// Otherwise each of a thousand connections would make only a few calls, and its first ones would count.
+    static constexpr int stretch_for_many = 4;
     static constexpr std::size_t min_samples = 5;
     static constexpr std::size_t max_samples = 1 << 18;
 

@@ -91,14 +91,18 @@ public:
 
     /// Notes a call that `credits` has counted. Returns whether the window is used up: most of its calls are running,
     /// or a whole window of them has come within a time that may be one round trip. Calls on their way are not seen, so
-    /// only their rate can tell that the requester is waiting for credits.
+    /// only their rate tells that the requester may be waiting for credits. One that does also sends some together.
     [[nodiscard]] bool wants_more(const credit_grant& credits, time_point now) noexcept {
         if (calls_ == 0 || now - first_call_ > max_round_trip) {
             calls_ = 0;
             first_call_ = now;
+            has_overlap_ = false;
         }
         ++calls_;
-        const bool is_used_up = calls_ >= credits.window() || 4 * credits.active() >= 3 * credits.window();
+        has_overlap_ = has_overlap_ || credits.active() > 1 || now - last_call_ <= max_gap_in_burst;
+        last_call_ = now;
+        const bool is_used_up =
+            (calls_ >= credits.window() && has_overlap_) || 4 * credits.active() >= 3 * credits.window();
         if (is_used_up) { calls_ = 0; }
         return is_used_up;
     }
@@ -113,11 +117,14 @@ public:
 
 private:
     static constexpr std::chrono::milliseconds max_round_trip{250};
+    static constexpr std::chrono::microseconds max_gap_in_burst{500};
     /// This is half of the rate at which a window grows, so one that has just doubled is kept.
     static constexpr std::uint64_t busy_windows_per_second = 2;
 
     std::uint32_t calls_ = 0;
+    bool has_overlap_ = false;
     time_point first_call_;
+    time_point last_call_;
 };
 
 }  // namespace rpcrdma::detail

@@ -61,8 +61,10 @@ TEST_CASE("a window is used up by calls that come quickly or run together", "[cr
         return 0;
     };
     CHECK(calls_until_used_up(50us, true) == 8);
-    CHECK(calls_until_used_up(10ms, true) == 8);  // A long path spreads them over its round trip.
-    CHECK(calls_until_used_up(100ms, true) == 0);
+    // A long path spreads them over its round trip, but for those that a new grant has let go together.
+    CHECK_FALSE(pacer.wants_more(credits, now));
+    CHECK(calls_until_used_up(10ms, true) == 7);
+    CHECK(calls_until_used_up(10ms, true) == 0);
     CHECK(calls_until_used_up(100ms, false) == 6);
 }
 
