@@ -27,12 +27,15 @@ public:
 
 private:
     static constexpr std::chrono::milliseconds patience{300};
+    /// By then the memory of closed connections has gone to others, who may have stalled too.
+    static constexpr std::chrono::milliseconds time_to_settle{10};
 
     void look() noexcept {
         const std::optional<std::uint64_t> before = std::exchange(starving_, ledger_.starving());
+        has_closed_ = starving_ && starving_ == before && !has_closed_;
         if (!starving_) { return; }
-        sweep_(starving_ == before);
-        timer_->set(loop_.now() + patience);
+        sweep_(has_closed_);
+        timer_->set(loop_.now() + (has_closed_ ? time_to_settle : patience));
     }
 
     loop& loop_;
@@ -40,6 +43,7 @@ private:
     std::function<void(bool)> sweep_;
     /// The claim that starved at the last look. The timer is set for as long as there is one.
     std::optional<std::uint64_t> starving_;
+    bool has_closed_ = false;
     std::unique_ptr<timer> timer_;
     std::unique_ptr<wakeup> alarm_;
 };

@@ -99,6 +99,7 @@ private:
     void add_host(conduct kind) {
         host& added = hosts_.emplace_back(host{fmt::format("192.0.2.{}", hosts_.size() + 1), kind});
         const client_options options{.connection = {.stall_timeout = 1h}, .connections = roll_.one_of({1U, 1U, 3U})};
+        if (kind == conduct::pauses || kind == conduct::vanishes) { stalling_connections_ += options.connections; }
         added.client =
             std::make_shared<detail::client_core>(loop_, devices(added.name), std::vector{where_}, program, 1, options);
     }
@@ -141,7 +142,7 @@ private:
     /// Where memory is short, each stalled connection may have to be found out first.
     void check_polite_call() {
         const bool is_roomy = options_.max_held_bytes == roomy_bytes;
-        const detail::duration limit = is_roomy ? 20ms : 1s + 300ms * std::ssize(hosts_);
+        const detail::duration limit = is_roomy ? 20ms : 1s + 310ms * stalling_connections_;
         host& polite = hosts_.front();
         call_with_data(polite);
         require(loop_->run_until([&] { return polite.open_calls == 0; }, limit), "the polite client made no progress");
@@ -193,6 +194,7 @@ private:
     dice roll_;
     verdict seen_;
     std::uint64_t reclaimed_ = 0;
+    std::uint32_t stalling_connections_ = 0;
     xdr::bytes data_ = [] {
         xdr::bytes made = xdr::pool{}.take(max_data_bytes);
         std::ranges::fill(made, std::byte{7});

@@ -23,7 +23,8 @@ public:
           reads_{!qp.caps().completes_at_peer},
           ring_{ring},
           timer_{event_loop.make_timer([this, on_beat = std::move(on_beat)] { on_beat(beat()); })} {
-        timer_->set(loop_.now() + interval_);
+        // The beats fall between those of the peer, because siw fails a Read of no bytes that meets a Send of its own.
+        timer_->set(loop_.now() + interval_ / 2);
     }
     heartbeat(const heartbeat&) = delete;
     heartbeat& operator=(const heartbeat&) = delete;

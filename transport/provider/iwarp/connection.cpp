@@ -81,8 +81,9 @@ std::error_code connection::deregister(const remote_mr& registered) noexcept {
 
 std::error_code connection::post(std::span<const work_request> chain) {
     if (stage_ != stage::open) { return {}; }
+    const bool has_backlog = stream_->wants_to_write();  // poll() writes that, and a turn has only one quantum.
     for (const work_request& work : chain) { stream_->post(work); }
-    write_frames();
+    if (!has_backlog) { write_frames(); }
     if (role_ == side::initiator && nudges_ == 0) [[unlikely]] {
         ++nudges_;
         timer_->set(loop_.now() + first_nudge_delay);
