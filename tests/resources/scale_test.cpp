@@ -38,9 +38,9 @@ TEST_CASE("a thousand idle connections cost little each and memory goes back aft
     CHECK((idle - base) / 1000 <= most_for_each);
 
     // The server holds each of these calls for a while, so all are there at once.
-    std::vector<call_handle<std::uint32_t>> burst;
-    for (std::size_t index = 0; index < 200 * 128; ++index) {
-        burst.push_back(clients[50 + index / 128].start(ping::delay, 50));
+    std::vector<call_handle<std::uint32_t>> burst(std::size_t{200} * 128);
+    for (std::size_t index = 0; index < burst.size(); ++index) {
+        burst[index] = clients[50 + index / 128].start(ping::delay, 50);
     }
     for (const auto& each : burst) { REQUIRE_FALSE(clients.front().wait(each)); }
     CHECK(server.resident_bytes() > idle + 200 * most_for_each);
