@@ -177,8 +177,19 @@ TEST_CASE("a warm call allocates nothing", "[speed]") {
     asio::io_context io{1};
     other_thread helper;
     server serving{io.get_executor(), {.connection = {.busy_poll = busy_poll}}};
+    // Memory that lies unused goes back, so a steady load must keep reaching its peak. Every so often the
+    // other thread has the calls of all lanes. The first call goes alone, since its reply brings the credits.
+    constexpr std::size_t lanes = 64;
+    std::vector<request> gathered;
+    std::size_t served = 0;
     serving.serve(ping::program, 1, [&](request call) {
-        elsewhere ? helper.take(std::move(call)) : call.reply(call.decode<ping::blob>().value());
+        if (!elsewhere) { return call.reply(call.decode<ping::blob>().value()); }
+        const std::size_t place = served++ % (2 * lanes);
+        if (place == 0 || place > lanes) { return helper.take(std::move(call)); }
+        gathered.push_back(std::move(call));
+        if (gathered.size() < lanes) { return; }
+        for (request& each : gathered) { helper.take(std::move(each)); }
+        gathered.clear();
     });
     client calling{
         io.get_executor(), serving.listen(url).front(), ping::program, 1, {.connection = {.busy_poll = busy_poll}}};
@@ -192,7 +203,7 @@ TEST_CASE("a warm call allocates nothing", "[speed]") {
             start();
         });
     };
-    for (int lane = 0; lane < 64; ++lane) { start(); }
+    for (std::size_t lane = 0; lane < lanes; ++lane) { start(); }
 
     const auto allocations_in = [&](std::size_t calls) {
         const std::size_t before = heap::allocations();

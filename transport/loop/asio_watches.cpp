@@ -46,7 +46,7 @@ public:
             shared->on_ready(wanted);
         };
         stream_.async_wait(wanted == readiness::readable ? descriptor_base::wait_read : descriptor_base::wait_write,
-                           state_->memory[static_cast<std::size_t>(wanted)].hold(std::move(handler)));
+                           state_->memory_for(wanted).hold(std::move(handler)));
         state_->waiting(wanted) = true;
     }
 
@@ -62,10 +62,14 @@ private:
         explicit state(std::function<void(readiness)> callback) : on_ready{std::move(callback)} {}
 
         bool& waiting(readiness wanted) noexcept { return waits[static_cast<std::size_t>(wanted)]; }
+        /// A cancelled wait keeps its memory until Asio has run its handler, so the generations take turns.
+        handler_memory& memory_for(readiness wanted) noexcept {
+            return memory[generation % memory.size()][static_cast<std::size_t>(wanted)];
+        }
 
         std::function<void(readiness)> on_ready;
         std::array<bool, 2> waits{};
-        std::array<handler_memory, 2> memory;
+        std::array<std::array<handler_memory, 2>, 2> memory;
         std::uint64_t generation = 0;  // A wait that began in another generation has been cancelled.
     };
 

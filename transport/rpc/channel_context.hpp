@@ -17,7 +17,11 @@ struct channel_context {
     /// Gives the system back what `memory` does not need, from now until stop_trimming().
     void start_trimming() {
         if (!trimmer) {
-            trimmer = std::make_unique<idle_timer>(event_loop, [this](bool) {
+            trimmer = std::make_unique<idle_timer>(event_loop, [this, busy_ticks = 0U](bool was_used) mutable {
+                // A load comes and goes, and mapping its memory again each second would cost more than keeping it.
+                constexpr unsigned busy_ticks_per_trim = 10;
+                busy_ticks = was_used ? (busy_ticks + 1) % busy_ticks_per_trim : 0;
+                if (busy_ticks > 0) { return true; }
                 const bool has_idle_blocks = socket_memory && socket_memory->trim();
                 return memory.trim() || has_idle_blocks;
             });
