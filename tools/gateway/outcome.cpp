@@ -80,7 +80,11 @@ void warn(const rpcrdma::log_sink& log, const rpcrdma::address& client, std::str
           std::error_code cause) noexcept {
     if (!log) { return; }
     try {
-        log(rpcrdma::log_level::warning, fmt::format("{} {}: {}", to_string(client), what, cause.message()));
+        try {
+            log(rpcrdma::log_level::warning, fmt::format("{} {}: {}", to_string(client), what, cause.message()));
+        } catch (const std::bad_alloc&) {
+            log(rpcrdma::log_level::warning, "a client met a lack of memory; raise `ulimit -v` or the cgroup's limit");
+        }
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): there is nowhere left to tell.
     }
 }

@@ -24,9 +24,21 @@ worker::worker(const call_settings& settings)
           settings.version,
           {.connection = settings.connection, .call_timeout = settings.timeout, .connections = settings.connections}} {}
 
+/// The client only logs what a completion throws, and the calls that were to follow would be awaited for ever.
+template <class Step>
+void worker::or_give_up(Step step) noexcept {
+    try {
+        step();
+    } catch (...) {
+        thrown_ = std::current_exception();
+        io_.stop();
+    }
+}
+
 outcome worker::run() {
-    client_.async_connect([this](std::error_code error) { on_connected(error); });
+    client_.async_connect([this](std::error_code error) { or_give_up([&] { on_connected(error); }); });
     io_.run();
+    if (thrown_) { std::rethrow_exception(thrown_); }
     seen_.counters = client_.statistics().total;
     return std::move(seen_);
 }
@@ -69,10 +81,12 @@ void worker::call(const rpcrdma::procedure<Arguments, Results>& called, Argument
                   clock::time_point start) {
     client_.async_call(called, std::move(arguments),
                        [this, serial, start](boost::system::error_code error, rpcrdma::reply<Results> reply) {
-                           auto failed = error ? diagnose(settings_, error, reply.header(), client_.last_failure())
-                                               : check(*reply, serial);
-                           reply = {};  // The next call can have its buffer.
-                           on_ended(start, std::move(failed));
+                           or_give_up([&] {
+                               auto failed = error ? diagnose(settings_, error, reply.header(), client_.last_failure())
+                                                   : check(*reply, serial);
+                               reply = {};  // The next call can have its buffer.
+                               on_ended(start, std::move(failed));
+                           });
                        });
 }
 

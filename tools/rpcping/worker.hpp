@@ -27,6 +27,8 @@ public:
 private:
     using clock = std::chrono::steady_clock;
 
+    template <class Step>
+    void or_give_up(Step step) noexcept;
     void on_connected(std::error_code error);
     void start_call(clock::time_point now);
     template <class Arguments, class Results>
@@ -52,6 +54,7 @@ private:
     std::uint64_t started_ = 0;
     std::uint32_t under_way_ = 0;
     bool stopped_ = false;
+    std::exception_ptr thrown_;
     std::atomic<std::uint64_t> answered_ = 0;
 };
 
