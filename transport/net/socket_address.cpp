@@ -62,6 +62,9 @@ std::optional<socket_address> socket_address::numeric(const std::string& host, s
 }
 
 result<std::vector<socket_address>> socket_address::resolve(const std::string& host, std::uint16_t port) noexcept try {
+    // glibc's resolver aborts if memory runs out while it reads nsswitch.conf, so a shortage had better show here.
+    constexpr std::size_t resolver_bytes = std::size_t{1} << 20U;
+    ::operator delete(::operator new(resolver_bytes));
     auto found = look_up(host, port, 0);
     if (found.empty()) { return errc::host_not_found; }
     return found;
