@@ -53,7 +53,7 @@ TEST_CASE("beyond the first few connections a grant follows the load", "[credits
     all.place.loop->advance(3s);
     for (int count = 0; count < 200; ++count) {
         late.call(ping::null);
-        all.place.loop->advance(200ms);
+        all.place.loop->advance(100ms);
     }
     CHECK(all.window_of(late) == 4);
     CHECK(all.server.core().statistics().memory.receives <= at_peak - 256 * 1024);
