@@ -6,7 +6,7 @@ rpcrdma_layer(rpcrdma_layer_transport
         rdma/rdma_responder.cpp rdma/receive_queue.cpp rdma/reply_drain.cpp rdma/send_ring.cpp rdma/sender.cpp
         tcp/record_reader.cpp tcp/record_writer.cpp tcp/tcp_channel.cpp tcp/tcp_link.cpp tcp/tcp_requester.cpp
         rpc/mailbox.cpp rpc/peer.cpp rpc/request.cpp rpc/requester.cpp rpc/responder.cpp rpc/service_table.cpp
-        rpc/reservation_queue.cpp
+        rpc/file_reader.cpp rpc/request_files.cpp rpc/reservation_queue.cpp
         ledger/account.cpp ledger/ledger.cpp
         provider/providers.cpp
         provider/iwarp/connection.cpp provider/iwarp/fault.cpp provider/iwarp/frame.cpp provider/iwarp/handshake.cpp

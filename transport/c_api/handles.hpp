@@ -50,6 +50,10 @@ namespace rpcrdma::detail::c {
 
 /// Throws std::invalid_argument for pieces that make no XDR.
 [[nodiscard]] xdr::buffer buffer_of(std::span<const rpcrdma_piece> pieces);
+/// Works likewise, and also takes pieces of files.
+void put_results(xdr::encoder& out, std::span<const rpcrdma_piece> pieces);
+/// Returns a piece with one reference, for the caller. Throws std::system_error.
+[[nodiscard]] rpcrdma_piece piece_of(result<xdr::file_piece> read);
 
 [[nodiscard]] inline const call_options& chosen_of(const rpcrdma_call_options* options) noexcept {
     static constexpr call_options defaults;

@@ -19,9 +19,20 @@ namespace {
 
 using route = xdr::placed_item::route;
 
+/// What owns a piece of the kind RPCRDMA_FILE_ITEM.
+class file_storage final : public xdr::storage {
+public:
+    explicit file_storage(xdr::file_piece read) noexcept : piece{std::move(read)} {}
+
+    xdr::file_piece piece;
+
+private:
+    void recycle() noexcept override { delete this; }
+};
+
 xdr::storage* owner_of(const rpcrdma_bytes& slice) noexcept { return reinterpret_cast<xdr::storage*>(slice.owner); }
 std::span<std::byte> span_of(const rpcrdma_bytes& slice) noexcept {
-    return {static_cast<std::byte*>(slice.data), slice.size};
+    return {static_cast<std::byte*>(slice.data), slice.data != nullptr ? slice.size : 0};
 }
 
 /// Passes the slice's reference to the caller.
@@ -76,7 +87,7 @@ xdr::buffer buffer_of(std::span<const rpcrdma_piece> pieces) {
     xdr::buffer whole;
     for (auto next = pieces.begin(); next != pieces.end();) {
         require(next->kind == RPCRDMA_ENCODED || next->kind == RPCRDMA_ITEM,
-                "a piece is of no known kind, or continues no item");
+                "a piece is of no known kind, continues no item, or is a file's outside a reply");
         const bool is_item = next->kind == RPCRDMA_ITEM;
         const std::size_t position = whole.size();
         do {
@@ -91,6 +102,27 @@ xdr::buffer buffer_of(std::span<const rpcrdma_piece> pieces) {
     }
     require(whole.size() % xdr::word_bytes == 0, "the pieces are not a whole number of words");
     return whole;
+}
+
+void put_results(xdr::encoder& out, std::span<const rpcrdma_piece> pieces) {
+    for (;;) {
+        const auto file = std::ranges::find(pieces, RPCRDMA_FILE_ITEM, &rpcrdma_piece::kind);
+        out.put(buffer_of({pieces.begin(), file}));
+        if (file == pieces.end()) { return; }
+        const auto* held = dynamic_cast<const file_storage*>(owner_of(file->bytes));
+        require(held != nullptr && held->piece.size() == file->bytes.size, "a file's piece is not as it was read");
+        out.put_opaque(held->piece, xdr::unbounded, xdr::placement::eligible);
+        require(!out.error(), "a file's piece has been in a reply already");
+        pieces = {std::next(file), pieces.end()};
+    }
+}
+
+rpcrdma_piece piece_of(result<xdr::file_piece> read) {
+    if (!read) { throw std::system_error{read.error()}; }
+    const std::size_t size = read->size();
+    rpcrdma_bytes held = hand_over({*new file_storage{std::move(*read)}, {}});
+    held.size = size;
+    return {held, RPCRDMA_FILE_ITEM};
 }
 
 }  // namespace rpcrdma::detail::c

@@ -14,6 +14,14 @@ request take(const rpcrdma_request* pointer) noexcept {
     return request_access::make(reinterpret_cast<incoming_call*>(const_cast<rpcrdma_request*>(pointer)));
 }
 
+rpcrdma_request* hand_over(request call) noexcept {
+    return reinterpret_cast<rpcrdma_request*>(request_access::release(std::move(call)));
+}
+
+xdr::file_range range_of(const rpcrdma_file_range& range) noexcept {
+    return {range.descriptor, range.offset, range.size};
+}
+
 /// A request that the C caller still owns.
 class borrowed {
 public:
@@ -36,7 +44,7 @@ request_handler handler_of(rpcrdma_handler handler, void* user) {
         mailbox& box = mailbox::of(request_access::peek(call));
         const std::size_t running = box.running();
         try {
-            handler(reinterpret_cast<rpcrdma_request*>(request_access::release(std::move(call))), user);
+            handler(hand_over(std::move(call)), user);
         } catch (...) {
             // The handler may have kept the request, so we cannot answer for it, and its client must not wait for ever.
             if (box.running() >= running) { box.owner().close(); }
@@ -76,8 +84,27 @@ int rpcrdma_request_reserve(rpcrdma_request* request, size_t bytes, rpcrdma_hand
     return guarded([&] {
         rpcrdma::request call = take(request);
         require(then != nullptr, "the callback is NULL");
-        call.reserve(bytes, [then, user](rpcrdma::request ready) {
-            then(reinterpret_cast<rpcrdma_request*>(rpcrdma::detail::request_access::release(std::move(ready))), user);
+        call.reserve(bytes, [then, user](rpcrdma::request ready) { then(hand_over(std::move(ready)), user); });
+    });
+}
+
+int rpcrdma_request_read_file(const rpcrdma_request* request, rpcrdma_file_range range, rpcrdma_piece* made) {
+    return guarded([&] { *made = piece_of(borrowed(request)->read_file(range_of(range))); });
+}
+
+int rpcrdma_request_try_read_file(const rpcrdma_request* request, rpcrdma_file_range range, rpcrdma_piece* made) {
+    return guarded([&] { *made = piece_of(borrowed(request)->try_read_file(range_of(range))); });
+}
+
+int rpcrdma_request_async_read_file(rpcrdma_request* request, rpcrdma_file_range range, rpcrdma_on_piece then,
+                                    void* user) {
+    return guarded([&] {
+        rpcrdma::request call = take(request);
+        require(then != nullptr, "the callback is NULL");
+        call.async_read_file(range_of(range), [then, user](rpcrdma::request ready, auto read) {
+            rpcrdma_piece piece{};
+            const int error = guarded([&] { piece = piece_of(std::move(read)); });
+            then(hand_over(std::move(ready)), error, piece, user);
         });
     });
 }
@@ -88,7 +115,7 @@ int rpcrdma_request_set_verifier(rpcrdma_request* request, rpcrdma_auth verifier
 
 int rpcrdma_request_reply(rpcrdma_request* request, const rpcrdma_piece* results, size_t count) {
     return guarded(
-        [&] { take(request).reply_with([&](rpcrdma::xdr::encoder& out) { out.put(buffer_of({results, count})); }); });
+        [&] { take(request).reply_with([&](rpcrdma::xdr::encoder& out) { put_results(out, {results, count}); }); });
 }
 
 void rpcrdma_request_fail(rpcrdma_request* request, int error) {

@@ -4,6 +4,7 @@
 
 #include <rpcrdma/error.hpp>
 
+#include <fcntl.h>
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -12,6 +13,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 
 namespace rpcrdma::detail {
 namespace {
@@ -41,6 +43,30 @@ msghdr message_of(std::span<iovec> vectors) noexcept {
     message.msg_iov = vectors.data();
     message.msg_iovlen = vectors.size();
     return message;
+}
+
+// With one buffer, send() and recv() spare the kernel copying in a header and a list.
+result<std::size_t> send_vectors(int socket, std::span<iovec> from, int flags) noexcept {
+    const msghdr message = message_of(from);
+    return outcome(from.size() == 1 ? ::send(socket, from[0].iov_base, from[0].iov_len, flags | MSG_NOSIGNAL)
+                                    : ::sendmsg(socket, &message, flags | MSG_NOSIGNAL));
+}
+
+/// splice() has no MSG_NOSIGNAL, so SIGPIPE is blocked around it. One that stops short may have raised it.
+result<std::size_t> splice_quietly(const pipe_run& from, int socket) noexcept {
+    sigset_t broken_pipe;
+    sigset_t before;
+    ::sigemptyset(&broken_pipe);
+    ::sigaddset(&broken_pipe, SIGPIPE);
+    ::pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+    const result<std::size_t> moved =
+        outcome(::splice(from.pipe, nullptr, socket, nullptr, from.bytes, SPLICE_F_NONBLOCK));
+    if (!moved || *moved < from.bytes) {
+        const timespec at_once{};
+        ::sigtimedwait(&broken_pipe, nullptr, &at_once);
+    }
+    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    return moved;
 }
 
 socket_address address_by(int (*query)(int, sockaddr*, socklen_t*), int descriptor) noexcept {
@@ -139,8 +165,6 @@ std::uint32_t tcp_socket::segment_bytes() const noexcept {
     return static_cast<std::uint32_t>(option_of(descriptor_, IPPROTO_TCP, TCP_MAXSEG));
 }
 
-// With one buffer, recv() and send() spare the kernel copying in a header and a list.
-
 result<std::size_t> tcp_socket::read(std::span<iovec> into) const noexcept {
     msghdr message = message_of(into);
     const ssize_t moved = into.size() == 1 ? ::recv(descriptor_, into[0].iov_base, into[0].iov_len, 0)
@@ -149,10 +173,19 @@ result<std::size_t> tcp_socket::read(std::span<iovec> into) const noexcept {
 }
 
 result<std::size_t> tcp_socket::write(std::span<iovec> from, bool ends_segment) const noexcept {
-    const int flags = MSG_NOSIGNAL | (ends_segment ? MSG_EOR : 0);
-    const msghdr message = message_of(from);
-    return outcome(from.size() == 1 ? ::send(descriptor_, from[0].iov_base, from[0].iov_len, flags)
-                                    : ::sendmsg(descriptor_, &message, flags));
+    return send_vectors(descriptor_, from, ends_segment ? MSG_EOR : 0);
+}
+
+result<std::size_t> tcp_socket::write(std::span<iovec> first, const pipe_run& piped) const noexcept {
+    std::size_t first_bytes = 0;
+    for (const iovec& each : first) { first_bytes += each.iov_len; }
+    if (first_bytes > 0) {
+        const result<std::size_t> sent = send_vectors(descriptor_, first, MSG_MORE);
+        if (!sent || *sent < first_bytes) { return sent; }
+    }
+    const result<std::size_t> spliced = splice_quietly(piped, descriptor_);
+    if (!spliced) { return spliced; }
+    return first_bytes + *spliced;
 }
 
 result<std::size_t> tcp_socket::read(std::span<std::byte> into) const noexcept {

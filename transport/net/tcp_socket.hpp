@@ -12,6 +12,12 @@
 
 namespace rpcrdma::detail {
 
+/// The next bytes of a pipe, which has them all.
+struct pipe_run {
+    int pipe = -1;
+    std::size_t bytes = 0;
+};
+
 /// A TCP socket that never blocks, delays a write or raises SIGPIPE.
 class tcp_socket {
 public:
@@ -49,6 +55,8 @@ public:
     [[nodiscard]] result<std::size_t> read(std::span<iovec> into) const noexcept;
     /// With `ends_segment`, later bytes start a TCP segment of their own.
     [[nodiscard]] result<std::size_t> write(std::span<iovec> from, bool ends_segment = false) const noexcept;
+    /// Writes `first`, which may be empty, and then splices `piped` behind it.
+    [[nodiscard]] result<std::size_t> write(std::span<iovec> first, const pipe_run& piped) const noexcept;
     [[nodiscard]] result<std::size_t> read(std::span<std::byte> into) const noexcept;
     [[nodiscard]] result<std::size_t> write(std::span<const std::byte> from) const noexcept;
     void end_output() const noexcept;

@@ -90,6 +90,8 @@ struct connection_parameters {
     /// The Reads that we may have outstanding. It can be 0.
     std::uint32_t read_depth = 0;
     bool crc = false;
+    /// A Write may have a work_request::pipe.
+    bool writes_from_pipes = false;
 };
 
 enum class local_use : std::uint8_t {
@@ -124,6 +126,8 @@ struct work_request {
     std::uint32_t rkey = 0;
     /// The remote_mr::index of our own memory window (MW), for `bind` and `invalidate`.
     std::uint32_t index = 0;
+    /// For a Write with one SGE: if this is not -1, the data is not in that memory but is next in this pipe.
+    int pipe = -1;
     std::uint64_t remote_offset = 0;
     std::array<sge, max_gather_depth> sges{};
 

@@ -202,7 +202,11 @@ inline bool rdma_responder::must_wait(received_call& call) {
 /// Whether the reply's memory cannot be registered now, but may once earlier replies have left.
 inline bool rdma_responder::lacks_memory(received_call& call) {
     return call.reply.size() >= sender::min_gathered_bytes && link_.is_open() && !call.dropped &&
-           ring_.holds_memory() && sender_.lacks_room_for(call.reply.finish());
+           ring_.holds_memory() && sender_.lacks_room_for(finish_reply(call));
+}
+
+const xdr::buffer& rdma_responder::finish_reply(received_call& call) const {
+    return qp_.parameters().writes_from_pipes ? encoder_access::finish_piped(call.reply) : call.reply.finish();
 }
 
 /// Adds the reply's RDMA Writes and then its Send to the ring, or closes the connection.
@@ -225,7 +229,7 @@ inline bool rdma_responder::lacks_memory(received_call& call) {
     }
 
     const std::optional<std::uint32_t> invalidate = info_.remote_invalidation ? sole_handle(call.lists) : std::nullopt;
-    const xdr::buffer& reply = call.reply.finish();
+    const xdr::buffer& reply = finish_reply(call);
     bool fits = reply.size() <= xdr::unbounded && layout_.plan(reply, call.lists, info_.inline_send_bytes);
     if (fits) {
         const std::error_code error = sender_.write(layout_.writes());

@@ -59,6 +59,7 @@ private:
 
     [[nodiscard]] bool must_wait(received_call& call);
     [[nodiscard]] bool lacks_memory(received_call& call);
+    [[nodiscard]] const xdr::buffer& finish_reply(received_call& call) const;
     [[nodiscard]] std::size_t unsent_bytes() const noexcept { return ring_.held_bytes() + waiting_bytes_; }
     void send_reply(received_call& call) noexcept;
     [[nodiscard]] bool plan_system_error(received_call& call, std::error_code cause);

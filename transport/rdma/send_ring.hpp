@@ -44,6 +44,7 @@ public:
         added.signaled = added.inline_data = false;
         added.sge_count = 0;
         added.rkey = 0;
+        added.pipe = -1;
         if (operation == opcode::send || operation == opcode::send_with_invalidate) { ++waiting_sends_; }
         return added;
     }

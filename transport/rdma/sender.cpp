@@ -2,6 +2,7 @@
 
 #include "transport/support/guard.hpp"
 #include "xdr/src/arena_state.hpp"
+#include "xdr/src/piped.hpp"
 
 #include <rpcrdma/error.hpp>
 
@@ -65,8 +66,12 @@ bool sender::lacks_room_for(const xdr::buffer& message) {
 std::error_code sender::write(std::span<const reply_layout::write> writes) {
     for (auto [target, data] : writes) {
         for (std::uint64_t offset = target.offset; !data.done();) {
+            if (pipe_of(data.piece()) != no_pipe) {
+                offset += write_piped(data, target.handle, offset);
+                continue;
+            }
             sge_list sges;
-            while (!data.done() && sges.size() < gather_depth_) {
+            while (!data.done() && sges.size() < gather_depth_ && pipe_of(data.piece()) == no_pipe) {
                 const result<sge> source = take_source(data);
                 if (!source) { return source.error(); }
                 sges.push_back(*source);
@@ -81,6 +86,19 @@ std::error_code sender::write(std::span<const reply_layout::write> writes) {
         }
     }
     return {};
+}
+
+/// Adds a Write for the next piece of `data`, and returns its length.
+std::uint32_t sender::write_piped(cursor& data, std::uint32_t rkey, std::uint64_t offset) {
+    const int pipe = pipe_of(data.piece());
+    hold(data.piece());
+    work_request& work = ring_.add(opcode::write);
+    work.rkey = rkey;
+    work.remote_offset = offset;
+    work.pipe = pipe;
+    work.sge_count = 1;
+    work.sges[0] = sge_of(data.next(), 0);
+    return work.sges[0].length;
 }
 
 /// Takes the next piece of `data` for the next request: where it lies, or else as a copy that the device can reach.
@@ -129,6 +147,7 @@ bool sender::gather(cursor payload, std::byte*& end, sge_list& sges) {
     bool gathered = false;
     while (!payload.done()) {
         const xdr::bytes& source = payload.piece();
+        read_pipe(source);
         const auto memory = payload.next();
         // An SGE for this piece needs another before it for the copied bytes, and one after it for the rest.
         const std::size_t places = sges.size() + (end != next_ ? 1 : 0) + 1 + (payload.done() ? 0 : 1);

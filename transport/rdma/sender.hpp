@@ -51,7 +51,8 @@ public:
     [[nodiscard]] std::error_code send_error(const fixed_header& call, std::uint32_t credits, error_type error);
     /// Whether a large piece of the message lies in an arena that the device cannot register now.
     [[nodiscard]] bool lacks_room_for(const xdr::buffer& message);
-    /// Adds RDMA Writes, which a Send must follow. Only that Send tells the peer of them.
+    /// Adds RDMA Writes, which a Send must follow. Only that Send tells the peer of them. They may have piped pieces if
+    /// the QP writes from pipes.
     [[nodiscard]] std::error_code write(std::span<const reply_layout::write> writes);
     /// Call this at the end of each turn that has sent something.
     void end_turn() noexcept { ++turns_of_block_; }
@@ -65,6 +66,7 @@ private:
         return size <= static_cast<std::size_t>(block_.end() - next_) ? std::error_code{} : take_block(size);
     }
     [[nodiscard]] std::error_code take_block(std::size_t size);
+    [[nodiscard]] std::uint32_t write_piped(cursor& data, std::uint32_t rkey, std::uint64_t offset);
     [[nodiscard]] result<sge> take_source(cursor& data);
     [[nodiscard]] bool gather(cursor payload, std::byte*& end, sge_list& sges);
     void add_staged(std::byte* end, sge_list& sges);

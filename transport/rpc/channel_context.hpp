@@ -1,6 +1,7 @@
 #pragma once
 
 #include "transport/loop/idle_timer.hpp"
+#include "transport/rpc/pipe_share.hpp"
 
 #include <rpcrdma/options.hpp>
 #include <rpcrdma/statistics.hpp>
@@ -48,6 +49,7 @@ struct channel_context {
     /// This is null unless latencies are measured.
     latency_table* latencies = nullptr;
     std::unique_ptr<idle_timer> trimmer = {};
+    std::shared_ptr<pipe_count> pipes = std::make_shared<pipe_count>(0);
 };
 
 }  // namespace rpcrdma::detail

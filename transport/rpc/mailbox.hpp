@@ -37,6 +37,7 @@ public:
           log_{context.options.log},
           latencies_{context.latencies},
           memory_{context.memory},
+          pipes_{context.pipes},
           info_{open.info()},
           id_{id},
           max_message_bytes_{context.options.max_message_bytes} {}
@@ -62,6 +63,11 @@ public:
     void on_close(std::function<void()> event);
     [[nodiscard]] const connection_info& info() const noexcept { return info_; }
     [[nodiscard]] const xdr::pool& memory() const noexcept { return memory_; }
+    /// Returns null unless the connection's socket can take data that we have not seen.
+    [[nodiscard]] std::shared_ptr<pipe_share> pipes() {
+        if (info_.remote.scheme == transport::verbs || info_.crc) { return nullptr; }
+        return {shared_from_this(), &pipes_};
+    }
     [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
     [[nodiscard]] std::size_t max_message_bytes() const noexcept { return max_message_bytes_; }
     [[nodiscard]] bool is_closed() const noexcept { return closed_.load(std::memory_order_acquire); }
@@ -74,6 +80,10 @@ public:
     /// These two are good only inside a handler.
     [[nodiscard]] connection& owner() const noexcept { return owner_; }
     [[nodiscard]] time_point now() const noexcept { return loop_.now(); }
+    /// See loop::run_blocking(). The mailbox is open.
+    void run_blocking(std::function<void()> work, std::function<void()> done) {
+        loop_.run_blocking(std::move(work), std::move(done));
+    }
     /// Call this before the mailbox is given to a call.
     void prepare();
     /// Call this as a call goes to its handler.
@@ -113,6 +123,7 @@ private:
     const log_sink& log_;
     latency_table* latencies_;
     xdr::pool memory_;
+    pipe_share pipes_;
     connection_info info_;
     std::uint64_t id_;
     std::size_t max_message_bytes_;

@@ -2,6 +2,7 @@
 
 #include "transport/loop/loop.hpp"
 #include "transport/tcp/record_reader.hpp"
+#include "xdr/src/piped.hpp"
 
 #include <rpcrdma/xdr/wire.hpp>
 
@@ -45,8 +46,13 @@ std::uint64_t record_writer::add(const xdr::buffer& message) {
 std::span<iovec> record_writer::batch() {
     seal();
     vectors_.clear();
+    piped_ = {};
     for (std::size_t left = turn_bytes; left > 0 && vectors_.size() < std::min(pieces_.size(), max_batch_pieces);) {
         const xdr::bytes& piece = pieces_[vectors_.size()];
+        if (const int pipe = pipe_of(piece); pipe != no_pipe) {
+            piped_ = {pipe, piece.size()};
+            break;
+        }
         // The end of a record does not get a write of its own.
         const std::size_t size = piece.size() <= 2 * left ? piece.size() : left;
         vectors_.push_back({piece.data(), size});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "transport/net/tcp_socket.hpp"
 #include "transport/support/fifo.hpp"
 
 #include <rpcrdma/xdr/buffer.hpp>
@@ -16,7 +17,7 @@ inline constexpr std::byte small_mark_start{0x80};
 inline constexpr std::size_t small_mark_limit = std::size_t{1} << 24U;
 
 /// Gathers many records for one system call. Small pieces are copied together, and large ones go from where they
-/// lie. It does no I/O itself.
+/// lie, which may be a pipe. It does no I/O itself.
 class record_writer {
 public:
     explicit record_writer(xdr::pool memory) noexcept : memory_{std::move(memory)} {}
@@ -33,8 +34,10 @@ public:
     [[nodiscard]] std::size_t held_bytes() const noexcept { return added_ - written_ + written_of_first_; }
     [[nodiscard]] std::uint64_t written() const noexcept { return written_; }
 
-    /// Returns what to write next, up to a turn's quantum. That is empty only if idle().
+    /// Returns the memory to write next, up to a turn's quantum.
     [[nodiscard]] std::span<iovec> batch();
+    /// Returns what follows that batch from a pipe, if anything. Both are empty only if idle().
+    [[nodiscard]] const pipe_run& piped() const noexcept { return piped_; }
     void on_written(std::size_t bytes) noexcept;
     /// Lets go of all memory, once nothing more will be written.
     void clear() noexcept;
@@ -60,6 +63,7 @@ private:
     std::uint64_t written_ = 0;
     std::size_t written_of_first_ = 0;
     std::vector<iovec> vectors_;
+    pipe_run piped_;
 };
 
 }  // namespace rpcrdma::detail::tcp

@@ -2,6 +2,7 @@
 
 #include "transport/ledger/reply_gate.hpp"
 #include "transport/tcp/tcp_requester.hpp"
+#include "xdr/src/encoder_access.hpp"
 
 namespace rpcrdma::detail {
 namespace tcp {
@@ -81,7 +82,7 @@ public:
         if (call->dropped) { link_.close(call->dropped); }
         try {
             if (call->reply.size() >= last_fragment) { call->encode_system_error(call->header.xid); }
-            if (link_.is_open()) { link_.send(call->reply.finish()); }
+            if (link_.is_open()) { link_.send(encoder_access::finish_piped(call->reply)); }
             ++link_.counts().inline_replies;
         } catch (...) { link_.close(caught_error()); }
         if (!link_.is_open()) { lost_reply_ = true; }

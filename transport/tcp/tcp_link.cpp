@@ -147,7 +147,8 @@ void tcp_link::write() {
     const std::uint64_t enough = out_.written() + turn_bytes;
     for (int writes = 0; writes < max_writes_at_once && out_.written() < enough && !out_.idle() && !output_broken_;
          ++writes) {
-        const auto sent = socket_.write(out_.batch());
+        const std::span<iovec> memory = out_.batch();
+        const auto sent = out_.piped().bytes > 0 ? socket_.write(memory, out_.piped()) : socket_.write(memory);
         if (!sent && sent.error() == errc::peer_dead) { close(sent.error()); }
         // What the peer sent before it left is still to be read, and that will meet the end too.
         output_broken_ = !sent;

@@ -45,6 +45,9 @@ public:
     [[nodiscard]] attachment* find(const void* domain) const noexcept;
     void detach(const void* domain) noexcept;
 
+    /// See piped.hpp. It is null for every other arena, and only one thread uses such an arena.
+    std::shared_ptr<const int> pipe;
+
 private:
     struct entry {
         const void* domain;

@@ -1,3 +1,5 @@
+#include "xdr/src/piped.hpp"
+
 #include <rpcrdma/xdr/encoder.hpp>
 
 #include <algorithm>
@@ -44,6 +46,15 @@ void encoder::put_opaque(std::span<const bytes> pieces, std::uint32_t bound, pla
     if (place == placement::eligible) { mark(position, length); }
 }
 
+void encoder::put_opaque(const file_piece& piece, std::uint32_t bound, placement place) {
+    const buffer parts = std::exchange(piece.parts_, {});
+    if (parts.size() != piece.size()) {
+        fail(errc::bad_value);
+        return;
+    }
+    put_opaque(parts.pieces(), bound, place);
+}
+
 void encoder::put_encoded(const buffer& encoded) {
     if (encoded.size() % word_bytes != 0) {
         fail(errc::truncated);
@@ -61,6 +72,10 @@ void encoder::roll_back(checkpoint point) {
         seal();
     }
     out_.truncate(point.size, point.items);
+}
+
+void encoder::read_pipes() const noexcept {
+    for (const bytes& piece : out_.pieces()) { detail::read_pipe(piece); }
 }
 
 void encoder::reset_fully() noexcept {

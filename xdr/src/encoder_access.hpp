@@ -11,6 +11,13 @@ struct encoder_access {
     static std::span<const std::byte> flat(const xdr::encoder& out) noexcept {
         return out.is_flat_ ? std::span{out.open_, out.next_} : std::span<std::byte>{};
     }
+
+    /// Works as finish() does, but leaves piped pieces as they are, for a caller who knows of them. See piped.hpp.
+    static const xdr::buffer& finish_piped(xdr::encoder& out) {
+        out.seal();
+        return out.out_;
+    }
+    static constexpr std::size_t min_piped_bytes = xdr::encoder::min_piped_bytes;
 };
 
 }  // namespace rpcrdma::detail

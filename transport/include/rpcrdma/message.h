@@ -50,7 +50,10 @@ typedef enum {
      * Its length word comes before it, and the library adds its pad. In a reply each takes the next Write chunk, even
      * if it is empty. */
     RPCRDMA_ITEM,
-    RPCRDMA_ITEM_CONTINUED /* More of the item before it, such as its next page. */
+    RPCRDMA_ITEM_CONTINUED, /* More of the item before it, such as its next page. */
+    /* A whole DDP-eligible opaque, with its length word and its pad, that rpcrdma_request_read_file() has taken from a
+     * file. It goes into one reply. `bytes.size` is the length of its data, and `bytes.data` is NULL. */
+    RPCRDMA_FILE_ITEM
 } rpcrdma_piece_kind;
 
 typedef struct {

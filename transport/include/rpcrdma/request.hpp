@@ -75,6 +75,21 @@ public:
     /// not need goes back to the system.
     [[nodiscard]] const xdr::pool& memory() const;
 
+    /// Takes a range of a file for the results, as far as the file goes. Encode the piece's size, and not the range's.
+    /// On `tcp`, and on `iwarp` without CRC, 64 KiB or more go from the page cache to the socket with no copy, so a
+    /// change to the file may show until the client has them. Anything else is read into memory(). It fails with the
+    /// errno of the read, a shortage, or errc::call_too_large above max_message_bytes.
+    ///
+    /// This one waits for the disk, and so is for a thread of your own.
+    [[nodiscard]] result<xdr::file_piece> read_file(const xdr::file_range& range) const;
+    /// This one fails with std::errc::operation_would_block instead, also if the file system cannot tell.
+    [[nodiscard]] result<xdr::file_piece> try_read_file(const xdr::file_range& range) const;
+    /// This one leaves what would wait to a helper thread of the executor, which reads one range at a time. This
+    /// request is empty afterwards, and `then` gets it back, once: inside this function if nothing has to wait, and
+    /// otherwise on the connection's executor, or on any thread with errc::closed if that has gone. The descriptor
+    /// must stay open until then. An exception from `then` costs only its call.
+    void async_read_file(const xdr::file_range& range, std::function<void(request, result<xdr::file_piece>)> then);
+
     /// Sets the verifier of the reply, in place of AUTH_NONE.
     void set_verifier(opaque_auth verifier);
     /// Encodes before it returns. Large `xdr::bytes` are not copied, and must not change until they are released.

@@ -16,8 +16,9 @@ using namespace std::chrono_literals;
 constexpr duration first_nudge_delay = 50ms;
 constexpr int max_nudges = 4;
 constexpr duration linger_limit = 1s;
-/// With `turn_bytes`, this keeps one busy connection from having the loop to itself.
-constexpr int max_writes_at_once = 16;
+/// With `turn_bytes`, this keeps one busy connection from having the loop to itself. A piped frame is a write of its
+/// own.
+constexpr int max_writes_at_once = 40;
 
 }  // namespace
 
@@ -247,8 +248,11 @@ std::error_code connection::send_startup_frame(const startup_frame& message) con
 
 void connection::start_stream() {
     const negotiated agreed = role_ == side::initiator ? agree(ours_, theirs_, role_) : agree(theirs_, ours_, role_);
-    parameters_ = {
-        .local = socket_.local(), .remote = socket_.remote(), .read_depth = agreed.read_depth, .crc = agreed.crc};
+    parameters_ = {.local = socket_.local(),
+                   .remote = socket_.remote(),
+                   .read_depth = agreed.read_depth,
+                   .crc = agreed.crc,
+                   .writes_from_pipes = !agreed.crc};
     stream_.emplace(stags_, agreed, socket_.segment_bytes(), loop_.scratch());
     socket_.find_dead_peer(options_.stall_timeout);
     const std::vector<receive_request> early = std::exchange(early_receives_, {});
@@ -288,7 +292,9 @@ void connection::write_frames() {
     for (int writes = 0; writes < max_writes_at_once && stream_->written() < enough; ++writes) {
         if (stage_ != stage::open || output_broken_ || !stream_->wants_to_write()) { return; }
         transmitter& out = stream_->out();
-        const auto sent = socket_.write(out.batch(), parameters_.crc);
+        const std::span<iovec> memory = out.batch();
+        const pipe_run piped = out.piped();
+        const auto sent = piped.bytes > 0 ? socket_.write(memory, piped) : socket_.write(memory, parameters_.crc);
         if (!sent && sent.error() != errc::peer_closed) {
             fail(sent.error());
             return;

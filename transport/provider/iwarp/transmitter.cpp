@@ -16,6 +16,9 @@ constexpr std::size_t max_copied_bytes = 512;
 constexpr std::size_t max_staged_frame_bytes = untagged_header_bytes + max_copied_bytes + max_trailer_bytes;
 /// A frame stops short rather than lie in more pieces.
 constexpr std::size_t max_frame_pieces = 32;
+/// These pages and their header fill one socket buffer, which has 17 fragments. Frames that straddle two run at half
+/// the rate where TCP paces.
+constexpr std::uint32_t max_piped_payload_bytes = 15 * 4096;
 constexpr std::size_t max_batch_bytes = turn_bytes;
 /// This is small enough that the kernel finds in the cache what the CRC has just read.
 constexpr std::size_t max_crc_batch_bytes = 256 * 1024;
@@ -35,7 +38,7 @@ void transmitter::add(const work_request& work) {
         if (is_staged) { return; }
     }
 
-    message added{.first = {}, .next_wr_id = work.wr_id + 1, .sges = work.sges};
+    message added{.first = {}, .next_wr_id = work.wr_id + 1, .sges = work.sges, .pipe = work.pipe};
     frame_header& first = added.first;
     for (const sge& piece : work.local()) { first.payload_bytes += piece.length; }
     if (work.operation == opcode::write) {
@@ -112,7 +115,8 @@ std::span<iovec> transmitter::batch() {
         seal_staged();
     }
     ends_with_run_ = false;
-    return std::span{vectors_}.subspan(first_vector_);
+    const std::size_t end = piped_.empty() ? vectors_.size() : piped_.front().index;
+    return std::span{vectors_}.first(end).subspan(first_vector_);
 }
 
 void transmitter::open_batch() {
@@ -129,9 +133,12 @@ void transmitter::on_written(std::size_t bytes) noexcept {
     while (bytes > 0 && written_ < framed_) {
         iovec& first = vectors_[first_vector_];
         const std::size_t taken = std::min(bytes, first.iov_len);
-        first = {static_cast<std::byte*>(first.iov_base) + taken, first.iov_len - taken};
+        if (first.iov_base != nullptr) { first.iov_base = static_cast<std::byte*>(first.iov_base) + taken; }
+        first.iov_len -= taken;
         bytes -= taken;
-        if (first.iov_len == 0) { ++first_vector_; }
+        if (first.iov_len > 0) { break; }
+        if (first.iov_base == nullptr) { piped_.pop(); }
+        ++first_vector_;
     }
     // Messages finish one by one, not by the batch: the peer may answer a message while the next is still leaving.
     for (; framed_messages_ > 0 && queue_.front().end <= written_; --framed_messages_) {
@@ -148,6 +155,7 @@ void transmitter::on_written(std::size_t bytes) noexcept {
 void transmitter::trim() noexcept {
     if (!idle()) { return; }
     queue_.shrink();
+    piped_.shrink();
     vectors_ = std::vector<iovec>{};
     frame_edges_ = std::vector<std::uint64_t>{};
 }
@@ -157,8 +165,9 @@ std::vector<std::byte> transmitter::rest_of_frame() const {
     if (written_ == framed_ || written_ == batch_start_) { return rest; }
     const std::size_t size = *std::ranges::lower_bound(frame_edges_, written_) - written_;
     for (auto next = vectors_.begin() + static_cast<std::ptrdiff_t>(first_vector_); rest.size() < size; ++next) {
-        const auto* data = static_cast<const std::byte*>(next->iov_base);
-        rest.insert(rest.end(), data, data + std::min(next->iov_len, size - rest.size()));
+        const std::size_t length = std::min(next->iov_len, size - rest.size());
+        rest.resize(rest.size() + length);
+        if (next->iov_base != nullptr) { std::memcpy(&rest[rest.size() - length], next->iov_base, length); }
     }
     return rest;
 }
@@ -172,7 +181,9 @@ bool transmitter::frame_next(message& from) {
     }
     frame_header header = from.first;
     const std::uint32_t left = header.payload_bytes - framed_payload_;
-    const std::uint32_t wanted = std::min(left, frame_bytes_ - header_bytes(header.kind) - crc_bytes);
+    const bool is_piped = from.pipe >= 0;
+    const std::uint32_t wanted =
+        std::min(left, is_piped ? max_piped_payload_bytes : frame_bytes_ - header_bytes(header.kind) - crc_bytes);
     boost::container::small_vector<std::span<const std::byte>, max_frame_pieces> pieces;
     for (header.payload_bytes = 0; header.payload_bytes < wanted && pieces.size() < max_frame_pieces;) {
         const auto piece = payload_at(from, framed_payload_ + header.payload_bytes);
@@ -187,14 +198,14 @@ bool transmitter::frame_next(message& from) {
 
     checksum sum;
     std::byte* const start = std::exchange(next_, write_header(next_, header));
-    const bool copied = header.payload_bytes <= max_copied_bytes;
+    const bool copied = !is_piped && header.payload_bytes <= max_copied_bytes;
     if (crc_ && !copied) { sum.add({start, next_}); }
     for (const auto piece : pieces) {
         if (copied) {
             next_ = std::ranges::copy(piece, next_).out;
         } else {
             if (crc_) { sum.add(piece); }
-            refer_to(piece);
+            refer_to(piece, from.pipe);
         }
     }
     std::byte* const trailer = next_;
@@ -230,9 +241,10 @@ std::span<const std::byte> transmitter::payload_at(const message& from, std::uin
     return {piece->data + position, piece->length - position};
 }
 
-void transmitter::refer_to(std::span<const std::byte> payload) {
+void transmitter::refer_to(std::span<const std::byte> payload, int pipe) {
     seal_staged();
-    vectors_.push_back({const_cast<std::byte*>(payload.data()), payload.size()});
+    if (pipe >= 0) { piped_.push({vectors_.size(), pipe}); }
+    vectors_.push_back({pipe >= 0 ? nullptr : const_cast<std::byte*>(payload.data()), payload.size()});
 }
 
 void transmitter::seal_staged() {

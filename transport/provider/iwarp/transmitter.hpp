@@ -1,5 +1,6 @@
 #pragma once
 
+#include "transport/net/tcp_socket.hpp"
 #include "transport/provider/iwarp/frame.hpp"
 #include "transport/provider/iwarp/stag_table.hpp"
 #include "transport/provider/provider.hpp"
@@ -13,7 +14,7 @@
 namespace rpcrdma::detail::iwarp {
 
 /// Cuts messages into frames, in order, and gathers many frames for one system call. Headers and small payloads are
-/// copied together; bulk data is sent from where it lies. It does no I/O itself.
+/// copied together; bulk data is sent from where it lies, which without CRCs may be a pipe. It does no I/O itself.
 class transmitter {
 public:
     /// No frame is larger than `frame_bytes`.
@@ -28,8 +29,12 @@ public:
     void add_empty_write();
 
     [[nodiscard]] bool idle() const noexcept { return queue_.empty(); }
-    /// Returns what to write next, which is empty only if idle().
+    /// Returns the memory to write next.
     [[nodiscard]] std::span<iovec> batch();
+    /// Returns what follows that batch from a pipe, if anything. Both are empty only if idle().
+    [[nodiscard]] pipe_run piped() const noexcept {
+        return piped_.empty() ? pipe_run{} : pipe_run{piped_.front().pipe, vectors_[piped_.front().index].iov_len};
+    }
     void on_written(std::size_t bytes) noexcept;
 
     /// Frees what an idle transmitter keeps.
@@ -39,7 +44,7 @@ public:
     /// Returns the wr_id below which all work has left.
     [[nodiscard]] std::uint64_t written_below() const noexcept { return written_below_; }
     [[nodiscard]] std::uint32_t read_responses() const noexcept { return read_responses_; }
-    /// Returns a copy of what remains of a frame that has left in part.
+    /// Returns a copy of what remains of a frame that has left in part, with zeros for what lies in a pipe.
     [[nodiscard]] std::vector<std::byte> rest_of_frame() const;
 
 private:
@@ -51,13 +56,19 @@ private:
         std::uint64_t end = 0;
         std::array<sge, max_gather_depth> sges{};
         read_request read{};
+        int pipe = -1;
+    };
+    /// An entry of `vectors_` whose bytes lie in a pipe. It has no address.
+    struct piped_vector {
+        std::size_t index = 0;
+        int pipe = -1;
     };
 
     void open_batch();
     [[nodiscard]] bool stage_small_send(const work_request& work);
     [[nodiscard]] bool frame_next(message& from);
     [[nodiscard]] std::span<const std::byte> payload_at(const message& from, std::uint32_t position) noexcept;
-    void refer_to(std::span<const std::byte> payload);
+    void refer_to(std::span<const std::byte> payload, int pipe);
     void seal_staged();
 
     stag_table& stags_;
@@ -81,6 +92,7 @@ private:
     std::byte* next_ = nullptr;
     std::vector<iovec> vectors_;
     std::size_t first_vector_ = 0;
+    fifo<piped_vector> piped_;
     std::vector<std::uint64_t> frame_edges_;
     /// The last message stands for a run of Sends that were framed as they came.
     bool ends_with_run_ = false;

@@ -218,6 +218,17 @@ struct codec<list<T>> {
     }
 };
 
+/// These two only encode. The other side decodes `bytes`.
+template <>
+struct codec<file_piece> {
+    static void encode(encoder& out, const file_piece& value) { out.put_opaque(value); }
+};
+
+template <std::uint32_t Bound>
+struct codec<eligible<file_piece, Bound>> {
+    static void encode(encoder& out, const file_piece& value) { out.put_opaque(value, Bound, placement::eligible); }
+};
+
 /// Encodes raw XDR as it is.
 template <>
 struct codec<buffer> {

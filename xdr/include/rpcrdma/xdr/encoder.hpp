@@ -2,6 +2,7 @@
 
 #include <rpcrdma/xdr/buffer.hpp>
 #include <rpcrdma/xdr/error.hpp>
+#include <rpcrdma/xdr/file_piece.hpp>
 #include <rpcrdma/xdr/pool.hpp>
 #include <rpcrdma/xdr/wire.hpp>
 
@@ -65,6 +66,8 @@ public:
     /// Writes one opaque from one or more pieces, without a copy. They must not change until the message has been sent.
     void put_opaque(std::span<const bytes> pieces, std::uint32_t bound = unbounded,
                     placement place = placement::in_stream);
+    /// Writes one opaque from a file, which uses the piece up.
+    void put_opaque(const file_piece& piece, std::uint32_t bound = unbounded, placement place = placement::in_stream);
     /// Writes XDR that is already encoded, with its DDP-eligible items. Fails unless it is a whole number of words.
     void put_encoded(const buffer& encoded);
     /// Leaves the next Write chunk unused, for a result that turned out to have no data (RFC 8267, section 6.4.1).
@@ -97,6 +100,7 @@ public:
     /// Returns what has been encoded. The reference is valid until the encoder is used again; a copy stays valid.
     [[nodiscard]] const buffer& finish() {
         seal();
+        if (out_.size() >= min_piped_bytes) [[unlikely]] { read_pipes(); }
         return out_;
     }
     /// Starts again, and keeps a small block of scratch if nothing else refers to it.
@@ -111,6 +115,10 @@ public:
 private:
     friend struct detail::encoder_access;
 
+    /// No smaller part of a file_piece lies in a pipe.
+    static constexpr std::size_t min_piped_bytes = 64 * 1024;
+
+    void read_pipes() const noexcept;
     void reset_fully() noexcept;
     void seal() {
         is_flat_ = false;
