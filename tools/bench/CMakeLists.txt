@@ -1,5 +1,6 @@
 add_executable(rpcrdma-bench
-    main.cpp many_sockets.cpp ours.cpp perftest.cpp raw_tcp.cpp report.cpp server_process.cpp suites.cpp tirpc.cpp)
+    main.cpp many_sockets.cpp nfs_load.cpp ours.cpp perftest.cpp raw_tcp.cpp report.cpp server_process.cpp suites.cpp
+    tirpc.cpp)
 target_link_libraries(rpcrdma-bench PRIVATE gateway_parts rpcping_parts CLI11::CLI11 PkgConfig::rpcrdma_tirpc)
 set_source_files_properties(main.cpp report.cpp suites.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

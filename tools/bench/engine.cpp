@@ -6,6 +6,7 @@
 #include "server/src/server_core.hpp"
 #include "tools/common/input.hpp"
 #include "transport/loop/asio_loop.hpp"
+#include "workload.hpp"
 
 #include <rpcrdma/detail/asio_receiver.hpp>
 
@@ -27,8 +28,7 @@ public:
         server_->serve(program, 1, [](request call) { call.reply(); });
         const auto bound = server_->listen({transport::verbs, "127.0.0.1"}).value();
         io_.poll();
-        const auth_sys user{.machine_name = "client.example", .uid = 1000, .gid = 1000, .groups = {27, 1000}};
-        const client_options as_user{.connection = options, .credential = make_credential(user).value()};
+        const client_options as_user{.connection = options, .credential = make_credential(bench_user()).value()};
         while (clients_.size() < connections) {
             clients_.push_back(std::make_shared<detail::client_core>(loop_, devices_, bound, program, 1, as_user));
             for (std::uint32_t lane = 0; lane < depth; ++lane) { start(clients_.back()->calls()); }

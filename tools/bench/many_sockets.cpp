@@ -54,14 +54,14 @@ void serve(const workload& load, const setting& where) {
     }
 }
 
-double call(const workload& load, const setting& where, std::uint16_t port) {
+sample call(const workload& load, const setting& where, const target& to) {
     std::deque<plain_socket> sockets;
     echo_set server{load};
-    while (sockets.size() < load.clients) { server.add(sockets.emplace_back(where.host, port).descriptor()); }
+    while (sockets.size() < load.clients) { server.add(sockets.emplace_back(where.host, to.port).descriptor()); }
     for (const plain_socket& each : sockets) { server.send(each.descriptor()); }
-    sampler times{load, where};
+    sampler times{load, where, to};
     while (times.count(server.echo())) {}
-    return times.seconds_per_call();
+    return times.result();
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 /// The library, through its public Asio API.
 
+#include "cached_file.hpp"
 #include "sampler.hpp"
 #include "server_process.hpp"
 #include "tools/gateway/gateway.hpp"
@@ -25,12 +26,25 @@ rpcrdma::connection_options options_of(const workload& load) {
     return options;
 }
 
+/// Answers READ, whatever its offset, with the file's next bytes.
+void read_from(cached_file& file, rpcrdma::request call) {
+    const xdr::file_range range = file.next(call.decode<ping::read_arguments>().value().count);
+    call.async_read_file(range, [](rpcrdma::request ready, rpcrdma::result<xdr::file_piece> piece) {
+        ready.reply(xdr::eligible<xdr::file_piece>{std::move(piece).value()});
+    });
+}
+
 template <bool BehindGateway>
 void serve(const workload& load, const setting& where) {
     boost::asio::io_context io{1};
     rpcping::ping_service service{{}};
     rpcrdma::server server{io.get_executor(), {.connection = options_of(load)}};
-    server.serve(ping::program, ping::version, std::ref(service));
+    std::optional<cached_file> file;
+    if (load.from_file) {
+        server.serve(ping::program, ping::version, std::bind_front(read_from, std::ref(file.emplace(where.folder))));
+    } else {
+        server.serve(ping::program, ping::version, std::ref(service));
+    }
     const rpcrdma::address front{load.scheme, where.host, 0};
     const rpcrdma::address back{rpcrdma::transport::tcp, "127.0.0.1", 0};
     const rpcrdma::address bound = server.try_listen(BehindGateway ? back : front).value().front();
@@ -42,23 +56,24 @@ void serve(const workload& load, const setting& where) {
 
 class caller {
 public:
-    caller(const workload& load, const setting& where, std::uint16_t port) : load_{load}, times_{load, where} {
+    caller(const workload& load, const setting& where, const target& to) : load_{load}, times_{load, where, to} {
         std::ranges::fill(data_, std::byte{1});
         rpcrdma::client_options options{.connection = options_of(load), .connections = load.connections};
+        options.credential = make_credential(bench_user()).value();
         if (load.clients > 1) { options.memory = memory_; }
         while (clients_.size() < load.clients) {
-            clients_.emplace_back(io_.get_executor(), rpcrdma::address{load.scheme, where.host, port}, ping::program,
+            clients_.emplace_back(io_.get_executor(), rpcrdma::address{load.scheme, where.host, to.port}, ping::program,
                                   ping::version, options);
         }
     }
 
-    double run() {
+    sample run() {
         for (rpcrdma::client& each : clients_) {
             for (std::uint32_t lane = 0; lane < load_.depth; ++lane) { start(each); }
         }
         io_.run();
         if (failure_) { throw std::system_error{failure_}; }
-        return times_.seconds_per_call();
+        return times_.result();
     }
 
 private:
@@ -69,9 +84,9 @@ private:
             on_ended(client, error);
         };
         switch (load_.op) {
-        case operation::null: client.async_call(ping::null, {}, then); break;
         case operation::read: client.async_call(ping::read, {0, load_.size}, then); break;
         case operation::write: client.async_call(ping::write, {false, data_to_write()}, then); break;
+        default: client.async_call(ping::null, {}, then); break;
         }
     }
 
@@ -102,18 +117,21 @@ private:
     std::error_code failure_;
 };
 
-double call(const workload& load, const setting& where, std::uint16_t port) { return caller{load, where, port}.run(); }
+sample call(const workload& load, const setting& where, const target& to) { return caller{load, where, to}.run(); }
 
 /// The greedy client's thread shares the polite one's core.
 template <bool BesideGreedy>
-double call_politely(const workload& load, const setting& where, std::uint16_t port) {
+sample call_politely(const workload& load, const setting& where, const target& to) {
     using clock = std::chrono::steady_clock;
     const workload greedy{.op = operation::read, .size = 1 << 20, .depth = 128, .polls = false, .scheme = load.scheme};
-    std::future<double> reading;
-    if (BesideGreedy) { reading = std::async(std::launch::async, call, greedy, where, port); }
+    std::future<sample> reading;
+    if (BesideGreedy) { reading = std::async(std::launch::async, call, greedy, where, to); }
 
     boost::asio::io_context io{1};
-    rpcrdma::client client{io.get_executor(), {load.scheme, where.host, port}, ping::program, ping::version};
+    rpcrdma::client_options as_user;
+    as_user.credential = make_credential(bench_user()).value();
+    rpcrdma::client client{
+        io.get_executor(), {load.scheme, where.host, to.port}, ping::program, ping::version, as_user};
     std::vector<double> times;
     const auto end = clock::now() + std::chrono::duration<double>{where.seconds};
     const auto is_over = [&] {
@@ -131,7 +149,7 @@ double call_politely(const workload& load, const setting& where, std::uint16_t p
     }
     if (BesideGreedy) { reading.get(); }
     std::ranges::sort(times);
-    return times[(times.size() - 1) * 99 / 100];
+    return {times[(times.size() - 1) * 99 / 100]};
 }
 
 }  // namespace

@@ -45,7 +45,7 @@ std::vector<double> run_client(const std::string& command) {
     return results;
 }
 
-double call(const workload& load, const setting& where, std::uint16_t /*port*/) {
+sample call(const workload& load, const setting& where, const target& /*server*/) {
     constexpr double mebibyte = 1 << 20;
     // It does not say when it listens.
     for (int attempt = 0; attempt < 10; ++attempt) {
@@ -54,7 +54,7 @@ double call(const workload& load, const setting& where, std::uint16_t /*port*/) 
             run_client(fmt::format("timeout 30 {} '{}' 2>/dev/null", command_for(load, where), where.host));
         if (results.empty()) { continue; }
         // It gives half of a round trip in microseconds, or MiB/s.
-        return load.is_latency() ? 2 * results[4] / 1e6 : load.size / (results[3] * mebibyte);
+        return {load.is_latency() ? 2 * results[4] / 1e6 : load.size / (results[3] * mebibyte)};
     }
     throw std::runtime_error{"perftest gave no result; is it installed on both machines?"};
 }

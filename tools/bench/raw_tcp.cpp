@@ -1,6 +1,6 @@
 /// The floor: what a protocol of calls and replies gets from TCP if it costs nothing itself.
 
-#include "plain_socket.hpp"
+#include "cached_file.hpp"
 #include "sampler.hpp"
 
 #include <rpcrdma/xdr/pool.hpp>
@@ -19,6 +19,11 @@ public:
           in_{batch_of(load, port == 0 ? operation::write : operation::read)},
           out_{batch_of(load, port == 0 ? operation::read : operation::write)} {}
 
+    void fill_from(cached_file& file) const {
+        const rpcrdma::xdr::file_range range = file.next(out_.size());
+        const ssize_t got = ::pread(range.descriptor, out_.data(), range.size, static_cast<off_t>(range.offset));
+        check(std::cmp_equal(got, range.size), "pread");
+    }
     void put() const {
         for (auto rest = out_.span(); !rest.empty();) {
             const ssize_t sent = ::send(socket_.descriptor(), rest.data(), rest.size(), MSG_NOSIGNAL);
@@ -49,25 +54,28 @@ private:
 };
 
 void serve(const workload& load, const setting& where) {
+    std::optional<cached_file> file;
+    if (load.from_file) { file.emplace(where.folder); }
     const wire client{load, where, 0};
     try {
         for (;;) {
             client.get();
+            if (file) { client.fill_from(*file); }
             client.put();
         }
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the client has gone.
     }
 }
 
-double call(const workload& load, const setting& where, std::uint16_t port) {
-    const wire server{load, where, port};
-    sampler times{load, where};
+sample call(const workload& load, const setting& where, const target& to) {
+    const wire server{load, where, to.port};
+    sampler times{load, where, to};
     for (std::uint32_t sent = 0; sent < load.depth; sent += load.batch) { server.put(); }
     do {
         server.get();
         server.put();
     } while (times.count(load.batch));
-    return times.seconds_per_call();
+    return times.result();
 }
 
 }  // namespace

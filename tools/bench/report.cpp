@@ -6,31 +6,47 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <span>
 
 namespace bench {
 namespace {
 
 std::string_view unit_of(const workload& load) {
     if (load.is_latency()) { return "µs"; }
-    return load.op == operation::null ? "k calls/s" : "MB/s";
+    return load.moves_data() ? "MB/s" : "k calls/s";
 }
 
 std::vector<double> figures_of(const entry& measured) {
     const workload& load = measured.load;
     std::vector<double> figures;
-    for (const double seconds : measured.seconds_per_call) {
-        const double rate = load.op == operation::null ? 1e-3 / seconds : load.size / seconds / 1e6;
+    for (const auto [seconds, ignored] : measured.rounds) {
+        const double rate = load.moves_data() ? load.size / seconds / 1e6 : 1e-3 / seconds;
         figures.push_back(load.is_latency() ? seconds * 1e6 : rate);
     }
     return figures;
 }
 
-/// Taken round by round, because the machine's speed drifts.
-double ratio_of(const entry& measured, const comparison& within) {
-    std::vector<double> ratios = figures_of(measured);
-    std::ranges::transform(ratios, figures_of(within.entries.front()), ratios.begin(), std::divides{});
-    return median(ratios);
+double median_of(const entry& measured, double sample::* field) {
+    std::vector<double> values(measured.rounds.size());
+    std::ranges::transform(measured.rounds, values.begin(), field);
+    return median(values);
 }
+
+const entry& baseline_of(const comparison& row) {
+    return *std::ranges::min_element(std::span{row.entries}.first(row.baselines), {},
+                                     [](const entry& each) { return median_of(each, &sample::seconds); });
+}
+
+/// Taken round by round, because the machine's speed drifts.
+std::vector<double> ratios_of(const entry& measured, const comparison& within) {
+    std::vector<double> ratios = figures_of(measured);
+    std::ranges::transform(ratios, figures_of(baseline_of(within)), ratios.begin(), std::divides{});
+    return ratios;
+}
+
+double ratio_of(const entry& measured, const comparison& within) { return median(ratios_of(measured, within)); }
+
+double server_cpu_us(const entry& measured) { return median_of(measured, &sample::server_seconds) * 1e6; }
 
 std::string rounded(double figure) { return fmt::format("{:.{}f}", figure, figure < 100 ? 1 : 0); }
 
@@ -44,29 +60,30 @@ boost::json::object json_of(const entry& measured, const comparison& within) {
             {"unit", unit_of(measured.load)},
             {"median", shown(median(figures))},
             {"ratio", shown(ratio_of(measured, within))},
-            {"rounds", rounds}};
+            {"rounds", rounds},
+            {"server_cpu_us", shown(server_cpu_us(measured))}};
 }
 
-std::string verdict_of(const comparison& row) {
-    const double ratio = ratio_of(row.entries[1], row);
-    const bool is_latency = row.entries[1].load.is_latency();
-    const bool met = is_latency ? ratio <= *row.target : ratio >= *row.target;
-    return fmt::format("{} {:.2f}: {}", is_latency ? "≤" : "≥", *row.target, met ? "met" : "missed");
+std::string ratio_cell(const entry& measured, const comparison& within) {
+    if (&measured == &baseline_of(within)) { return ""; }
+    const auto [least, most] = std::ranges::minmax(ratios_of(measured, within));
+    return fmt::format("{:.2f} ({:.2f}–{:.2f})", ratio_of(measured, within), least, most);
 }
 
 }  // namespace
 
 std::string as_table(const std::vector<comparison>& results) {
-    std::string text = "| Case | Side | Median | Range | Ratio | Target |\n|---|---|---|---|---|---|\n";
+    std::string text =
+        "| Case | Side | Median | Range | Ratio | Server's CPU for a call |\n|---|---|---|---|---|---|\n";
     for (const comparison& row : results) {
         for (const entry& each : row.entries) {
             const auto index = &each - row.entries.data();
             const std::vector<double> figures = figures_of(each);
             const auto [least, most] = std::ranges::minmax(figures);
-            text += fmt::format("| {} | {} | {} {} | {}–{} | {} | {} |\n", index == 0 ? row.name : "", each.label,
-                                rounded(median(figures)), unit_of(each.load), rounded(least), rounded(most),
-                                index == 0 ? "" : fmt::format("{:.2f}", ratio_of(each, row)),
-                                index == 1 && row.target ? verdict_of(row) : "");
+            text +=
+                fmt::format("| {} | {} | {} {} | {}–{} | {} | {} |\n", index == 0 ? row.name : "", each.label,
+                            rounded(median(figures)), unit_of(each.load), rounded(least), rounded(most),
+                            ratio_cell(each, row), server_cpu_us(each) > 0 ? rounded(server_cpu_us(each)) + " µs" : "");
         }
     }
     return text;
@@ -82,7 +99,7 @@ std::string as_json(const std::vector<comparison>& results) {
 
 std::string as_chart(const std::vector<comparison>& results) {
     constexpr int left = 290;
-    constexpr double full_width = 300;
+    constexpr double full_width = 380;
     constexpr int line_height = 16;
     constexpr std::array colours{"#9aa0a6", "#1a73e8", "#8ab4f8", "#f9ab00"};
 
@@ -90,9 +107,10 @@ std::string as_chart(const std::vector<comparison>& results) {
     int y = line_height;
     for (const comparison& row : results) {
         shapes += fmt::format(R"(<text x="8" y="{}" font-weight="bold">{}</text>)", y + 11, row.name);
+        const auto speed_of = [](const entry& each) { return 1 / median_of(each, &sample::seconds); };
+        const double fastest = speed_of(*std::ranges::max_element(row.entries, {}, speed_of));
         for (const entry& each : row.entries) {
-            const double ratio = ratio_of(each, row);
-            const double width = full_width * std::min(each.load.is_latency() ? 1 / ratio : ratio, 1.3);
+            const double width = full_width * speed_of(each) / fastest;
             shapes += fmt::format(R"(<text x="{}" y="{}" text-anchor="end">{}</text>)"
                                   R"(<rect x="{}" y="{}" width="{:.0f}" height="13" fill="{}"/>)"
                                   R"(<text x="{:.0f}" y="{}">{} {}</text>)"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 
 namespace bench {
 
@@ -16,11 +17,12 @@ inline double median(std::vector<double> values) {
 /// Times calls in groups, after a warm-up. The median leaves out the groups in which something else had the core.
 class sampler {
 public:
-    sampler(const workload& load, const setting& where)
+    sampler(const workload& load, const setting& where, const target& server)
         : group_{load.is_latency() ? 1 : windows_per_group * load.depth * load.clients},
           span_{std::chrono::duration_cast<clock::duration>(std::chrono::duration<double>{where.seconds} *
                                                             (load.clients > 100 ? stretch_for_many : 1))} {
         samples_.reserve(max_samples);
+        has_server_clock_ = server.process != 0 && ::clock_getcpuclockid(server.process, &server_clock_) == 0;
     }
 
     /// After that many calls have ended. Returns whether to go on.
@@ -29,16 +31,24 @@ public:
         if (counted_ < group_) { return !done_; }
         const clock::time_point now = clock::now();
         if (start_ == clock::time_point{}) { start_ = now + span_ / 4; }
-        if (last_ >= start_ && !done_) {
+        if (done_) { return false; }
+        if (last_ >= start_) {
             samples_.push_back(std::chrono::duration<double>{now - last_}.count() / counted_);
+            timed_calls_ += counted_;
+        } else if (now >= start_) {
+            server_seconds_ = server_time();
         }
         last_ = now;
         counted_ = 0;
         done_ = samples_.size() == max_samples || (samples_.size() >= min_samples && now >= start_ + span_);
+        if (done_) { server_seconds_ = server_time() - server_seconds_; }
         return !done_;
     }
 
-    [[nodiscard]] double seconds_per_call() const { return median(samples_); }
+    /// The server's time is a mean.
+    [[nodiscard]] sample result() const {
+        return {median(samples_), server_seconds_ / static_cast<double>(timed_calls_)};
+    }
 
 private:
     using clock = std::chrono::steady_clock;
@@ -48,6 +58,12 @@ private:
     static constexpr std::size_t min_samples = 5;
     static constexpr std::size_t max_samples = 1 << 18;
 
+    [[nodiscard]] double server_time() const noexcept {
+        timespec used{};
+        if (has_server_clock_) { ::clock_gettime(server_clock_, &used); }
+        return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
+    }
+
     std::uint32_t group_;
     clock::duration span_;
     std::uint32_t counted_ = 0;
@@ -55,6 +71,10 @@ private:
     clock::time_point start_;
     clock::time_point last_;
     std::vector<double> samples_;
+    std::uint64_t timed_calls_ = 0;
+    bool has_server_clock_ = false;
+    clockid_t server_clock_{};
+    double server_seconds_ = 0;
 };
 
 }  // namespace bench

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <sstream>
 
 namespace bench {
 namespace {
@@ -46,7 +47,7 @@ void live_until_input_ends() {
 }
 
 void announce(std::uint16_t port) {
-    std::printf("%u\n", unsigned{port});
+    std::printf("%u %d\n", unsigned{port}, ::getpid());
     std::fflush(stdout);
 }
 
@@ -74,11 +75,13 @@ server_process::~server_process() {
     ::waitpid(id_, nullptr, 0);
 }
 
-std::uint16_t server_process::read_port() const {
+target server_process::read_target() const {
     std::string line;
     for (char next = 0; ::read(socket_, &next, 1) == 1 && next != '\n';) { line += next; }
-    if (line.empty() || line == "0") { throw std::runtime_error{"the server did not start"}; }
-    return static_cast<std::uint16_t>(std::stoi(line));
+    target announced;
+    std::istringstream{line} >> announced.port >> announced.process;
+    if (announced.port == 0) { throw std::runtime_error{"the server did not start"}; }
+    return announced;
 }
 
 }  // namespace bench

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "workload.hpp"
+
 #include <cstdint>
 #include <cstdio>
 #include <string>
@@ -20,7 +22,8 @@ public:
     server_process& operator=(const server_process&) = delete;
     ~server_process();
 
-    [[nodiscard]] std::uint16_t read_port() const;
+    /// Waits until it has announced itself.
+    [[nodiscard]] target read_target() const;
 
 private:
     int id_ = 0;

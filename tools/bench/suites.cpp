@@ -21,29 +21,28 @@ change thresholds(std::uint32_t bytes) {
     return [bytes](workload& load) { load.options.inline_send_bytes = load.options.inline_receive_bytes = bytes; };
 }
 
-comparison against_peers(std::string name, const workload& load, std::optional<double> target) {
+comparison against_peers(std::string name, const workload& load) {
     const bool on_device = load.scheme == transport::verbs;
-    comparison made{
-        std::move(name), {{"raw TCP", &raw_tcp, load}, {std::string{to_string(load.scheme)}, &ours, load}}, target};
+    comparison made{std::move(name), {{"raw TCP", &raw_tcp, load}, {std::string{to_string(load.scheme)}, &ours, load}}};
     // perftest sometimes hangs on the software devices when it sleeps.
     if (on_device && load.polls) {
         made.entries.front() = {load.is_latency() ? "ib_send_lat" : "ib_write_bw", &perftest, load};
     }
     if (load.options.crc) { return made; }
     made.entries.push_back({"tcp", &ours, changed(load, [](workload& each) { each.scheme = transport::tcp; })});
-    made.entries.push_back({"libtirpc", &tirpc, load});
+    if (!load.from_file) { made.entries.push_back({"libtirpc", &tirpc, load}); }
     return made;
 }
 
 /// Three processes share two cores, so none polls.
 comparison against_direct(std::string name, workload load) {
     load.polls = false;
-    return {std::move(name), {{"direct", &ours, load}, {"gateway", &through_gateway, load}}, 0.4};
+    return {std::move(name), {{"direct", &ours, load}, {"gateway", &through_gateway, load}}};
 }
 
 comparison with_many_clients(std::string name, const workload& load) {
     const workload on_tcp = changed(load, [](workload& each) { each.scheme = transport::tcp; });
-    return {std::move(name), {{"raw TCP", &many_sockets, load}, {"iwarp", &ours, load}, {"tcp", &ours, on_tcp}}, 0.85};
+    return {std::move(name), {{"raw TCP", &many_sockets, load}, {"iwarp", &ours, load}, {"tcp", &ours, on_tcp}}};
 }
 
 comparison beside_greedy(std::string name, const workload& load) {
@@ -68,26 +67,49 @@ std::vector<comparison> wire_suite(transport scheme) {
     const workload reads{.op = operation::read, .size = mebibyte, .depth = 4, .scheme = scheme};
     const workload writes = changed(reads, [](workload& load) { load.op = operation::write; });
     if (scheme == transport::verbs) {
-        return {against_peers("NULL round trip, polling", {.scheme = scheme}, 1.3),
-                against_peers("NULL round trip, sleeping", {.polls = false, .scheme = scheme}, {}),
-                against_peers("1 MiB reads", reads, 0.85), against_peers("1 MiB writes", writes, {})};
+        return {against_peers("NULL round trip, polling", {.scheme = scheme}),
+                against_peers("NULL round trip, sleeping", {.polls = false, .scheme = scheme}),
+                against_peers("1 MiB reads", reads), against_peers("1 MiB writes", writes)};
     }
     const change crc = [](workload& load) { load.options.crc = true; };
     const workload pages{.op = operation::read, .size = 4 * kibibyte, .depth = 32, .batch = 16};
-    return {against_peers("NULL round trip, polling", {}, 1.1),
-            against_peers("NULL round trip, sleeping", {.polls = false}, 1.1),
-            against_peers("NULL, 32 in flight", {.depth = 32, .batch = 32}, 0.6),
-            against_peers("NULL, 128 in flight", {.depth = 128, .batch = 64}, 0.4),
-            against_peers("4 KiB reads, 32 in flight", changed(pages, thresholds(8 * kibibyte)), 0.65),
-            against_peers("1 MiB reads", reads, 0.9),
-            against_peers("1 MiB writes", writes, 0.9),
-            against_peers("1 MiB reads, CRC", changed(reads, crc), 0.7),
-            against_peers("1 MiB writes, CRC", changed(writes, crc), 0.7),
+    return {against_peers("NULL round trip, polling", {}),
+            against_peers("NULL round trip, sleeping", {.polls = false}),
+            against_peers("NULL, 32 in flight", {.depth = 32, .batch = 32}),
+            against_peers("NULL, 128 in flight", {.depth = 128, .batch = 64}),
+            against_peers("4 KiB reads, 32 in flight", pages),
+            against_peers("1 MiB reads", reads),
+            against_peers("1 MiB writes", writes),
+            against_peers("1 MiB reads from a file", changed(reads, [](workload& load) { load.from_file = true; })),
+            against_peers("1 MiB reads, CRC", changed(reads, crc)),
+            against_peers("1 MiB writes, CRC", changed(writes, crc)),
             with_many_clients("NULL, 1,000 clients", {.polls = false, .clients = 1000}),
             beside_greedy("p99 of NULL by a greedy reader", {.polls = false}),
             beside_greedy("The same, the server polling", {}),
             against_direct("1 MiB reads, by the gateway", reads),
             against_direct("1 MiB writes, by the gateway", writes)};
+}
+
+std::vector<comparison> nfs_suite(const std::vector<nfs_side>& peers, const std::vector<nfs_side>& sides) {
+    std::vector<comparison> all;
+    const auto add = [&](std::string name, operation op, std::uint32_t size, std::uint32_t depth) {
+        comparison& row = all.emplace_back(comparison{std::move(name), {}, peers.size()});
+        for (const std::vector<nfs_side>* group : {&peers, &sides}) {
+            for (const nfs_side& each : *group) {
+                const workload load{.op = op, .size = size, .depth = depth, .polls = false, .scheme = each.scheme};
+                row.entries.push_back({each.label, &nfs_server, load, each.running});
+            }
+        }
+    };
+    add("GETATTR, one in flight", operation::getattr, 0, 1);
+    add("GETATTR, 32 in flight", operation::getattr, 0, 32);
+    add("LOOKUP, one in flight", operation::lookup, 0, 1);
+    add("LOOKUP, 32 in flight", operation::lookup, 0, 32);
+    add("4 KiB READ, 32 in flight", operation::read, 4 * kibibyte, 32);
+    add("4 KiB WRITE, 32 in flight", operation::write, 4 * kibibyte, 32);
+    add("1 MiB READ, 4 in flight", operation::read, mebibyte, 4);
+    add("1 MiB WRITE, 4 in flight", operation::write, mebibyte, 4);
+    return all;
 }
 
 std::vector<comparison> mechanism_suite(transport scheme, bool has_windows) {
@@ -99,8 +121,10 @@ std::vector<comparison> mechanism_suite(transport scheme, bool has_windows) {
     const auto bulk = [&](operation op, std::uint32_t size, std::uint32_t depth) {
         return workload{.op = op, .size = size, .depth = depth, .polls = one.polls, .scheme = scheme};
     };
-    const std::vector<std::pair<const char*, change>> sizes{
-        {"4 KiB", unchanged}, {"1 KiB", thresholds(kibibyte)}, {"64 KiB", thresholds(64 * kibibyte)}};
+    const std::vector<std::pair<const char*, change>> sizes{{"8 KiB", unchanged},
+                                                            {"1 KiB", thresholds(kibibyte)},
+                                                            {"4 KiB", thresholds(4 * kibibyte)},
+                                                            {"64 KiB", thresholds(64 * kibibyte)}};
     const std::vector<std::pair<const char*, change>> connections{{"1", unchanged},
                                                                   {"4", [](workload& load) { load.connections = 4; }}};
 

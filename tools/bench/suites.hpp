@@ -2,28 +2,34 @@
 
 #include "workload.hpp"
 
-#include <optional>
-
 namespace bench {
 
 struct entry {
     std::string label;
     const contender* who;
     workload load;
-    /// One figure for each round.
-    std::vector<double> seconds_per_call = {};
+    /// For a server that runs already.
+    target running = {};
+    std::vector<sample> rounds = {};
 };
 
-/// Each entry is held against the first.
+/// Each entry is held against the best of the first few.
 struct comparison {
     std::string name;
     std::vector<entry> entries;
-    /// For the ratio of the second: at most this for a latency, and else at least.
-    std::optional<double> target = {};
+    std::size_t baselines = 1;
+};
+
+struct nfs_side {
+    std::string label;
+    rpcrdma::transport scheme;
+    target running;
 };
 
 /// Ours on `scheme` against the floor and the peers.
 std::vector<comparison> wire_suite(rpcrdma::transport scheme);
+/// NFS servers that run already: each of `sides` against the best of `peers`.
+std::vector<comparison> nfs_suite(const std::vector<nfs_side>& peers, const std::vector<nfs_side>& sides);
 /// Ours against ours, with one thing changed.
 std::vector<comparison> mechanism_suite(rpcrdma::transport scheme, bool has_windows);
 

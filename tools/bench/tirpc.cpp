@@ -44,17 +44,23 @@ void serve(const workload& /*load*/, const setting& where) {
     ::svc_run();
 }
 
-double call(const workload& load, const setting& where, std::uint16_t port) {
-    const plain_socket server{where.host, port};
+sample call(const workload& load, const setting& where, const target& to) {
+    const plain_socket server{where.host, to.port};
     sockaddr_storage unused{};
     const netbuf name{sizeof unused, sizeof unused, &unused};
     const std::unique_ptr<CLIENT, void (*)(CLIENT*)> client{
-        ::clnt_vc_create(server.descriptor(), &name, program, 1, record_bytes, record_bytes),
-        [](CLIENT* made) { clnt_destroy(made); }};
+        ::clnt_vc_create(server.descriptor(), &name, program, 1, record_bytes, record_bytes), [](CLIENT* made) {
+            auth_destroy(made->cl_auth);
+            clnt_destroy(made);
+        }};
     check(client != nullptr, "clnt_vc_create");
+    rpcrdma::auth_sys user = bench_user();
+    client->cl_auth = ::authunix_create(user.machine_name.data(), user.uid, user.gid,
+                                        static_cast<int>(user.groups.size()), user.groups.data());
+    check(client->cl_auth != nullptr, "authunix_create");
 
     payload held{.size = load.size};
-    sampler times{load, where};
+    sampler times{load, where, to};
     const timeval limit{60, 0};
     do {
         const clnt_stat status =
@@ -62,7 +68,7 @@ double call(const workload& load, const setting& where, std::uint16_t port) {
                       routine_for(load.op, operation::read), &held, limit);
         check(status == RPC_SUCCESS && held.size == load.size, "clnt_call");
     } while (times.count());
-    return times.seconds_per_call();
+    return times.result();
 }
 
 }  // namespace

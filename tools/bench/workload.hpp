@@ -1,6 +1,7 @@
 #pragma once
 
 #include <rpcrdma/address.hpp>
+#include <rpcrdma/auth.hpp>
 #include <rpcrdma/options.hpp>
 
 #include <string>
@@ -8,7 +9,7 @@
 
 namespace bench {
 
-enum class operation : std::uint8_t { null, read, write };
+enum class operation : std::uint8_t { null, getattr, lookup, read, write };
 
 struct workload {
     operation op = operation::null;
@@ -16,6 +17,8 @@ struct workload {
     /// The calls that each client keeps under way.
     std::uint32_t depth = 1;
     bool polls = true;
+    /// Reads walk through a file in the page cache, as all of NFS does.
+    bool from_file = false;
 
     // For ours alone.
     rpcrdma::transport scheme = rpcrdma::transport::iwarp;
@@ -28,7 +31,8 @@ struct workload {
     /// For raw TCP: the messages in one system call.
     std::uint32_t batch = 1;
 
-    [[nodiscard]] bool is_latency() const noexcept { return op == operation::null && depth * clients == 1; }
+    [[nodiscard]] bool moves_data() const noexcept { return op == operation::read || op == operation::write; }
+    [[nodiscard]] bool is_latency() const noexcept { return !moves_data() && depth * clients == 1; }
 };
 
 struct setting {
@@ -37,15 +41,37 @@ struct setting {
     /// The words that start this program on the server's machine.
     std::vector<std::string> launcher;
     double seconds = 0.25;
+    /// Where a server of ours makes its file, or what an NFS server exports.
+    std::string folder = "/var/tmp";
+};
+
+/// A server that is running.
+struct target {
+    std::uint16_t port = 0;
+    /// It is 0 if the server is on another machine.
+    int process = 0;
+    /// An NFS server's MOUNT.
+    std::uint16_t mount_port = 0;
+};
+
+/// What one call took.
+struct sample {
+    double seconds = 0;
+    /// The CPU time of all the server's threads, or 0 if that is not known.
+    double server_seconds = 0;
 };
 
 /// Something that can be measured. The client's half runs in this process, and the server's in another.
 struct contender {
-    /// Tells its port with announce(), and serves until the process ends.
+    /// Tells its port with announce(), and serves until the process ends. It is null for a server that runs already.
     void (*serve)(const workload&, const setting&);
-    /// Returns the seconds for one call.
-    double (*call)(const workload&, const setting&, std::uint16_t port);
+    sample (*call)(const workload&, const setting&, const target&);
 };
+
+/// Every call has this credential.
+inline rpcrdma::auth_sys bench_user() {
+    return {.machine_name = "client.example", .uid = 1000, .gid = 1000, .groups = {27, 1000}};
+}
 
 void announce(std::uint16_t port);
 
@@ -59,6 +85,8 @@ extern const contender many_sockets;
 extern const contender polite_alone;
 extern const contender polite_beside_greedy;
 extern const contender tirpc;
+/// Our client, with calls of NFS version 3 on the file `data`.
+extern const contender nfs_server;
 /// `ib_send_lat` and `ib_write_bw`.
 extern const contender perftest;
 
