@@ -36,13 +36,13 @@ TEST_CASE("hosts and their connections take turns at the disk", "[nfsd][sharing]
         for (int count = 0; count < calls; ++count) {
             clients.back().start(ping::null, {}, {.program = manual_program});
             // The simulated loop is not for other threads, so the call is answered on this one.
-            nfsd::work_queue::work next{server.next_request(),
-                                        {std::nullopt, false, false},
-                                        [&, letter = name](nfsd::work_queue::work& running) {
-                                            order += letter;
-                                            server.requests.push_back(std::move(running.call));
-                                            ++done;
-                                        }};
+            nfsd::work_queue::work next{
+                {}, {std::nullopt, false, false}, [&, letter = name](nfsd::work_queue::work& running) {
+                    order += letter;
+                    server.requests.push_back(std::move(running.calls.front()));
+                    ++done;
+                }};
+            next.calls.push_back(server.next_request());
             REQUIRE(queue.try_add(next));
         }
     }

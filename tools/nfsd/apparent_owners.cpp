@@ -42,9 +42,10 @@ std::optional<owner> read_label(const node& file) {
 
 }  // namespace
 
-void apparent_owners::show(node& file) {
+void apparent_owners::show(node& file, waiting waits) {
     if (file.attributes().uid != ::geteuid()) { return; }
-    if (const auto labelled = read_label(file)) { return file.show_owner(*labelled); }
+    const auto labelled = labels_.get(file.id(), file, waits, [&] { return read_label(file); });
+    if (labelled) { return file.show_owner(*labelled); }
     const std::lock_guard lock{mutex_};
     if (const owner* known = in_memory_.use(file.id())) { file.show_owner(*known); }
 }

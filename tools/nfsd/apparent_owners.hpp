@@ -1,7 +1,6 @@
 #pragma once
 
-#include "lru_map.hpp"
-#include "node.hpp"
+#include "file_facts.hpp"
 
 #include <mutex>
 
@@ -17,11 +16,12 @@ public:
     explicit apparent_owners(std::size_t max_in_memory) noexcept : max_in_memory_{max_in_memory} {}
 
     /// Makes `file` show its apparent owner, if it has one.
-    void show(node& file);
+    void show(node& file, waiting waits);
     void assign(node& file, const owner& apparent);
 
 private:
     std::size_t max_in_memory_;
+    file_facts<file_id, std::optional<owner>> labels_;
     std::mutex mutex_;
     lru_map<file_id, owner> in_memory_;
 };

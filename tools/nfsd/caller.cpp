@@ -109,6 +109,15 @@ status caller::judge(const node& file, int rights) const {
     return error == EPERM ? status::perm : status::acces;
 }
 
+std::optional<status> caller::judge_by_mode(const node& file, int rights) const {
+    static const uid_t server = ::geteuid();
+    const nfs3::attributes& its = file.attributes();
+    const bool is_servers = file.has_apparent_owner() || its.uid == server;
+    const bool server_may = kernel_judges_ || (is_servers && (static_cast<unsigned>(rights) & ~(its.mode >> 6U)) == 0);
+    if (!owns(file) || !server_may || file.is_immutable()) { return std::nullopt; }
+    return acl_allows(file, rights) ? status::ok : status::acces;
+}
+
 /// The access check algorithm of acl(5).
 bool caller::acl_allows(const node& file, int rights) const {
     const nfs3::attributes& its = file.attributes();

@@ -23,6 +23,7 @@ public:
     caller(const std::optional<rpcrdma::auth_sys>& claimed, bool squashes_root, bool server_acts_as_others);
 
     bool operator==(const caller&) const = default;
+    friend std::size_t hash_value(const caller& who) noexcept { return who.self_.uid; }
     [[nodiscard]] bool is_root() const noexcept { return self_.uid == 0; }
     /// Root counts as every file's owner, but for a stand-in.
     [[nodiscard]] bool owns(const node& file) const noexcept {
@@ -32,6 +33,10 @@ public:
     /// `rights` are R_OK, W_OK and X_OK. Whether the file system is mounted read-only or noexec does not count.
     [[nodiscard]] bool may(const node& file, int rights) const { return judge(file, rights) == status::ok; }
     void require_rights(const node& file, int rights) const;
+    /// Returns OK, or the status with which require_rights() would fail.
+    [[nodiscard]] status judge(const node& file, int rights) const;
+    /// The same with no system call, if the mode alone decides: for the owner and for root.
+    [[nodiscard]] std::optional<status> judge_by_mode(const node& file, int rights) const;
     /// Set if what this caller creates belongs to the server's user instead.
     [[nodiscard]] std::optional<owner> as_apparent_owner() const noexcept;
 
@@ -41,7 +46,6 @@ private:
     /// As many as AUTH_SYS carries (RFC 5531, appendix A).
     static constexpr std::size_t max_groups = 16;
 
-    [[nodiscard]] status judge(const node& file, int rights) const;
     [[nodiscard]] bool acl_allows(const node& file, int rights) const;
 
     owner self_{nobody, nobody};

@@ -20,10 +20,10 @@ proc_path::proc_path(int open_file) noexcept {
     std::snprintf(text_.data(), text_.size(), "/proc/self/fd/%d", open_file);
 }
 
-descriptor open_beneath(int directory, const char* path, int flags) noexcept {
+descriptor open_beneath(int directory, const char* path, int flags, std::uint64_t resolve) noexcept {
     open_how how{.flags = static_cast<unsigned>(flags | O_NOFOLLOW | O_CLOEXEC),
                  .mode = 0,
-                 .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV};
+                 .resolve = resolve | RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV};
     return descriptor{static_cast<int>(::syscall(SYS_openat2, directory, path, &how, sizeof how))};
 }
 

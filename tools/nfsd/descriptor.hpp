@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <utility>
 
 namespace nfsd {
@@ -37,8 +38,8 @@ private:
 };
 
 /// Opens `path`, which the kernel keeps beneath `directory`, with no symbolic link and no mount point on the way.
-/// Sets errno if it cannot: EXDEV for a mount point.
-descriptor open_beneath(int directory, const char* path, int flags) noexcept;
+/// Sets errno if it cannot: EXDEV for a mount point. `resolve` has further flags of openat2().
+descriptor open_beneath(int directory, const char* path, int flags, std::uint64_t resolve = 0) noexcept;
 
 /// Whether the path that open_beneath() just tried leads nowhere, as against failing for now.
 bool is_dead_end(int error_number) noexcept;

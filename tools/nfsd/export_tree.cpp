@@ -3,6 +3,7 @@
 #include "counted.hpp"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <mntent.h>
 
 #include <climits>
@@ -93,11 +94,16 @@ nfs3::attributes export_tree::attributes_of(const node& file) const noexcept {
     return shown;
 }
 
-node export_tree::root() { return adopt(descriptor{checked(::fcntl(root_.get(), F_DUPFD_CLOEXEC, 0))}); }
+file_id export_tree::id_of(std::span<const std::byte> handle) const { return decode_handle(tag_, handle, former_tag_); }
 
-node export_tree::open(std::span<const std::byte> handle) {
-    const file_id asked = decode_handle(tag_, handle, export_tag(root_.former_id()));
-    if (asked == root_.id() || asked == root_.former_id()) { return root(); }
+node export_tree::root(waiting waits) {
+    return adopt(descriptor{checked(::fcntl(root_.get(), F_DUPFD_CLOEXEC, 0))}, waits);
+}
+
+node export_tree::open(std::span<const std::byte> handle, waiting waits) {
+    const file_id asked = id_of(handle);
+    if (asked == root_.id() || asked == root_.former_id()) { return root(waits); }
+    if (waits == waiting::never) { return locate_in_cache(asked); }
     if (!system_.is_overlay) { return locate(asked); }
 
     const file_id latest = fate_of(asked).value_or(asked);
@@ -108,18 +114,21 @@ node export_tree::open(std::span<const std::byte> handle) {
     return found;
 }
 
-export_tree::found_node export_tree::look_up(const node& directory, const std::string& name) {
+export_tree::found_node export_tree::look_up(const node& directory, const std::string& name, waiting waits) {
     check_name(name);
+    if (name == "." || name == "..") { require_leave_to_wait(waits); }
     if (name == ".") { return locate(directory.id()); }
     if (name == "..") { return parent_of(directory); }
     if (directory.is_stand_in()) { return status::noent; }
 
     const inode_index::moment seen = index_.now();
-    descriptor held = open_beneath(directory.get(), name.c_str(), O_PATH);
+    descriptor held =
+        waits == waiting::never ? open_in_cache(directory, name) : open_beneath(directory.get(), name.c_str(), O_PATH);
     if (!held && errno != EXDEV) { return status_of(errno); }
-    node child = held ? adopt(std::move(held)) : node::stand_in(directory, name.c_str());
+    node child = held ? adopt(std::move(held), waits) : node::stand_in(directory, name.c_str());
     // A subvolume is no mount point, but numbers its inodes on its own.
     if (!child.is_stand_in() && child.is(file_type::directory) && child.device() != root_.device()) {
+        require_leave_to_wait(waits);
         child = node::stand_in(directory, name.c_str());
     }
     index_.remember(child.id().inode, {directory.id().inode, name}, has_one_name(child), seen);
@@ -187,6 +196,23 @@ node export_tree::locate(const file_id& file) {
         if (auto hinted = follow_every_name(file)) { return std::move(*hinted); }
     }
     return search(file);
+}
+
+/// Only locate() can tell that a handle is stale.
+node export_tree::locate_in_cache(const file_id& file) {
+    const std::string path = index_.path_of(file.inode);
+    descriptor held = path.empty() ? descriptor{} : open_in_cache(root_, path);
+    if (!held) { throw would_wait{}; }
+    node found = adopt(std::move(held), waiting::never);
+    if (found.id() != file) { throw would_wait{}; }
+    return found;
+}
+
+/// Returns none, with ENOENT, if the kernel knows that the name is not there. RESOLVE_CACHED came with Linux 5.12.
+descriptor export_tree::open_in_cache(const node& directory, const std::string& path) const {
+    descriptor held = open_beneath(directory.get(), path.c_str(), O_PATH, system_.is_in_memory ? 0 : RESOLVE_CACHED);
+    if (!held && errno != ENOENT) { throw would_wait{}; }
+    return held;
 }
 
 /// Puts the stand-ins into the index. A scan would not tell a file that is mounted on from any other.
@@ -309,9 +335,9 @@ export_tree::found_node export_tree::parent_of(const node& directory) {
     return locate(parent.id());
 }
 
-node export_tree::adopt(descriptor held) {
-    node made{std::move(held)};
-    if (owners_) { owners_->show(made); }
+node export_tree::adopt(descriptor held, waiting waits) {
+    node made{std::move(held), waits};
+    if (owners_) { owners_->show(made, waits); }
     return made;
 }
 

@@ -32,10 +32,13 @@ public:
     [[nodiscard]] nfs3::handle handle_of(const node& file) const { return encode_handle(tag_, file.id()); }
     [[nodiscard]] nfs3::attributes attributes_of(const node& file) const noexcept;
 
-    [[nodiscard]] node root();
-    [[nodiscard]] node open(std::span<const std::byte> handle);
+    [[nodiscard]] file_id id_of(std::span<const std::byte> handle) const;
+
+    /// Without waiting, these reach only what the index and the kernel's cache of names both have.
+    [[nodiscard]] node root(waiting waits = waiting::allowed);
+    [[nodiscard]] node open(std::span<const std::byte> handle, waiting waits = waiting::allowed);
     /// Any name, "." and ".." too. The root is its own parent.
-    [[nodiscard]] found_node look_up(const node& directory, const std::string& name);
+    [[nodiscard]] found_node look_up(const node& directory, const std::string& name, waiting waits = waiting::allowed);
 
     /// Each runs the system call that makes that change, and then notes it. Nothing fails after `change`.
     void link(node& file, const node& directory, const std::string& name, const std::function<void()>& change);
@@ -51,6 +54,8 @@ public:
 
 private:
     [[nodiscard]] node locate(const file_id& file);
+    [[nodiscard]] node locate_in_cache(const file_id& file);
+    [[nodiscard]] descriptor open_in_cache(const node& directory, const std::string& path) const;
     [[nodiscard]] std::optional<node> follow(const file_id& file, const std::string& path);
     [[nodiscard]] std::optional<node> follow_every_name(const file_id& file);
     void look_up_mount_points();
@@ -58,7 +63,7 @@ private:
     [[nodiscard]] std::optional<node> confirm(const node& found);
     [[nodiscard]] node search(const file_id& file);
     [[nodiscard]] found_node parent_of(const node& directory);
-    [[nodiscard]] node adopt(descriptor held);
+    [[nodiscard]] node adopt(descriptor held, waiting waits = waiting::allowed);
 
     void on_unlinked(node& file, const inode_index::link& name) noexcept;
     void note_fate(const file_id& file, const std::optional<file_id>& successor);
@@ -69,6 +74,7 @@ private:
     descriptor open_root_;
     file_system system_;
     std::uint32_t tag_;
+    std::uint32_t former_tag_ = export_tag(root_.former_id());
     std::optional<handle_opener> kernel_;
     std::optional<apparent_owners> owners_;
     inode_index index_;

@@ -20,6 +20,19 @@ public:
     status code;
 };
 
+/// Whether a step may wait for the disk or for another thread. A network thread may not.
+enum class waiting : std::uint8_t { allowed, never };
+
+/// Ends a procedure that would have to wait, before it has changed anything. A disk thread then starts it again.
+class would_wait : public std::exception {
+public:
+    [[nodiscard]] const char* what() const noexcept override { return "an NFS procedure would have to wait"; }
+};
+
+inline void require_leave_to_wait(waiting waits) {
+    if (waits == waiting::never) { throw would_wait{}; }
+}
+
 status status_of(int error_number) noexcept;
 /// That of a `failure`, "try again" for a lack of memory, and SERVERFAULT for anything else.
 status status_of(const std::exception& thrown) noexcept;

@@ -46,7 +46,7 @@ file_system::file_system(int root) noexcept {
 
     is_in_memory = is({TMPFS_MAGIC});
     is_overlay = is({OVERLAYFS_SUPER_MAGIC});
-    reads_without_waiting = is({EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC});
+    answers_from_memory = is({EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, TMPFS_MAGIC});
     is_local = is({EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC, zfs_magic, bcachefs_magic,
                    TMPFS_MAGIC, RAMFS_MAGIC, OVERLAYFS_SUPER_MAGIC});
     // These count their entries, as tmpfs does before Linux 6.6.

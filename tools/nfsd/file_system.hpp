@@ -13,8 +13,9 @@ struct file_system {
     std::uint32_t magic = 0;
     /// It has no disk to wait for, or to fail.
     bool is_in_memory = false;
-    /// RWF_NOWAIT works on it.
-    bool reads_without_waiting = false;
+    /// RWF_NOWAIT works on it, or is not needed. It keeps in memory the attributes of a file that is held, and moves
+    /// the ctime whenever they or an ACL change.
+    bool answers_from_memory = false;
     /// Every change goes through this kernel, so inotify reports it.
     bool is_local = false;
     /// A position in a directory still means the same entry after others are removed.

@@ -11,6 +11,8 @@
 #include <rpcrdma/rpcbind.hpp>
 #include <rpcrdma/server.hpp>
 
+#include <boost/asio/post.hpp>
+
 #include <set>
 
 namespace nfsd {
@@ -83,6 +85,10 @@ struct nfs_server::parts {
 };
 
 nfs_server::nfs_server(const settings& chosen) : parts_{std::make_unique<parts>(chosen)} {
+    for (const auto& each : parts_->nfs_loops.executors()) {
+        parts_->files.add_network_thread(
+            [each](std::function<void()> work) { boost::asio::post(each, std::move(work)); });
+    }
     const auto& changing = nfs3::changing_procedures;
     parts_->nfs.serve(nfs3::program, nfs3::version, std::bind_front(&nfs_service::serve_nfs, &parts_->files),
                       {.cached_procedures = {changing.begin(), changing.end()}});

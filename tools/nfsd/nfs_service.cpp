@@ -20,20 +20,40 @@ void log_any_shortage(const rpcrdma::log_sink& log) noexcept {
     }
 }
 
-/// The call stays unanswered if `body` gives no results.
-template <auto& Procedure, class Body>
-void execute(file_store& store, const caller& who, rpcrdma::request& call, Body* body) noexcept {
-    const job task{store, who, call};
+template <auto& Procedure>
+void refuse_for_now(rpcrdma::request& call) noexcept {
+    refuse<Procedure>(call, status::jukebox);
+}
+
+status status_of(const job& task, const std::exception& thrown) noexcept {
+    const status code = nfsd::status_of(thrown);
+    return code == status::jukebox && task.has_changed ? status::io : code;
+}
+
+/// The call stays unanswered only if it would have to wait.
+template <auto& Procedure, implementation<Procedure>* Body>
+void execute(file_store& store, const caller& who, rpcrdma::request& call, waiting waits) noexcept {
+    const job task{store, who, call, waits};
     try {
         const auto arguments = call.decode<arguments_of<Procedure>>();
         if (!arguments) { return call.fail(arguments.error()); }
-        const std::optional<results_of<Procedure>> results = body(task, *arguments);
-        if (results) { call.reply(*results); }
-    } catch (const std::exception& thrown) {
-        const status code = status_of(thrown);
-        refuse<Procedure>(call, code == status::jukebox && task.has_changed ? status::io : code);
+        call.reply(Body(task, *arguments));
+    } catch (const would_wait&) { return; } catch (const std::exception& thrown) {
+        refuse<Procedure>(call, status_of(task, thrown));
     }
     log_any_shortage(store.log);
+}
+
+/// A pointer, because glibc aborts if it has no memory to register the destructor of a thread_local.
+thread_local outbox* this_outbox = nullptr;
+
+/// Leaves the call for a disk thread. A WRITE may be the first of a batch.
+template <auto& Procedure>
+void hand_over(work_queue& to, rpcrdma::request call, const caller& who, std::function<void(work_queue::work&)> run,
+               outbox::write_key key = {}, std::size_t bytes = 0) noexcept {
+    outbox::letter made{&to, {{}, who, std::move(run)}, refuse_for_now<Procedure>, std::move(key), bytes};
+    if (!attempt([&] { made.work.calls.push_back(std::move(call)); })) { return refuse_for_now<Procedure>(call); }
+    this_outbox->add(std::move(made));
 }
 
 }  // namespace
@@ -46,16 +66,20 @@ nfs_service::nfs_service(file_store& store, const settings& chosen)
       reads_{chosen.disk_threads},
       changes_{chosen.disk_threads, /*is_paused=*/true} {}
 
+void nfs_service::add_network_thread(const outbox::poster& post) {
+    post([own = &outboxes_.emplace_back(post)] { this_outbox = own; });
+}
+
 void nfs_service::serve_nfs(rpcrdma::request call) {
     switch (call.procedure()) {
     case nfs3::null.number: return call.reply();
-    case nfs3::getattr.number: return run<nfs3::getattr, get_attributes>(questions_, std::move(call));
+    case nfs3::getattr.number: return run<nfs3::getattr, get_attributes, start::here>(questions_, std::move(call));
     case nfs3::setattr.number: return run<nfs3::setattr, set_attributes>(changes_, std::move(call));
-    case nfs3::lookup.number: return run<nfs3::lookup, look_up>(questions_, std::move(call));
-    case nfs3::access.number: return run<nfs3::access, check_access>(questions_, std::move(call));
+    case nfs3::lookup.number: return run<nfs3::lookup, look_up, start::here>(questions_, std::move(call));
+    case nfs3::access.number: return run<nfs3::access, check_access, start::here>(questions_, std::move(call));
     case nfs3::readlink.number: return run<nfs3::readlink, read_link>(questions_, std::move(call));
-    case nfs3::read.number: return reserve_and_run<nfs3::read, read_file, read_at_once>(reads_, std::move(call));
-    case nfs3::write.number: return run<nfs3::write, write_file>(changes_, std::move(call), write_at_once);
+    case nfs3::read.number: return reserve_and_run<file_read, read_file, start::here>(reads_, std::move(call));
+    case nfs3::write.number: return write(std::move(call));
     case nfs3::create.number: return run<nfs3::create, create_file>(changes_, std::move(call));
     case nfs3::mkdir.number: return run<nfs3::mkdir, create_directory>(changes_, std::move(call));
     case nfs3::symlink.number: return run<nfs3::symlink, create_symlink>(changes_, std::move(call));
@@ -83,40 +107,96 @@ void nfs_service::serve_acls(rpcrdma::request call) {
     }
 }
 
-template <auto& Procedure, implementation<Procedure>* Body, shortcut<Procedure>* AtOnce>
+template <auto& Procedure, implementation<Procedure>* Body, nfs_service::start Where>
 void nfs_service::reserve_and_run(work_queue& on, rpcrdma::request call) {
     const auto asked = call.decode<arguments_of<Procedure>>();
     const std::size_t bytes = asked ? std::min(bytes_asked(*asked), max_transfer_bytes) : 0;
     call.reserve(bytes, [this, &on](rpcrdma::request ready) {
         if (ready.is_abandoned()) { return ready.drop(); }
-        run<Procedure, Body>(on, std::move(ready), AtOnce);
+        run<Procedure, Body, Where>(on, std::move(ready));
     });
 }
 
-template <auto& Procedure, implementation<Procedure>* Body>
-void nfs_service::run(work_queue& on, rpcrdma::request call, shortcut<Procedure>* at_once) {
-    std::optional<rpcrdma::auth_sys> claimed;
-    if (call.credential().flavor != rpcrdma::auth_flavor::none) {
-        auto decoded = rpcrdma::decode_auth_sys(call.credential());
-        if (!decoded) { return call.deny(rpcrdma::auth_status::bad_credential); }
-        claimed = std::move(*decoded);
-    }
+template <auto& Procedure, implementation<Procedure>* Body, nfs_service::start Where>
+void nfs_service::run(work_queue& on, rpcrdma::request call) {
+    const std::optional<caller> who = caller_of(call);
+    if (!who) { return; }
     // A CREATE may only open a file that is there.
     const bool must_change = &on == &changes_ && !std::is_same_v<arguments_of<Procedure>, nfs3::create_args>;
     if (store_.read_only && must_change) { return refuse<Procedure>(call, status::rofs); }
-    const caller who{claimed, squashes_root_, acts_as_others_};
-    if (at_once != nullptr) { execute<Procedure>(store_, who, call, at_once); }
-    if (!call) { return; }
+    if (Where == start::here && store_.tree.system().answers_from_memory) {
+        execute<Procedure, Body>(store_, *who, call, waiting::never);
+        if (!call) { return; }
+    }
+    hand_over<Procedure>(on, std::move(call), *who, [this](work_queue::work& next) {
+        rpcrdma::request& only = next.calls.front();
+        answer_if_too_late<Procedure>(only);
+        if (only) { execute<Procedure, Body>(store_, next.who, only, waiting::allowed); }
+    });
+}
 
-    const auto start = [this](work_queue::work& next) {
-        if (next.call.is_abandoned()) { return next.call.drop(); }
-        if (std::chrono::steady_clock::now() >= deadline_.load()) {
-            return refuse<Procedure>(next.call, status::jukebox);
+void nfs_service::write(rpcrdma::request call) {
+    const std::optional<caller> who = caller_of(call);
+    if (!who) { return; }
+    if (store_.read_only) { return refuse<nfs3::write>(call, status::rofs); }
+    if (store_.tree.system().is_in_memory) {
+        execute<nfs3::write, write_in_memory>(store_, *who, call, waiting::never);
+        if (!call) { return; }
+    }
+    outbox::write_key key;
+    std::size_t bytes = 0;
+    try {
+        auto asked = call.decode<nfs3::write_args>();
+        if (!asked) { return call.fail(asked.error()); }
+        key = {&call.connection(), std::move(asked->file), asked->stable};
+        bytes = asked->data.size();
+    } catch (const std::bad_alloc&) { return refuse_for_now<nfs3::write>(call); }
+    if (this_outbox->try_join(call, *who, key, bytes)) { return; }
+    hand_over<nfs3::write>(
+        changes_, std::move(call), *who, [this](work_queue::work& batch) { write_batch(batch); }, std::move(key),
+        bytes);
+}
+
+void nfs_service::write_batch(work_queue::work& batch) noexcept {
+    for (rpcrdma::request& each : batch.calls) { answer_if_too_late<nfs3::write>(each); }
+    std::erase_if(batch.calls, std::logical_not{});
+    if (batch.calls.empty()) { return; }
+    const job task{store_, batch.who, batch.calls.front()};
+    try {
+        std::vector<nfs3::write_args> asked;
+        asked.reserve(batch.size());
+        for (const rpcrdma::request& each : batch.calls) { asked.push_back(each.decode<nfs3::write_args>().value()); }
+        const auto results = write_file(task, asked);
+        asked.clear();  // The loop can use the Receives again as soon as it has the replies.
+        for (std::size_t index = 0; index < results.size(); ++index) { batch.calls[index].reply(results[index]); }
+    } catch (const std::exception& thrown) {
+        for (rpcrdma::request& each : batch.calls) {
+            if (each) { refuse<nfs3::write>(each, status_of(task, thrown)); }
         }
-        execute<Procedure>(store_, next.who, next.call, Body);
-    };
-    work_queue::work queued{std::move(call), who, start};
-    if (!on.try_add(queued)) { refuse<Procedure>(queued.call, status::jukebox); }
+    }
+    log_any_shortage(store_.log);
+}
+
+std::optional<caller> nfs_service::caller_of(rpcrdma::request& call) const {
+    std::optional<rpcrdma::auth_sys> claimed;
+    if (call.credential().flavor != rpcrdma::auth_flavor::none) {
+        auto decoded = rpcrdma::decode_auth_sys(call.credential());
+        if (!decoded) {
+            call.deny(rpcrdma::auth_status::bad_credential);
+            return std::nullopt;
+        }
+        claimed = std::move(*decoded);
+    }
+    return caller{claimed, squashes_root_, acts_as_others_};
+}
+
+template <auto& Procedure>
+void nfs_service::answer_if_too_late(rpcrdma::request& call) const noexcept {
+    if (call.is_abandoned()) {
+        call.drop();
+    } else if (std::chrono::steady_clock::now() >= deadline_.load()) {
+        refuse_for_now<Procedure>(call);
+    }
 }
 
 }  // namespace nfsd

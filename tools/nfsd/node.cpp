@@ -81,8 +81,8 @@ std::uint64_t stand_in_inode(std::uint64_t parent, std::string_view name) noexce
     return std::uint64_t{1} << 63U | parent << 32U | digest(std::as_bytes(std::span{name}));
 }
 
-node::node(descriptor held) : held_{std::move(held)} {
-    const struct statx seen = read_status();
+node::node(descriptor held, waiting waits) : held_{std::move(held)} {
+    const struct statx seen = read_status(waits);
     const generations found = generations_of(get(), seen);
     id_ = {seen.stx_ino, found.present};
     former_generation_ = found.of_release_1;
@@ -107,12 +107,12 @@ node node::stand_in(const node& directory, const char* name) {
 }
 
 file_id node::present_id() const {
-    const struct statx seen = read_status();
+    const struct statx seen = read_status(waiting::allowed);
     return {seen.stx_ino, generations_of(get(), seen).present};
 }
 
-void node::refresh() {
-    if (!is_stand_in()) { take(read_status()); }
+void node::refresh(waiting waits) {
+    if (!is_stand_in()) { take(read_status(waits)); }
 }
 
 void node::show_owner(const owner& apparent) noexcept {
@@ -154,9 +154,13 @@ int node::despite_mode(const std::function<int()>& call) const {
     return returned;
 }
 
-struct statx node::read_status() const {
+struct statx node::read_status(waiting waits) const {
     struct statx seen{};
-    const std::shared_lock lock{mode_mutex};
+    std::shared_lock lock{mode_mutex, std::try_to_lock};
+    if (!lock) {
+        require_leave_to_wait(waits);
+        lock.lock();
+    }
     checked(::statx(get(), "", AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, &seen));
     return seen;
 }
@@ -176,6 +180,7 @@ void node::take(const struct statx& seen) noexcept {
                    .modified = time_of(seen.stx_mtime),
                    .changed = time_of(seen.stx_ctime)};
     is_append_only_ = (seen.stx_attributes & STATX_ATTR_APPEND) != 0;
+    is_immutable_ = (seen.stx_attributes & STATX_ATTR_IMMUTABLE) != 0;
 }
 
 }  // namespace nfsd

@@ -26,7 +26,7 @@ inline bool may_be_stand_in(const file_id& file) noexcept { return file.inode >>
 /// A file of any type, held by an O_PATH descriptor: whatever is renamed meanwhile, this is the file acted on.
 class node {
 public:
-    explicit node(descriptor held);
+    explicit node(descriptor held, waiting waits = waiting::allowed);
     /// What clients see in place of a mount point or a subvolume: an empty directory or file, which nobody can change.
     /// It holds no descriptor, so no system call can reach what is mounted there.
     static node stand_in(const node& directory, const char* name);
@@ -48,7 +48,8 @@ public:
     [[nodiscard]] const nfs3::attributes& attributes() const noexcept { return attributes_; }
     [[nodiscard]] bool is(nfs3::file_type type) const noexcept { return attributes_.type == type; }
     [[nodiscard]] bool is_append_only() const noexcept { return is_append_only_; }
-    void refresh();
+    [[nodiscard]] bool is_immutable() const noexcept { return is_immutable_; }
+    void refresh(waiting waits = waiting::allowed);
 
     /// From now on it shows as theirs; see apparent_owners.hpp.
     void show_owner(const owner& apparent) noexcept;
@@ -66,7 +67,7 @@ public:
 
 private:
     node() = default;
-    [[nodiscard]] struct statx read_status() const;
+    [[nodiscard]] struct statx read_status(waiting waits) const;
     void take(const struct statx& seen) noexcept;
 
     descriptor held_;
@@ -75,6 +76,7 @@ private:
     dev_t device_ = 0;
     nfs3::attributes attributes_;
     bool is_append_only_ = false;
+    bool is_immutable_ = false;
     std::optional<owner> apparent_owner_;
 };
 

@@ -10,34 +10,38 @@ constexpr std::chrono::milliseconds lifetime{500};
 
 }  // namespace
 
-bool open_files::entry::still_allows(const caller& asking) {
-    if (asking != who) { return false; }
-    file.refresh();
+bool open_files::entry::still_allows(const caller& asking) const noexcept {
     const nfs3::attributes& now = file.attributes();
-    return now.links > 0 && now.mode == then.mode && now.uid == then.uid && now.gid == then.gid;
+    return asking == who && now.mode == then.mode && now.uid == then.uid && now.gid == then.gid;
 }
 
-std::shared_ptr<open_files::entry> open_files::find(const nfs3::handle& handle, bool writing) {
-    const key wanted = key_of(handle, writing);
-    const std::lock_guard lock{mutex_};
-    const auto found = entries_.find(wanted);
-    return found != entries_.end() ? found->second : nullptr;
+open_files::use open_files::find(const file_id& file, bool writing) {
+    std::unique_lock lock{mutex_};
+    const auto place = entries_.find({file, writing});
+    std::shared_ptr<entry> found = place != entries_.end() ? place->second : nullptr;
+    lock.unlock();
+    if (!found) { throw would_wait{}; }
+    use known{std::move(found)};
+    known->file.refresh(waiting::never);
+    if (known->file.attributes().links == 0) { throw would_wait{}; }
+    return known;
 }
 
-void open_files::keep(const nfs3::handle& handle, bool writing, const caller& who, node file,
-                      descriptor data) noexcept {
-    if (!system_.is_in_memory && (writing || !system_.reads_without_waiting)) { return; }
+void open_files::keep(bool writing, const caller& who, node file, descriptor data) noexcept {
+    if (!(writing ? system_.is_in_memory : system_.answers_from_memory)) { return; }
     attempt([&] {
-        auto made = std::make_shared<entry>(who, std::move(file), std::move(data));
+        const table::key_type key{file.id(), writing};
+        const auto made = std::make_shared<entry>(who, std::move(file), std::move(data));
         const std::lock_guard lock{mutex_};
-        if (entries_.size() < max_entries) { entries_.try_emplace(key_of(handle, writing), std::move(made)); }
-        filled_.notify_one();
+        if (entries_.size() < max_entries) { entries_.try_emplace(key, made); }
+        if (entries_.size() == 1) { filled_.notify_one(); }
     });
 }
 
 void open_files::forget(const node& file) noexcept {
-    const std::lock_guard lock{mutex_};
-    std::erase_if(entries_, [&](const auto& each) { return each.second->file.id() == file.id(); });
+    std::unique_lock lock{mutex_};
+    const std::array last_holds{entries_.extract({file.id(), false}), entries_.extract({file.id(), true})};
+    lock.unlock();  // Closing them may free the file's blocks, which takes time.
 }
 
 void open_files::close_now_and_then(const std::stop_token& stop) {

@@ -12,8 +12,8 @@
 
 namespace nfsd {
 
-/// The files that have just been read or written, each kept open for a moment, so that the next small READ or WRITE
-/// needs neither a path nor another thread. Only those on a file system that can promise not to wait for a disk.
+/// The files that have just been read or written, each kept open for a moment, so that the next READ or WRITE needs
+/// neither a path nor another thread. Only those on a file system that can promise not to wait for a disk.
 /// Safe to use from any thread.
 class open_files {
 public:
@@ -21,8 +21,8 @@ public:
         entry(caller allowed, node held, descriptor opened) noexcept
             : who{std::move(allowed)}, then{held.attributes()}, file{std::move(held)}, data{std::move(opened)} {}
 
-        /// Refreshes the attributes. Returns whether what was allowed still is, as far as the mode and owners tell.
-        [[nodiscard]] bool still_allows(const caller& asking);
+        /// Whether what was allowed still is, as far as the mode and owners tell.
+        [[nodiscard]] bool still_allows(const caller& asking) const noexcept;
 
         caller who;
         nfs3::attributes then;
@@ -31,28 +31,37 @@ public:
         descriptor data;
     };
 
+    /// An entry that is locked.
+    class use {
+    public:
+        explicit use(std::shared_ptr<entry> found) : entry_{std::move(found)}, lock_{entry_->mutex} {}
+        entry* operator->() const noexcept { return entry_.get(); }
+
+    private:
+        std::shared_ptr<entry> entry_;
+        std::unique_lock<std::mutex> lock_;
+    };
+
     /// `system` must outlive it.
     explicit open_files(const file_system& system) : system_{system} {}
 
-    /// Null if there is none.
-    [[nodiscard]] std::shared_ptr<entry> find(const nfs3::handle& handle, bool writing);
+    /// For a network thread. The attributes are fresh. Throws `would_wait` if the file is not here, or has been
+    /// removed.
+    [[nodiscard]] use find(const file_id& file, bool writing);
     /// If there is room.
-    void keep(const nfs3::handle& handle, bool writing, const caller& who, node file, descriptor data) noexcept;
+    void keep(bool writing, const caller& who, node file, descriptor data) noexcept;
     /// So that a new ACL counts at once, and the space of a file that was removed is free at once.
     void forget(const node& file) noexcept;
 
 private:
-    using key = std::pair<std::string, bool>;
+    using table = std::map<std::pair<file_id, bool>, std::shared_ptr<entry>>;
 
-    [[nodiscard]] static key key_of(const nfs3::handle& handle, bool writing) {
-        return {{reinterpret_cast<const char*>(handle.data()), handle.size()}, writing};
-    }
     void close_now_and_then(const std::stop_token& stop);
 
     const file_system& system_;
     std::mutex mutex_;
     std::condition_variable_any filled_;
-    std::map<key, std::shared_ptr<entry>> entries_;
+    table entries_;
     std::jthread closer_ = tools::start_thread([this](const std::stop_token& stop) { close_now_and_then(stop); });
 };
 

@@ -1,10 +1,11 @@
 #pragma once
-/// The procedures of NFS version 3 (RFC 1813, section 3.3) and of NFSACL. They block, and end early by throwing a
-/// `failure`.
+/// The procedures of NFS version 3 (RFC 1813, section 3.3) and of NFSACL. They end early by throwing a `failure`. They
+/// block, but for those that are marked: on a network thread these throw `would_wait` instead.
 
 #include "acl_program.hpp"
 #include "caller.hpp"
 #include "export_tree.hpp"
+#include "file_facts.hpp"
 #include "open_files.hpp"
 #include "settings.hpp"
 #include "sorted_listings.hpp"
@@ -21,17 +22,16 @@ struct file_store {
     explicit file_store(const settings& chosen)
         : tree{chosen.directory, chosen.max_remembered, !chosen.acts_as_others, chosen.connection.log},
           read_only{chosen.read_only},
-          log{chosen.connection.log},
-          max_read_buffer_bytes{chosen.connection.max_pool_bytes} {}
+          log{chosen.connection.log} {}
 
     export_tree tree;
     stable_storage disk{tree.root_descriptor(), tree.system().is_in_memory};
     open_files recent{tree.system()};
+    /// By the rights that were asked for.
+    file_facts<std::tuple<file_id, caller, int>, status> verdicts;
     sorted_listings listings;
     bool read_only;
     rpcrdma::log_sink log;
-    std::size_t max_read_buffer_bytes;
-    /// READ fills these buffers, and the device sends from them.
     /// By inode number. One is held around a change, so that the attributes before and after it show no other of ours.
     std::array<std::mutex, 251> change_mutexes;
 };
@@ -40,10 +40,14 @@ struct job {
     file_store& store;
     const caller& who;
     const rpcrdma::request& call;
+    waiting waits = waiting::allowed;
     /// Set as soon as the call has changed anything. From then on the client must not be told to try again.
     mutable bool has_changed = false;
 
-    [[nodiscard]] node open(const nfs3::handle& handle) const { return store.tree.open(handle); }
+    [[nodiscard]] node open(const nfs3::handle& handle) const { return store.tree.open(handle, waits); }
+    /// See caller::judge().
+    [[nodiscard]] status judge(const node& file, int rights) const;
+    [[nodiscard]] bool may(const node& file, int rights) const { return judge(file, rights) == status::ok; }
     /// Fails unless it is a directory in which the caller has those rights.
     [[nodiscard]] node open_directory(const nfs3::handle& handle, int rights) const;
     [[nodiscard]] nfs3::attributes attributes_of(const node& file) const noexcept {
@@ -51,7 +55,7 @@ struct job {
     }
     /// As they are now. A reply can do without them, so a shortage leaves them out.
     [[nodiscard]] nfs3::post_attributes attributes_after(node& file) const noexcept {
-        return attempt([&] { file.refresh(); }) ? nfs3::post_attributes{attributes_of(file)} : std::nullopt;
+        return attempt([&] { file.refresh(waits); }) ? nfs3::post_attributes{attributes_of(file)} : std::nullopt;
     }
     /// Makes a system call that changes something, with the caller's rights.
     template <class SystemCall>
@@ -69,20 +73,22 @@ using results_of = typename std::remove_cvref_t<decltype(Procedure)>::results_ty
 template <auto& Procedure>
 using implementation = results_of<Procedure>(const job&, const arguments_of<Procedure>&);
 
-/// The same without blocking, for a network thread. Empty if that cannot be done.
-template <auto& Procedure>
-using shortcut = std::optional<results_of<Procedure>>(const job&, const arguments_of<Procedure>&);
-
-/// The most that a shortcut moves. Copying more is worth another thread.
-inline constexpr std::uint32_t max_shortcut_bytes = 64 * 1024;
+/// READ, with results that only a server can use.
+struct file_read_ok {
+    nfs3::post_attributes of_file;
+    std::uint32_t count = 0;
+    bool end_of_file = false;
+    rpcrdma::xdr::eligible<rpcrdma::xdr::file_piece> data;
+};
+inline constexpr rpcrdma::procedure<nfs3::range_args, nfs3::outcome<file_read_ok, nfs3::post_attributes>> file_read{
+    nfs3::read.number};
 
 // reading.cpp
-implementation<nfs3::getattr> get_attributes;
-implementation<nfs3::lookup> look_up;
-implementation<nfs3::access> check_access;
+implementation<nfs3::getattr> get_attributes;  // It can run on a network thread.
+implementation<nfs3::lookup> look_up;          // So can this,
+implementation<nfs3::access> check_access;     // and this,
+implementation<file_read> read_file;           // and this.
 implementation<nfs3::readlink> read_link;
-implementation<nfs3::read> read_file;
-shortcut<nfs3::read> read_at_once;
 implementation<nfs3::fsstat> report_space;
 implementation<nfs3::fsinfo> report_sizes;
 implementation<nfs3::pathconf> report_limits;
@@ -99,8 +105,10 @@ implementation<nfsacl::getacl> get_acls;
 implementation<nfsacl::setacl> set_acls;
 
 // writing.cpp
-implementation<nfs3::write> write_file;
-shortcut<nfs3::write> write_at_once;
+/// For a network thread, and a file system in memory.
+implementation<nfs3::write> write_in_memory;
+/// Serves WRITEs of one file and one stability, which share its opening and any sync. It throws only for them all.
+std::vector<results_of<nfs3::write>> write_file(const job& task, std::span<const nfs3::write_args> batch);
 implementation<nfs3::commit> commit_file;
 
 // creating.cpp

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/statvfs.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include <climits>
@@ -30,29 +29,52 @@ std::size_t room_for_data(const rpcrdma::request& call) {
     return (room - std::min<std::size_t>(room, nfs3::read_overhead_bytes)) / 4 * 4;
 }
 
-rpcrdma::xdr::bytes buffer_for(const job& task, const node& file, const nfs3::range_args& asked) {
-    const std::uint64_t left = file.attributes().size - std::min(file.attributes().size, asked.offset);
-    const std::size_t size = std::min<std::uint64_t>({asked.count, left, max_transfer_bytes, room_for_data(task.call)});
-    const rpcrdma::xdr::pool& buffers = task.call.memory();
-    if (auto taken = buffers.try_take(size)) { return std::move(*taken); }
-    const bool is_at_limit = buffers.mapped_bytes() + max_transfer_bytes > task.store.max_read_buffer_bytes;
-    throw failure{try_again_for(is_at_limit ? rpcrdma::errc::pool_exhausted : rpcrdma::errc::out_of_memory)};
+status status_of_read(std::error_code error) {
+    if (error.category() == rpcrdma::error_category()) { return try_again_for(rpcrdma::errc{error.value()}); }
+    return status_of(error.value());
 }
 
-results_of<nfs3::read> results_for(const job& task, const node& file, const nfs3::range_args& asked,
-                                   rpcrdma::xdr::bytes data, std::size_t done) {
-    const bool at_end = asked.offset + done >= file.attributes().size || done < data.size();
-    data.truncate(done);
+/// The server cannot tell reading from paging in a program (RFC 1813, section 4.4).
+void require_readable(const job& task, const node& file) {
+    require(task.who.owns(file) || task.may(file, R_OK) || task.may(file, X_OK), status::acces);
+}
+
+results_of<file_read> read_from(const job& task, const node& file, const descriptor& open,
+                                const nfs3::range_args& asked) {
+    const std::uint64_t left = file.attributes().size - std::min(file.attributes().size, asked.offset);
+    const rpcrdma::xdr::file_range range{
+        open.get(), asked.offset,
+        std::min<std::uint64_t>({asked.count, left, max_transfer_bytes, room_for_data(task.call)})};
+    const bool may_block = task.waits == waiting::allowed || task.store.tree.system().is_in_memory;
+    auto data = may_block ? task.call.read_file(range) : task.call.try_read_file(range);
+    if (!data && data.error() == std::errc::operation_would_block) { require_leave_to_wait(task.waits); }
+    if (!data) { throw failure{status_of_read(data.error())}; }
+    const auto count = static_cast<std::uint32_t>(data->size());
     return {status::ok,
-            nfs3::read_ok{task.attributes_of(file), static_cast<std::uint32_t>(done), at_end, std::move(data)}};
+            file_read_ok{task.attributes_of(file), count, count == left || count < range.size, std::move(*data)}};
+}
+
+results_of<file_read> read_open_file(const job& task, const nfs3::range_args& asked) {
+    const open_files::use known = task.store.recent.find(task.store.tree.id_of(asked.file), false);
+    if (!known->still_allows(task.who)) { require_readable(task, known->file); }
+    return read_from(task, known->file, known->data, asked);
 }
 
 }  // namespace
 
+status job::judge(const node& file, int rights) const {
+    if (!store.tree.system().answers_from_memory) { return who.judge(file, rights); }
+    if (waits == waiting::never) {
+        if (const auto plain = who.judge_by_mode(file, rights)) { return *plain; }
+    }
+    return store.verdicts.get({file.id(), who, rights}, file, waits, [&] { return who.judge(file, rights); });
+}
+
 node job::open_directory(const nfs3::handle& handle, int rights) const {
     node directory = open(handle);
     require(directory.is(nfs3::file_type::directory), status::notdir);
-    who.require_rights(directory, rights);
+    const status verdict = judge(directory, rights);
+    require(verdict == status::ok, verdict);
     return directory;
 }
 
@@ -62,7 +84,7 @@ results_of<nfs3::getattr> get_attributes(const job& task, const nfs3::handle& ob
 
 results_of<nfs3::lookup> look_up(const job& task, const nfs3::place& where) {
     const node directory = task.open_directory(where.directory, X_OK);
-    const auto found = task.store.tree.look_up(directory, where.name);
+    const auto found = task.store.tree.look_up(directory, where.name, task.waits);
     // With the directory's attributes the client can remember that the name is not there.
     if (!found) { return {found.error(), nfs3::post_attributes{task.attributes_of(directory)}}; }
     return {status::ok, nfs3::lookup_ok{task.store.tree.handle_of(*found), task.attributes_of(*found),
@@ -74,7 +96,7 @@ results_of<nfs3::access> check_access(const job& task, const nfs3::access_args& 
     const bool is_directory = file.is(nfs3::file_type::directory);
     std::uint32_t granted = 0;
     const auto consider = [&](std::uint32_t bits, int rights) {
-        if ((asked.wanted & bits) != 0 && task.who.may(file, rights)) { granted |= asked.wanted & bits; }
+        if ((asked.wanted & bits) != 0 && task.may(file, rights)) { granted |= asked.wanted & bits; }
     };
     consider(nfs3::may_read, R_OK);
     consider(is_directory ? nfs3::may_look_up : nfs3::may_execute, X_OK);
@@ -96,38 +118,16 @@ results_of<nfs3::readlink> read_link(const job& task, const nfs3::handle& link) 
     return {status::ok, nfs3::readlink_ok{task.attributes_of(file), std::move(text)}};
 }
 
-results_of<nfs3::read> read_file(const job& task, const nfs3::range_args& asked) {
+results_of<file_read> read_file(const job& task, const nfs3::range_args& asked) {
+    if (task.waits == waiting::never) { return read_open_file(task, asked); }
     node file = task.open(asked.file);
     require_regular(file);
-    // The server cannot tell reading from paging in a program (RFC 1813, section 4.4).
-    require(task.who.owns(file) || task.who.may(file, R_OK) || task.who.may(file, X_OK), status::acces);
-    rpcrdma::xdr::bytes data = buffer_for(task, file, asked);
-    if (file.is_stand_in()) { return results_for(task, file, asked, std::move(data), 0); }
+    require_readable(task, file);
+    if (file.is_stand_in()) { return read_from(task, file, descriptor{}, asked); }
     descriptor open = file.open(O_RDONLY);
-    std::size_t done = 0;
-    for (ssize_t got = 1; done < data.size() && got > 0; done += static_cast<std::size_t>(got)) {
-        got = checked(
-            ::pread(open.get(), data.data() + done, data.size() - done, static_cast<off_t>(asked.offset + done)));
-    }
-    auto results = results_for(task, file, asked, std::move(data), done);
-    if (asked.count <= max_shortcut_bytes) {
-        task.store.recent.keep(asked.file, false, task.who, std::move(file), std::move(open));
-    }
+    auto results = read_from(task, file, open, asked);
+    task.store.recent.keep(false, task.who, std::move(file), std::move(open));
     return results;
-}
-
-std::optional<results_of<nfs3::read>> read_at_once(const job& task, const nfs3::range_args& asked) {
-    const auto known = asked.count <= max_shortcut_bytes ? task.store.recent.find(asked.file, false) : nullptr;
-    if (!known) { return std::nullopt; }
-    const std::lock_guard lock{known->mutex};
-    if (!known->still_allows(task.who)) { return std::nullopt; }
-    rpcrdma::xdr::bytes data = buffer_for(task, known->file, asked);
-    const iovec whole{data.data(), data.size()};
-    const ssize_t got =
-        ::preadv2(known->data.get(), &whole, 1, static_cast<off_t>(std::min<std::uint64_t>(asked.offset, INT64_MAX)),
-                  task.store.tree.system().is_in_memory ? 0 : RWF_NOWAIT);
-    if (std::cmp_not_equal(got, whole.iov_len)) { return std::nullopt; }
-    return results_for(task, known->file, asked, std::move(data), whole.iov_len);
 }
 
 results_of<nfs3::fsstat> report_space(const job& task, const nfs3::handle& object) {

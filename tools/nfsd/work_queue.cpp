@@ -21,29 +21,46 @@ work_queue::~work_queue() {
 }
 
 bool work_queue::try_add(work& added) noexcept {
-    {
-        const std::lock_guard lock{mutex_};
-        const std::string& host = added.call.connection().remote.host;
-        if (waiting_.size() + waiting_.size_of(host) >= max_waiting) { return false; }
-        if (!attempt([&] { waiting_.push(host, added.call.peer().id(), std::move(added)); })) { return false; }
-    }
-    filled_.notify_one();
+    const rpcrdma::request& first = added.calls.front();
+    const std::string& host = first.connection().remote.host;
+    std::unique_lock lock{mutex_};
+    if (waiting_.size() + waiting_.size_of(host) + 2 * added.size() > max_waiting) { return false; }
+    if (!attempt([&] { waiting_.push(host, first.peer().id(), std::move(added)); })) { return false; }
+    wake_one(lock);
     return true;
 }
 
 void work_queue::resume() noexcept {
-    const std::lock_guard lock{mutex_};
+    std::unique_lock lock{mutex_};
     is_paused_ = false;
-    filled_.notify_all();
+    wake_one(lock);
+}
+
+/// Unlocks. Only one thread is being woken at a time, which wakes the next if work is left. So quick work is done by
+/// the thread that runs already, and slow work still spreads over them all.
+void work_queue::wake_one(std::unique_lock<std::mutex>& lock) noexcept {
+    const bool is_needed = !is_waking_ && !is_paused_ && sleepers_ > 0 && waiting_.size() > 0;
+    if (is_needed) { is_waking_ = true; }
+    lock.unlock();
+    if (is_needed) { filled_.notify_one(); }
 }
 
 void work_queue::serve(const std::stop_token& stop) {
+    const std::stop_callback on_stop{stop, [this] {
+                                         const std::lock_guard lock{mutex_};
+                                         filled_.notify_all();
+                                     }};
     for (;;) {
         std::unique_lock lock{mutex_};
-        filled_.wait(lock, stop, [this] { return !is_paused_ && waiting_.size() > 0; });
+        while (!stop.stop_requested() && (is_paused_ || waiting_.size() == 0)) {
+            ++sleepers_;
+            filled_.wait(lock);
+            --sleepers_;
+            is_waking_ = false;
+        }
         if (stop.stop_requested()) { return; }
         work next = waiting_.pop();
-        lock.unlock();
+        wake_one(lock);
         next.run(next);
     }
 }

@@ -15,10 +15,13 @@ namespace nfsd {
 /// It is safe to use from any thread.
 class work_queue {
 public:
+    /// Calls of one connection and one caller, which one thread serves together.
     struct work {
-        rpcrdma::request call;
+        [[nodiscard]] std::size_t size() const noexcept { return calls.size(); }
+
+        std::vector<rpcrdma::request> calls;
         caller who;
-        /// Answers the call, and does not throw.
+        /// Answers the calls, and does not throw.
         std::function<void(work&)> run;
     };
 
@@ -36,10 +39,13 @@ public:
 
 private:
     void serve(const std::stop_token& stop);
+    void wake_one(std::unique_lock<std::mutex>& lock) noexcept;
 
     std::mutex mutex_;
-    std::condition_variable_any filled_;
+    std::condition_variable filled_;
     bool is_paused_;
+    std::size_t sleepers_ = 0;
+    bool is_waking_ = false;
     round_robin<std::string, round_robin<std::uint64_t, first_come<work>>> waiting_;
     std::vector<std::jthread> threads_;
 };
