@@ -111,7 +111,7 @@ int main(int argc, char** argv) try {
     app.repeatable(
         "--nfs-peer", "SERVER",
         "Measure NFS instead, against the best of these: 'SCHEME PORT MOUNT-PORT PID NAME'. Each runs already, "
-        "and exports the folder with a file `data` that user 1000 may write",
+        "and exports the folder with a file `data` that user 1000 may write, and `many/0` to `many/999`",
         [&](const std::string& text) { asked.nfs_peers.push_back(bench::parse_side(text)); });
     app.repeatable("--nfs", "SERVER", "A server to hold against those",
                    [&](const std::string& text) { asked.nfs_sides.push_back(bench::parse_side(text)); });

@@ -43,21 +43,33 @@ public:
                                 nfsd::mount::program,
                                 nfsd::mount::version,
                                 options_of(load)};
-        place_ = {success(ask(mounter, nfsd::mount::mnt, where.folder)).root, "data"};
-        file_ = success(ask(client_, nfs3::lookup, place_)).object;
-        found_ = success(ask(client_, nfs3::getattr, file_));
-        require(found_.size >= load.size, "the file is too small");
+        const nfs3::handle root = success(ask(mounter, nfsd::mount::mnt, where.folder)).root;
+        const known_file first = find({root, load.files == 0 ? "data" : "many"});
+        if (load.files == 0) { files_.push_back(first); }
+        while (files_.size() < load.files) { files_.push_back(find({first.handle, std::to_string(files_.size())})); }
+        require(first.found.size >= load.size, "the file is too small");
     }
 
     sample run() {
         for (std::uint32_t lane = 0; lane < load_.depth; ++lane) { start(); }
         while (under_way_ > 0) { io_.run_one(); }
         // What was written must not burden the next side.
-        if (load_.op == operation::write) { success(ask(client_, nfs3::commit, {file_})); }
+        if (load_.op == operation::write) { success(ask(client_, nfs3::commit, {files_.front().handle})); }
         return times_.result();
     }
 
 private:
+    struct known_file {
+        nfs3::place place;
+        nfs3::handle handle;
+        nfs3::attributes found;
+    };
+
+    known_file find(const nfs3::place& place) {
+        const nfs3::handle handle = success(ask(client_, nfs3::lookup, place)).object;
+        return {place, handle, success(ask(client_, nfs3::getattr, handle))};
+    }
+
     template <class Arguments, class Results>
     Results ask(rpcrdma::client& client, const rpcrdma::procedure<Arguments, Results>& called,
                 const std::type_identity_t<Arguments>& arguments) {
@@ -72,20 +84,23 @@ private:
 
     void start() {
         ++under_way_;
-        if (offset_ + load_.size > found_.size) { offset_ = 0; }
+        const known_file& file = files_[started_ % files_.size()];
+        ++started_;
+        if (offset_ + load_.size > file.found.size) { offset_ = 0; }
         const std::uint64_t offset = std::exchange(offset_, offset_ + load_.size);
         switch (load_.op) {
         case operation::lookup:
-            return call(nfs3::lookup, place_, [this](const nfs3::lookup_ok& got) { return got.object == file_; });
+            return call(nfs3::lookup, file.place,
+                        [&file](const nfs3::lookup_ok& got) { return got.object == file.handle; });
         case operation::read:
-            return call(nfs3::read, {file_, offset, load_.size},
+            return call(nfs3::read, {file.handle, offset, load_.size},
                         [this](const nfs3::read_ok& got) { return got.data.size() == load_.size; });
         case operation::write:
-            return call(nfs3::write, {file_, offset, load_.size, nfs3::stability::unstable, data_},
+            return call(nfs3::write, {file.handle, offset, load_.size, nfs3::stability::unstable, data_},
                         [this](const nfs3::write_ok& got) { return got.count == load_.size; });
         default:
-            return call(nfs3::getattr, file_,
-                        [this](const nfs3::attributes& got) { return got.file_id == found_.file_id; });
+            return call(nfs3::getattr, file.handle,
+                        [&file](const nfs3::attributes& got) { return got.file_id == file.found.file_id; });
         }
     }
 
@@ -107,9 +122,8 @@ private:
     xdr::bytes data_ = xdr::pool{}.take(load_.size);
     boost::asio::io_context io_{1};
     rpcrdma::client client_;
-    nfs3::place place_;
-    nfs3::handle file_;
-    nfs3::attributes found_;
+    std::vector<known_file> files_;
+    std::size_t started_ = 0;
     std::uint64_t offset_ = 0;
     std::size_t under_way_ = 0;
 };

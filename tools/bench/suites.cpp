@@ -92,19 +92,23 @@ std::vector<comparison> wire_suite(transport scheme) {
 
 std::vector<comparison> nfs_suite(const std::vector<nfs_side>& peers, const std::vector<nfs_side>& sides) {
     std::vector<comparison> all;
-    const auto add = [&](std::string name, operation op, std::uint32_t size, std::uint32_t depth) {
+    const auto add = [&](std::string name, operation op, std::uint32_t size, std::uint32_t depth,
+                         std::uint32_t files = 0) {
         comparison& row = all.emplace_back(comparison{std::move(name), {}, peers.size()});
         for (const std::vector<nfs_side>* group : {&peers, &sides}) {
             for (const nfs_side& each : *group) {
-                const workload load{.op = op, .size = size, .depth = depth, .polls = false, .scheme = each.scheme};
+                const workload load{
+                    .op = op, .size = size, .depth = depth, .polls = false, .files = files, .scheme = each.scheme};
                 row.entries.push_back({each.label, &nfs_server, load, each.running});
             }
         }
     };
     add("GETATTR, one in flight", operation::getattr, 0, 1);
     add("GETATTR, 32 in flight", operation::getattr, 0, 32);
+    add("GETATTR, 32 of 1,000 files", operation::getattr, 0, 32, 1000);
     add("LOOKUP, one in flight", operation::lookup, 0, 1);
     add("LOOKUP, 32 in flight", operation::lookup, 0, 32);
+    add("LOOKUP, 32 of 1,000 files", operation::lookup, 0, 32, 1000);
     add("4 KiB READ, 32 in flight", operation::read, 4 * kibibyte, 32);
     add("4 KiB WRITE, 32 in flight", operation::write, 4 * kibibyte, 32);
     add("1 MiB READ, 4 in flight", operation::read, mebibyte, 4);

@@ -19,6 +19,8 @@ struct workload {
     bool polls = true;
     /// Reads walk through a file in the page cache, as all of NFS does.
     bool from_file = false;
+    /// GETATTR and LOOKUP go round so many of the files `many/0`, `many/1` and on, in place of `data`.
+    std::uint32_t files = 0;
 
     // For ours alone.
     rpcrdma::transport scheme = rpcrdma::transport::iwarp;

@@ -32,8 +32,8 @@ status status_of(const job& task, const std::exception& thrown) noexcept {
 
 /// The call stays unanswered only if it would have to wait.
 template <auto& Procedure, implementation<Procedure>* Body>
-void execute(file_store& store, const caller& who, rpcrdma::request& call, waiting waits) noexcept {
-    const job task{store, who, call, waits};
+void execute(file_store& store, const caller& who, rpcrdma::request& call, sightings* shared) noexcept {
+    const job task{store, who, call, shared};
     try {
         const auto arguments = call.decode<arguments_of<Procedure>>();
         if (!arguments) { return call.fail(arguments.error()); }
@@ -45,7 +45,7 @@ void execute(file_store& store, const caller& who, rpcrdma::request& call, waiti
 }
 
 /// A pointer, because glibc aborts if it has no memory to register the destructor of a thread_local.
-thread_local outbox* this_outbox = nullptr;
+thread_local network_thread* this_network_thread = nullptr;
 
 /// Leaves the call for a disk thread. A WRITE may be the first of a batch.
 template <auto& Procedure>
@@ -53,7 +53,8 @@ void hand_over(work_queue& to, rpcrdma::request call, const caller& who, std::fu
                outbox::write_key key = {}, std::size_t bytes = 0) noexcept {
     outbox::letter made{&to, {{}, who, std::move(run)}, refuse_for_now<Procedure>, std::move(key), bytes};
     if (!attempt([&] { made.work.calls.push_back(std::move(call)); })) { return refuse_for_now<Procedure>(call); }
-    this_outbox->add(std::move(made));
+    this_network_thread->for_disk.add(std::move(made));
+    this_network_thread->end_turn_soon();
 }
 
 }  // namespace
@@ -66,8 +67,8 @@ nfs_service::nfs_service(file_store& store, const settings& chosen)
       reads_{chosen.disk_threads},
       changes_{chosen.disk_threads, /*is_paused=*/true} {}
 
-void nfs_service::add_network_thread(const outbox::poster& post) {
-    post([own = &outboxes_.emplace_back(post)] { this_outbox = own; });
+void nfs_service::add_network_thread(const network_thread::poster& post) {
+    post([own = &network_threads_.emplace_back(post)] { this_network_thread = own; });
 }
 
 void nfs_service::serve_nfs(rpcrdma::request call) {
@@ -125,13 +126,14 @@ void nfs_service::run(work_queue& on, rpcrdma::request call) {
     const bool must_change = &on == &changes_ && !std::is_same_v<arguments_of<Procedure>, nfs3::create_args>;
     if (store_.read_only && must_change) { return refuse<Procedure>(call, status::rofs); }
     if (Where == start::here && store_.tree.system().answers_from_memory) {
-        execute<Procedure, Body>(store_, *who, call, waiting::never);
+        execute<Procedure, Body>(store_, *who, call, &this_network_thread->seen);
+        if (!this_network_thread->seen.empty()) { this_network_thread->end_turn_soon(); }
         if (!call) { return; }
     }
     hand_over<Procedure>(on, std::move(call), *who, [this](work_queue::work& next) {
         rpcrdma::request& only = next.calls.front();
         answer_if_too_late<Procedure>(only);
-        if (only) { execute<Procedure, Body>(store_, next.who, only, waiting::allowed); }
+        if (only) { execute<Procedure, Body>(store_, next.who, only, nullptr); }
     });
 }
 
@@ -140,7 +142,7 @@ void nfs_service::write(rpcrdma::request call) {
     if (!who) { return; }
     if (store_.read_only) { return refuse<nfs3::write>(call, status::rofs); }
     if (store_.tree.system().is_in_memory) {
-        execute<nfs3::write, write_in_memory>(store_, *who, call, waiting::never);
+        execute<nfs3::write, write_in_memory>(store_, *who, call, &this_network_thread->seen);
         if (!call) { return; }
     }
     outbox::write_key key;
@@ -151,7 +153,7 @@ void nfs_service::write(rpcrdma::request call) {
         key = {&call.connection(), std::move(asked->file), asked->stable};
         bytes = asked->data.size();
     } catch (const std::bad_alloc&) { return refuse_for_now<nfs3::write>(call); }
-    if (this_outbox->try_join(call, *who, key, bytes)) { return; }
+    if (this_network_thread->for_disk.try_join(call, *who, key, bytes)) { return; }
     hand_over<nfs3::write>(
         changes_, std::move(call), *who, [this](work_queue::work& batch) { write_batch(batch); }, std::move(key),
         bytes);

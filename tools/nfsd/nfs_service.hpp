@@ -1,6 +1,6 @@
 #pragma once
 
-#include "outbox.hpp"
+#include "network_thread.hpp"
 #include "procedures.hpp"
 
 #include <deque>
@@ -18,7 +18,7 @@ public:
     nfs_service(file_store& store, const settings& chosen);
 
     /// Call this for each network thread, before that gets a call.
-    void add_network_thread(const outbox::poster& post);
+    void add_network_thread(const network_thread::poster& post);
     void serve_nfs(rpcrdma::request call);
     void serve_acls(rpcrdma::request call);
     /// Until this, calls that change something wait.
@@ -46,7 +46,7 @@ private:
     bool squashes_root_;
     bool acts_as_others_;
     std::atomic<std::chrono::steady_clock::time_point> deadline_ = std::chrono::steady_clock::time_point::max();
-    std::deque<outbox> outboxes_;
+    std::deque<network_thread> network_threads_;
     work_queue questions_;
     work_queue reads_;
     work_queue changes_;

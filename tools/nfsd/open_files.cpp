@@ -15,14 +15,18 @@ bool open_files::entry::still_allows(const caller& asking) const noexcept {
     return asking == who && now.mode == then.mode && now.uid == then.uid && now.gid == then.gid;
 }
 
-open_files::use open_files::find(const file_id& file, bool writing) {
+open_files::use open_files::find(const file_id& file, bool writing, std::chrono::steady_clock::time_point arrived) {
     std::unique_lock lock{mutex_};
     const auto place = entries_.find({file, writing});
     std::shared_ptr<entry> found = place != entries_.end() ? place->second : nullptr;
     lock.unlock();
     if (!found) { throw would_wait{}; }
     use known{std::move(found)};
-    known->file.refresh(waiting::never);
+    if (known->refreshed <= arrived) {
+        const auto began = std::chrono::steady_clock::now();
+        known->file.refresh(waiting::never);
+        known->refreshed = began;
+    }
     if (known->file.attributes().links == 0) { throw would_wait{}; }
     return known;
 }

@@ -26,7 +26,8 @@ public:
 
         caller who;
         nfs3::attributes then;
-        std::mutex mutex;  // For `file`, whose attributes change.
+        std::mutex mutex;  // For these two.
+        std::chrono::steady_clock::time_point refreshed;
         node file;
         descriptor data;
     };
@@ -45,9 +46,9 @@ public:
     /// `system` must outlive it.
     explicit open_files(const file_system& system) : system_{system} {}
 
-    /// For a network thread. The attributes are fresh. Throws `would_wait` if the file is not here, or has been
-    /// removed.
-    [[nodiscard]] use find(const file_id& file, bool writing);
+    /// For a network thread. The attributes are from after `arrived`. Throws `would_wait` if the file is not here, or
+    /// has been removed.
+    [[nodiscard]] use find(const file_id& file, bool writing, std::chrono::steady_clock::time_point arrived);
     /// If there is room.
     void keep(bool writing, const caller& who, node file, descriptor data) noexcept;
     /// So that a new ACL counts at once, and the space of a file that was removed is free at once.

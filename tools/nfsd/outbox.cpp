@@ -14,13 +14,7 @@ constexpr std::size_t max_letters_searched = 8;
 }  // namespace
 
 void outbox::add(letter added) noexcept {
-    const bool is_held = attempt([&] {
-        if (letters_.empty()) {
-            post_([this] { send_all(); });
-        }
-        letters_.push_back(std::move(added));
-    });
-    if (!is_held) { send(added); }
+    if (!attempt([&] { letters_.push_back(std::move(added)); })) { send(added); }
 }
 
 bool outbox::try_join(rpcrdma::request& call, const caller& who, const write_key& key, std::size_t bytes) noexcept {

@@ -24,21 +24,16 @@ public:
         write_key key = {};
         std::size_t bytes = 0;
     };
-    /// Runs a function on this thread, after its turn.
-    using poster = std::function<void(std::function<void()>)>;
-
-    explicit outbox(poster post) noexcept : post_{std::move(post)} {}
 
     void add(letter added) noexcept;
     /// Moves a WRITE of that size to the end of a batch, if there is one with its key and with room.
     [[nodiscard]] bool try_join(rpcrdma::request& call, const caller& who, const write_key& key,
                                 std::size_t bytes) noexcept;
+    void send_all() noexcept;
 
 private:
     static void send(letter& each) noexcept;
-    void send_all() noexcept;
 
-    poster post_;
     std::vector<letter> letters_;
 };
 

@@ -8,6 +8,7 @@
 #include "file_facts.hpp"
 #include "open_files.hpp"
 #include "settings.hpp"
+#include "sightings.hpp"
 #include "sorted_listings.hpp"
 #include "stable_storage.hpp"
 
@@ -40,15 +41,21 @@ struct job {
     file_store& store;
     const caller& who;
     const rpcrdma::request& call;
-    waiting waits = waiting::allowed;
+    /// Only a network thread has these.
+    sightings* shared = nullptr;
+    waiting waits = shared != nullptr ? waiting::never : waiting::allowed;
     /// Set as soon as the call has changed anything. From then on the client must not be told to try again.
     mutable bool has_changed = false;
 
     [[nodiscard]] node open(const nfs3::handle& handle) const { return store.tree.open(handle, waits); }
+    /// These two work as open() and export_tree::look_up() do, for a call that only looks.
+    [[nodiscard]] sighting see(const nfs3::handle& handle) const;
+    [[nodiscard]] sighting see(const sighting& directory, const std::string& name) const;
     /// See caller::judge().
     [[nodiscard]] status judge(const node& file, int rights) const;
     [[nodiscard]] bool may(const node& file, int rights) const { return judge(file, rights) == status::ok; }
     /// Fails unless it is a directory in which the caller has those rights.
+    void require_directory(const node& directory, int rights) const;
     [[nodiscard]] node open_directory(const nfs3::handle& handle, int rights) const;
     [[nodiscard]] nfs3::attributes attributes_of(const node& file) const noexcept {
         return store.tree.attributes_of(file);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <climits>
@@ -18,8 +19,14 @@ struct statvfs space_at(int held) {
     return space;
 }
 
-bool is_read_only(const file_store& store) {
-    return store.read_only || (space_at(store.tree.root_descriptor()).f_flag & ST_RDONLY) != 0;
+/// Some file systems take locks for statfs(), so that is asked last.
+bool is_read_only(const job& task) {
+    const int root = task.store.tree.root_descriptor();
+    if (task.store.read_only) { return true; }
+    if (::syscall(SYS_faccessat2, root, "", W_OK, AT_EACCESS | AT_EMPTY_PATH) == 0) { return false; }
+    if (errno == EROFS) { return true; }
+    require_leave_to_wait(task.waits);
+    return (space_at(root).f_flag & ST_RDONLY) != 0;
 }
 
 /// A short READ is legal, and better than one that cannot be sent.
@@ -55,44 +62,31 @@ results_of<file_read> read_from(const job& task, const node& file, const descrip
 }
 
 results_of<file_read> read_open_file(const job& task, const nfs3::range_args& asked) {
-    const open_files::use known = task.store.recent.find(task.store.tree.id_of(asked.file), false);
+    const open_files::use known =
+        task.store.recent.find(task.store.tree.id_of(asked.file), false, task.call.arrived_by());
     if (!known->still_allows(task.who)) { require_readable(task, known->file); }
     return read_from(task, known->file, known->data, asked);
 }
 
 }  // namespace
 
-status job::judge(const node& file, int rights) const {
-    if (!store.tree.system().answers_from_memory) { return who.judge(file, rights); }
-    if (waits == waiting::never) {
-        if (const auto plain = who.judge_by_mode(file, rights)) { return *plain; }
-    }
-    return store.verdicts.get({file.id(), who, rights}, file, waits, [&] { return who.judge(file, rights); });
-}
-
-node job::open_directory(const nfs3::handle& handle, int rights) const {
-    node directory = open(handle);
-    require(directory.is(nfs3::file_type::directory), status::notdir);
-    const status verdict = judge(directory, rights);
-    require(verdict == status::ok, verdict);
-    return directory;
-}
-
 results_of<nfs3::getattr> get_attributes(const job& task, const nfs3::handle& object) {
-    return {status::ok, task.attributes_of(task.open(object))};
+    return {status::ok, task.attributes_of(*task.see(object).file)};
 }
 
 results_of<nfs3::lookup> look_up(const job& task, const nfs3::place& where) {
-    const node directory = task.open_directory(where.directory, X_OK);
-    const auto found = task.store.tree.look_up(directory, where.name, task.waits);
+    const sighting directory = task.see(where.directory);
+    task.require_directory(*directory.file, X_OK);
+    const auto found = task.see(directory, where.name).file;
     // With the directory's attributes the client can remember that the name is not there.
-    if (!found) { return {found.error(), nfs3::post_attributes{task.attributes_of(directory)}}; }
+    if (!found) { return {status::noent, nfs3::post_attributes{task.attributes_of(*directory.file)}}; }
     return {status::ok, nfs3::lookup_ok{task.store.tree.handle_of(*found), task.attributes_of(*found),
-                                        task.attributes_of(directory)}};
+                                        task.attributes_of(*directory.file)}};
 }
 
 results_of<nfs3::access> check_access(const job& task, const nfs3::access_args& asked) {
-    const node file = task.open(asked.object);
+    const sighting seen = task.see(asked.object);
+    const node& file = *seen.file;
     const bool is_directory = file.is(nfs3::file_type::directory);
     std::uint32_t granted = 0;
     const auto consider = [&](std::uint32_t bits, int rights) {
@@ -104,7 +98,7 @@ results_of<nfs3::access> check_access(const job& task, const nfs3::access_args& 
     const std::uint32_t ways_to_shrink = nfs3::may_modify | (is_directory ? nfs3::may_delete : 0);
     consider(nfs3::may_extend | (file.is_append_only() ? 0 : ways_to_shrink), is_directory ? W_OK | X_OK : W_OK);
     // Writing to a device or a pipe is the client's own affair, and changes nothing here.
-    if ((granted & (nfs3::may_extend | ways_to_shrink)) != 0 && !is_special && is_read_only(task.store)) {
+    if ((granted & (nfs3::may_extend | ways_to_shrink)) != 0 && !is_special && is_read_only(task)) {
         granted &= ~(nfs3::may_extend | ways_to_shrink);
     }
     return {status::ok, nfs3::access_ok{task.attributes_of(file), granted}};

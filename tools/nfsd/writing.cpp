@@ -63,7 +63,8 @@ std::vector<results_of<nfs3::write>> write_file(const job& task, std::span<const
 }
 
 results_of<nfs3::write> write_in_memory(const job& task, const nfs3::write_args& asked) {
-    const open_files::use known = task.store.recent.find(task.store.tree.id_of(asked.file), true);
+    const open_files::use known =
+        task.store.recent.find(task.store.tree.id_of(asked.file), true, task.call.arrived_by());
     // It writes with the server's rights, which would keep set-ID bits and pass a quota by.
     const nfs3::attributes& now = known->file.attributes();
     const bool takes_no_space =

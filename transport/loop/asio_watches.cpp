@@ -34,6 +34,7 @@ public:
 
     void wait(readiness wanted) override {
         if (state_->waiting(wanted)) { return; }
+        forget_old_writes(wanted);
         if (!stream_.is_open()) {
             boost::system::error_code error;
             // A valid descriptor is refused only when the kernel is short of memory or of watches.
@@ -54,10 +55,23 @@ public:
         if (!stream_.is_open()) { return; }
         ++state_->generation;
         state_->waits = {};
+        reads_since_write_.reset();
         stream_.release();
     }
 
 private:
+    /// After one wait to write, as for a connect, Asio asks for that event for good, and each wait to read then wakes
+    /// the loop once for nothing. Registering the descriptor anew ends that.
+    void forget_old_writes(readiness wanted) noexcept {
+        constexpr int patience = 16;
+        if (wanted == readiness::writable) {
+            reads_since_write_ = 0;
+        } else if (reads_since_write_ && !state_->waiting(readiness::writable)) {
+            ++*reads_since_write_;
+            if (reads_since_write_ == patience) { cancel(); }
+        }
+    }
+
     struct state {
         explicit state(std::function<void(readiness)> callback) : on_ready{std::move(callback)} {}
 
@@ -77,6 +91,7 @@ private:
     asio::posix::stream_descriptor stream_;
     std::shared_ptr<state> state_;
     std::shared_ptr<std::size_t> count_;
+    std::optional<int> reads_since_write_;
 };
 
 }  // namespace

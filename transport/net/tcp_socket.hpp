@@ -14,6 +14,10 @@ namespace rpcrdma::detail {
 
 /// The next bytes of a pipe, which has them all.
 struct pipe_run {
+    /// These pages and a header fill one socket buffer, which has 17 fragments. Where TCP paces, as with BBR, a splice
+    /// that fills more runs at half the rate.
+    static constexpr std::uint32_t best_bytes = 15 * 4096;
+
     int pipe = -1;
     std::size_t bytes = 0;
 };

@@ -63,6 +63,10 @@ private:
         events_.on_open();
     }
 
+    [[nodiscard]] std::size_t max_completions() const noexcept override {
+        return link_.role() == link_role::client ? replies_per_turn(requester_->in_flight()) : SIZE_MAX;
+    }
+
     void on_completions(std::span<const completion> batch) override {
         rdma_queues& queues = *queues_;
         for (const completion& done : batch) {

@@ -84,7 +84,8 @@ void rdma_link::establish() {
         close(errc::device_too_small);
         return;
     }
-    const std::uint32_t receive_bytes = std::max(whole_kib(options.inline_receive_bytes), min_receive_bytes);
+    const std::uint32_t receive_threshold = largest_message();
+    const std::uint32_t receive_bytes = std::max(receive_threshold, min_receive_bytes);
     queue_bytes_ = std::size_t{plan->sizes.receive_depth} * std::bit_ceil(receive_bytes) + slab_slack_bytes;
     queue_sizes wanted = plan->sizes;
     wanted.receive_bytes = receive_bytes;
@@ -99,7 +100,7 @@ void rdma_link::establish() {
     if (granted->shared_receives > 0) { plan->credits = std::clamp(granted->shared_receives / 2, 1U, plan->credits); }
     info_.credits = plan->credits;
     ours_ = {.send_bytes = whole_kib(options.inline_send_bytes),
-             .receive_bytes = whole_kib(options.inline_receive_bytes),
+             .receive_bytes = receive_threshold,
              .remote_invalidation =
                  options.remote_invalidation &&
                  (role_ == link_role::client ? caps.registration.takes_invalidation : caps.sends_invalidation)};
@@ -117,6 +118,15 @@ void rdma_link::establish() {
     std::error_code error = has_receive ? receives.flush() : receives.shortage();
     if (!error) { error = qp_->establish(encode_private_data(ours_)); }
     if (error) { close(error); }
+}
+
+/// A server knows by now what its client will send at most, and needs no larger Receives, unless they are shared.
+std::uint32_t rdma_link::largest_message() const noexcept {
+    const std::uint32_t ours = whole_kib(context_.options.inline_receive_bytes);
+    if (role_ == link_role::client || serving_.options->shared_receives > 0) { return ours; }
+    const private_data theirs = decode_private_data(qp_->peer_private_data());
+    const bool has_said = theirs != private_data{};
+    return has_said ? std::min(ours, std::max(theirs.send_bytes, min_receive_bytes)) : ours;
 }
 
 /// No device tells its inline limit, and each refuses a queue pair that asks for more.
@@ -166,8 +176,10 @@ void rdma_link::poll() {
 }
 
 std::size_t rdma_link::deliver_batch() {
-    const std::size_t count = qp_->poll(batch_);
+    const std::size_t most = busy_.is_polling() ? std::min(batch_.size(), events_.max_completions()) : batch_.size();
+    const std::size_t count = qp_->poll(std::span{batch_}.first(most));
     if (count == 0) { return 0; }
+    context_.note_input();
     if (heartbeat_) { heartbeat_->on_completion(); }
     events_.on_completions(std::span{batch_}.first(count));
     return count;
@@ -178,16 +190,19 @@ void rdma_link::drain() {
     while (stage_ == stage::failed && deliver_batch() > 0) {}
 }
 
+void rdma_link::post_now() {
+    if (stage_ != stage::open) { return; }
+    std::error_code error = queues_->receives.flush();
+    if (!error) { error = queues_->ring.flush(); }
+    if (error) { close(error); }
+}
+
 /// Posts what this turn has added, and then sees to it that the next completion is noticed.
 void rdma_link::flush() {
     if (stage_ != stage::open) { return; }
     busy_.note(queues_->ring.has_waiting());
-    std::error_code error = queues_->receives.flush();
-    if (!error) { error = queues_->ring.flush(); }
-    if (error) {
-        close(error);
-        return;
-    }
+    post_now();
+    if (stage_ != stage::open) { return; }
     stall_.note(queues_->ring.awaits_completion(), queues_->ring.retired());
     queues_->out.end_turn();
     idle_.note();

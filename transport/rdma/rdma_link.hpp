@@ -27,6 +27,8 @@ public:
     public:
         /// The queues last as long as the link.
         virtual void on_open(rdma_queues& queues) = 0;
+        /// How many completions the next turn should have at most, while the link polls.
+        [[nodiscard]] virtual std::size_t max_completions() const noexcept { return SIZE_MAX; }
         virtual void on_completions(std::span<const completion> batch) = 0;
         /// See idle_timer.
         virtual void on_tick(bool was_used) noexcept = 0;
@@ -63,6 +65,8 @@ public:
     void flush_soon() noexcept {
         if (!flush_.pending() && is_open()) { context_.event_loop.defer(flush_); }
     }
+    /// Posts what has been added so far, so that the peer can start on it. The flush still has to follow.
+    void post_now();
     /// Logs, once, how much locked memory the connection needs with a call of that much data.
     void explain_memlock(std::size_t data_bytes) noexcept;
 
@@ -80,6 +84,7 @@ private:
 
     void on_connect_timeout() noexcept;
     void establish();
+    [[nodiscard]] std::uint32_t largest_message() const noexcept;
     [[nodiscard]] result<queue_sizes> create_queues(queue_sizes wanted);
     void open();
     void poll();

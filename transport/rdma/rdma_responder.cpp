@@ -242,9 +242,16 @@ const xdr::buffer& rdma_responder::finish_reply(received_call& call) const {
     }
     layout_.clear();
     gate_.on_reply(call.reply.size(), unsent_bytes());
+    if (call.lists.empty()) { post_if_enough(call.reply.size()); }
 } catch (...) {
     layout_.clear();
     link_.close(caught_error());
+}
+
+void rdma_responder::post_if_enough(std::size_t inline_bytes) {
+    if (ring_.waiting_sends() <= 1) { unposted_bytes_ = 0; }
+    unposted_bytes_ += inline_bytes;
+    if (unposted_bytes_ + inline_bytes > early_send_bytes) { link_.post_now(); }
 }
 
 /// Replaces results whose Writes could not be made. Returns whether SYSTEM_ERR can go in their place.

@@ -62,6 +62,7 @@ private:
     [[nodiscard]] const xdr::buffer& finish_reply(received_call& call) const;
     [[nodiscard]] std::size_t unsent_bytes() const noexcept { return ring_.held_bytes() + waiting_bytes_; }
     void send_reply(received_call& call) noexcept;
+    void post_if_enough(std::size_t inline_bytes);
     [[nodiscard]] bool plan_system_error(received_call& call, std::error_code cause);
     void send_layout(const received_call& call, std::optional<std::uint32_t> invalidate);
     [[nodiscard]] std::uint32_t grant();
@@ -89,6 +90,8 @@ private:
     /// These calls are answered, but their memory cannot be registered until earlier replies have left.
     fifo<std::unique_ptr<received_call>> waiting_;
     std::size_t waiting_bytes_ = 0;
+    /// The large inline replies since the last post.
+    std::size_t unposted_bytes_ = 0;
     boost::intrusive::slist<incoming_call, boost::intrusive::constant_time_size<false>> free_;
 };
 

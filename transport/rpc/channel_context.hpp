@@ -13,6 +13,15 @@ class latency_table;
 
 enum class link_role : std::uint8_t { client, server };
 
+/// A client that took all its replies in one turn would send all its next calls at once, and the two sides would work
+/// by turns. So one that polls takes a little more than half, unless they are too few to be worth a second system call.
+constexpr std::size_t replies_per_turn(std::size_t in_flight) noexcept {
+    constexpr std::size_t min_replies = 16;
+    return std::max(in_flight * 5 / 8, min_replies);
+}
+/// For the same reason, a server sends what it has once its replies come to this much, which fills a socket buffer.
+inline constexpr std::size_t early_send_bytes = 60 * 1024;
+
 /// What the channels of one client, or of one loop of a server, have in common. It outlives them.
 struct channel_context {
     /// Gives the system back what `memory` does not need, from now until stop_trimming().
@@ -30,6 +39,8 @@ struct channel_context {
     }
     /// A timer that is set keeps the loop running.
     void stop_trimming() noexcept { trimmer.reset(); }
+    /// Call this after taking anything from a socket or a CQ.
+    void note_input() noexcept { last_input = event_loop.now(); }
     /// Call this about once a second while `memory` is in use.
     void note_use() const noexcept {
         if (trimmer) { trimmer->note(); }
@@ -44,6 +55,8 @@ struct channel_context {
     std::optional<xdr::pool> socket_memory = {};
     /// The counters of the channels that have closed.
     counters ended = {};
+    /// Every call that has been delivered had arrived by then.
+    time_point last_input = {};
     /// How many connections are polling.
     std::size_t pollers = 0;
     /// This is null unless latencies are measured.

@@ -72,6 +72,8 @@ public:
     std::error_code encoding_error;
     /// What request::is_abandoned() has found. Such a call never returns to its channel.
     std::atomic<bool> abandoned = false;
+    /// See request::arrived_by().
+    time_point arrived_by;
     /// When its handler got it. It is zero if the call's latency is not measured.
     time_point started;
     std::unique_ptr<reply_observer> observer;

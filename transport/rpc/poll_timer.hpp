@@ -16,6 +16,7 @@ public:
 
     void note(bool activity) noexcept { active_ = active_ || activity; }
 
+    [[nodiscard]] bool is_polling() const noexcept { return has_slot_; }
     [[nodiscard]] bool keeps_polling() noexcept {
         const duration busy_poll = context_.options.busy_poll;
         if (busy_poll == duration::zero() || (!has_slot_ && context_.pollers >= slots_)) { return false; }

@@ -34,6 +34,7 @@ const opaque_auth& request::credential() const { return call().header.credential
 const opaque_auth& request::verifier() const { return call().header.verifier; }
 const connection_info& request::connection() const { return detail::mailbox::of(call()).info(); }
 peer request::peer() const { return rpcrdma::peer{detail::mailbox::of(call()).shared_from_this()}; }
+std::chrono::steady_clock::time_point request::arrived_by() const { return call().arrived_by; }
 const xdr::message& request::arguments() const { return call().message; }
 
 bool request::is_abandoned() const {

@@ -124,6 +124,7 @@ void responder::on_call(std::unique_ptr<incoming_call>&& call) {
     }
     const call_target target = call->header.target;
     RPCRDMA_TRACE_3(call_arrived, call->header.xid, call->header.target.program, call->header.target.procedure);
+    call->arrived_by = context_.last_input;
     mailbox_->on_start(*call);
     mailbox_->enter_handler();
     try {

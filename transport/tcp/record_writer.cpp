@@ -50,7 +50,7 @@ std::span<iovec> record_writer::batch() {
     for (std::size_t left = turn_bytes; left > 0 && vectors_.size() < std::min(pieces_.size(), max_batch_pieces);) {
         const xdr::bytes& piece = pieces_[vectors_.size()];
         if (const int pipe = pipe_of(piece); pipe != no_pipe) {
-            piped_ = {pipe, piece.size()};
+            piped_ = {pipe, std::min<std::size_t>(piece.size(), pipe_run::best_bytes)};
             break;
         }
         // The end of a record does not get a write of its own.

@@ -134,6 +134,9 @@ private:
         if (calls_.in_flight() > 0) { return replies_.owed() < info().credits + max_extra_calls; }
         return replies_.owed() < info().credits && replies_.has_room_for_calls();
     }
+    [[nodiscard]] std::size_t max_records() const noexcept override {
+        return serves_ ? SIZE_MAX : replies_per_turn(calls_.in_flight());
+    }
     [[nodiscard]] bool owes_records() const noexcept override { return serves_ && replies_.has_more_to_send(); }
 
     void on_written() noexcept override { replies_.on_written(); }

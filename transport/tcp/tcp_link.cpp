@@ -4,8 +4,8 @@ namespace rpcrdma::detail::tcp {
 namespace {
 
 /// With `turn_bytes`, these keep one busy connection from having the loop to itself.
-constexpr int max_writes_at_once = 16;
-constexpr int max_records_at_once = 128;
+constexpr int max_writes_at_once = 40;
+constexpr std::size_t max_records_at_once = 128;
 
 }  // namespace
 
@@ -103,6 +103,7 @@ void tcp_link::read() {
         in_.commit(*got);
         bytes_read_ += *got;
         busy_.note(*got > 0);
+        if (*got > 0) { context_.note_input(); }
     } else if (got.error() == errc::peer_closed) {
         input_ended_ = true;
     } else {
@@ -111,8 +112,10 @@ void tcp_link::read() {
 }
 
 void tcp_link::deliver() {
-    for (int records = 0; is_open();) {
-        held_back_ = records == max_records_at_once || !events_.takes_record();
+    const std::size_t most =
+        busy_.is_polling() ? std::min(max_records_at_once, events_.max_records()) : max_records_at_once;
+    for (std::size_t records = 0; is_open();) {
+        held_back_ = (records == most && in_.is_inside_record()) || !events_.takes_record();
         if (held_back_) {
             awaits_room_ = false;
             return;
@@ -123,6 +126,8 @@ void tcp_link::deliver() {
         } else if (*record) {
             ++records;
             events_.on_record(std::move(**record), std::exchange(record_charge_, {}));
+            const std::size_t unwritten = out_.added() - std::max(out_.written(), tried_until_);
+            if (unwritten >= early_send_bytes && in_.is_inside_record() && is_open()) { write(); }
         } else if (in_.room_wanted() == 0 || !make_room()) {
             return;
         }
@@ -144,6 +149,7 @@ bool tcp_link::make_room() {
 }
 
 void tcp_link::write() {
+    tried_until_ = out_.added();
     const std::uint64_t enough = out_.written() + turn_bytes;
     for (int writes = 0; writes < max_writes_at_once && out_.written() < enough && !out_.idle() && !output_broken_;
          ++writes) {

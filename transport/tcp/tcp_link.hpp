@@ -19,6 +19,8 @@ public:
         virtual void on_open() = 0;
         /// While this is false, the socket is left unread, and TCP holds the peer back.
         [[nodiscard]] virtual bool takes_record() const noexcept = 0;
+        /// How many records the next turn should have at most, while the link polls.
+        [[nodiscard]] virtual std::size_t max_records() const noexcept = 0;
         /// A peer that has only ended its output is kept until this is false.
         [[nodiscard]] virtual bool owes_records() const noexcept = 0;
         /// A large record comes with what it holds in the ledger.
@@ -96,6 +98,8 @@ private:
     std::unique_ptr<watch> watch_;
     std::unique_ptr<timer> connect_timer_;
     std::uint64_t bytes_read_ = 0;
+    /// Where the output ended at the last write.
+    std::uint64_t tried_until_ = 0;
     stall_timer stall_{context_.event_loop, context_.options.stall_timeout, [this] { close(errc::peer_stalled); }};
     idle_timer idle_{context_.event_loop, [this](bool was_used) { return on_tick(was_used); }};
     task poll_{[this] { guarded(*this, &tcp_link::on_ready, &tcp_link::close); }};

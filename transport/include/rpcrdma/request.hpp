@@ -6,6 +6,7 @@
 #include <rpcrdma/peer.hpp>
 #include <rpcrdma/xdr/codec.hpp>
 
+#include <chrono>
 #include <functional>
 #include <optional>
 #include <utility>
@@ -44,6 +45,9 @@ public:
     [[nodiscard]] const opaque_auth& verifier() const;
     [[nodiscard]] const connection_info& connection() const;
     [[nodiscard]] rpcrdma::peer peer() const;
+    /// A time by which the whole call had arrived. Whatever was looked up after it is as fresh for this call as if it
+    /// had been looked up for it, so calls that came together can share one look.
+    [[nodiscard]] std::chrono::steady_clock::time_point arrived_by() const;
     /// Whether no answer can reach the client any more: its connection has closed, and the call has not come again on
     /// one that is open. Once true it stays so. It is cheap, and safe from any thread. A worker that then does not
     /// start the call drops or destroys the request, which the reply cache forgets, so that the call runs if it is sent

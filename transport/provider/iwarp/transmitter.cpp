@@ -16,9 +16,6 @@ constexpr std::size_t max_copied_bytes = 512;
 constexpr std::size_t max_staged_frame_bytes = untagged_header_bytes + max_copied_bytes + max_trailer_bytes;
 /// A frame stops short rather than lie in more pieces.
 constexpr std::size_t max_frame_pieces = 32;
-/// These pages and their header fill one socket buffer, which has 17 fragments. Frames that straddle two run at half
-/// the rate where TCP paces.
-constexpr std::uint32_t max_piped_payload_bytes = 15 * 4096;
 constexpr std::size_t max_batch_bytes = turn_bytes;
 /// This is small enough that the kernel finds in the cache what the CRC has just read.
 constexpr std::size_t max_crc_batch_bytes = 256 * 1024;
@@ -183,7 +180,7 @@ bool transmitter::frame_next(message& from) {
     const std::uint32_t left = header.payload_bytes - framed_payload_;
     const bool is_piped = from.pipe >= 0;
     const std::uint32_t wanted =
-        std::min(left, is_piped ? max_piped_payload_bytes : frame_bytes_ - header_bytes(header.kind) - crc_bytes);
+        std::min(left, is_piped ? pipe_run::best_bytes : frame_bytes_ - header_bytes(header.kind) - crc_bytes);
     boost::container::small_vector<std::span<const std::byte>, max_frame_pieces> pieces;
     for (header.payload_bytes = 0; header.payload_bytes < wanted && pieces.size() < max_frame_pieces;) {
         const auto piece = payload_at(from, framed_payload_ + header.payload_bytes);
