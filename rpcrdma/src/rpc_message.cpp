@@ -3,8 +3,6 @@
 #include <rpcrdma/error.hpp>
 #include <rpcrdma/xdr/decoder.hpp>
 
-#include <cstring>
-
 namespace rpcrdma::detail {
 namespace {
 
@@ -13,34 +11,6 @@ enum class reject_status : std::uint32_t { rpc_mismatch = 0, auth_error = 1 };
 template <class... Words>
 void append_words(xdr::encoder& out, Words... words) {
     put_words(out.reserve(sizeof...(words) * xdr::word_bytes).data(), words...);
-}
-
-/// The flavor and the length of a credential or verifier.
-constexpr std::size_t auth_head_bytes = 2 * xdr::word_bytes;
-/// A call's header up to its credential.
-constexpr std::size_t call_head_bytes = 6 * xdr::word_bytes;
-
-std::size_t size_of(const opaque_auth& auth) noexcept { return auth_head_bytes + xdr::padded(auth.body.size()); }
-
-std::byte* put_auth(std::byte* to, const opaque_auth& auth) noexcept {
-    to = put_words(to, auth.flavor, auth.body.size());
-    if (auth.body.empty()) { return to; }
-    std::byte* const end = to + xdr::padded(auth.body.size());
-    put_words(end - xdr::word_bytes, 0);  // The body leaves its pad of this word.
-    std::memcpy(to, auth.body.data(), auth.body.size());
-    return end;
-}
-
-/// Reads the credential or verifier at `offset`, and moves that past it. Returns whether it is whole and legal.
-[[gnu::always_inline]] inline bool get_auth(const xdr::bytes& stream, std::size_t& offset, opaque_auth& auth) noexcept {
-    if (stream.size() < offset + auth_head_bytes) { return false; }
-    auth.flavor = auth_flavor{word_at(stream.data() + offset, 0)};
-    const std::uint32_t length = word_at(stream.data() + offset, 1);
-    const std::size_t body = offset + auth_head_bytes;
-    offset = body + xdr::padded(length);
-    if (length > max_auth_bytes || offset > stream.size()) { return false; }
-    if (length > 0) { auth.body = stream.slice(body, length); }
-    return true;
 }
 
 version_range get_range(xdr::decoder& in) noexcept { return {.low = in.get_u32(), .high = in.get_u32()}; }
@@ -67,50 +37,6 @@ std::error_code get_denied(xdr::decoder& in, reply_header& header) noexcept {
 }
 
 }  // namespace
-
-std::byte* encode_call_header(xdr::encoder& out, const call_target& target, const opaque_auth& credential,
-                              const opaque_auth& verifier) {
-    if (credential.body.size() > max_auth_bytes || verifier.body.size() > max_auth_bytes) [[unlikely]] {
-        out.fail(errc::credentials_too_large);
-        return out.reserve(xdr::word_bytes).data();
-    }
-    std::byte* const xid = out.reserve(call_head_bytes + size_of(credential) + size_of(verifier)).data();
-    std::byte* const next =
-        put_words(xid, 0, direction::call, rpc_version, target.program, target.version, target.procedure);
-    put_auth(put_auth(next, credential), verifier);
-    return xid;
-}
-
-call_fault take_call_header(xdr::message& call, call_header& header) noexcept {
-    const std::byte* const row = call.stream.data();
-    const std::size_t words = call.stream.size() / xdr::word_bytes;
-    header.xid = words > 0 ? word_at(row, 0) : 0;
-    if (words > 2 && word_at(row, 2) != rpc_version) { return call_fault::wrong_rpc_version; }
-    if (call.stream.size() < call_head_bytes || direction{word_at(row, 1)} != direction::call) {
-        return call_fault::garbage;
-    }
-    header.target = {.program = word_at(row, 3), .version = word_at(row, 4), .procedure = word_at(row, 5)};
-    std::size_t size = call_head_bytes;
-    if (!get_auth(call.stream, size, header.credential)) { return call_fault::bad_credential; }
-    if (!get_auth(call.stream, size, header.verifier)) { return call_fault::bad_verifier; }
-
-    for (xdr::placed_item& item : call.items) {
-        // No part of the header is eligible (RFC 8166, section 8.2.2), and an item follows its length word.
-        if (item.offset <= size) { return call_fault::garbage; }
-        item.offset -= static_cast<std::uint32_t>(size);
-    }
-    call.stream.remove_prefix(size);
-    return call_fault::none;
-}
-
-void encode_accepted(xdr::encoder& out, std::uint32_t xid, const opaque_auth& verifier, accept_status status) {
-    if (verifier.body.size() > max_auth_bytes) [[unlikely]] {
-        out.fail(errc::credentials_too_large);
-        return;
-    }
-    std::byte* const start = out.reserve(plain_reply_header_bytes + xdr::padded(verifier.body.size())).data();
-    put_words(put_auth(put_words(start, xid, direction::reply, reply_status::accepted), verifier), status);
-}
 
 void encode_program_mismatch(xdr::encoder& out, std::uint32_t xid, const opaque_auth& verifier, version_range served) {
     encode_accepted(out, xid, verifier, accept_status::program_mismatch);

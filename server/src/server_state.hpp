@@ -3,6 +3,7 @@
 #include "server/src/connection_table.hpp"
 #include "server/src/reply_cache.hpp"
 #include "transport/ledger/ledger.hpp"
+#include "transport/rpc/pipe_share.hpp"
 #include "transport/rpc/service_table.hpp"
 
 #include <rpcrdma/server_options.hpp>
@@ -19,6 +20,7 @@ struct server_state {
     server_options options;
     std::shared_ptr<ledger> held;
     std::shared_ptr<reply_cache> cache;
+    std::shared_ptr<pipe_count> pipes = std::make_shared<pipe_count>(0);
     connection_table slots;
     service_table services;
     std::atomic<std::uint64_t> connections_made = 0;

@@ -28,7 +28,8 @@ shard::shard(std::shared_ptr<loop> event_loop, std::shared_ptr<server_state> ser
                .options = server_->options.connection,
                .memory = xdr::pool{{.max_bytes = server_->options.connection.max_pool_bytes}},
                .socket_memory = socket_pool_for(server_->options),
-               .latencies = latencies_.get()},
+               .latencies = latencies_.get(),
+               .pipes = server_->pipes},
       serving_{server_->options.max_fetch_bytes, server_->options.shared_receives, server_->options.place_chunk},
       drain_timer_{loop_->make_timer([this] { close_drained(); })},
       release_{[this] {

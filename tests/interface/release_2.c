@@ -1,10 +1,13 @@
 /* Frozen: what release 2 adds to the C API. */
 
+#define _POSIX_C_SOURCE 200809L /* NOLINT(bugprone-reserved-identifier): it asks for fileno(). */
+
 #include "expect.h"
 
 #include <rpcrdma/client.h>
 #include <rpcrdma/server.h>
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -26,7 +29,55 @@ static void note_error(int error, const rpcrdma_reply* reply, void* place) {
     *(int*)place = error;
 }
 
+static void reply_from_file(rpcrdma_request* request, int error, rpcrdma_piece piece, void* user) {
+    (void)user;
+    EXPECT(error == 0 && piece.kind == RPCRDMA_FILE_ITEM && piece.bytes.size == 100001 && piece.bytes.data == NULL);
+    const rpcrdma_piece results[] = {{{"\0\0\0\7", 4, NULL}, RPCRDMA_ENCODED}, piece};
+    EXPECT(rpcrdma_request_reply(request, results, 2) == 0);
+    rpcrdma_bytes_release(piece.bytes);
+}
+static void serve_file(rpcrdma_request* request, void* file) {
+    const rpcrdma_file_range range = {.descriptor = fileno(file), .offset = 2, .size = 1 << 20};
+    rpcrdma_piece piece;
+    EXPECT(rpcrdma_request_try_read_file(request, (rpcrdma_file_range){-1, 0, 1}, &piece) == -EBADF);
+    EXPECT(rpcrdma_request_read_file(request, range, &piece) == 0 && piece.bytes.size == 100001);
+    rpcrdma_bytes_release(piece.bytes);
+    EXPECT(rpcrdma_request_async_read_file(request, range, reply_from_file, NULL) == 0);
+}
+static void check_file(int error, const rpcrdma_reply* reply, void* done) {
+    EXPECT(error == 0);
+    rpcrdma_reader results = rpcrdma_reply_results(reply);
+    uint32_t word = 0;
+    rpcrdma_bytes data;
+    EXPECT(rpcrdma_read_u32(&results, &word) == 0 && word == 7 && rpcrdma_read_item(&results, &data) == 0);
+    EXPECT(data.size == 100001 && memcmp((char*)data.data + 99997, " end", 4) == 0);
+    *(int*)done = 1;
+}
+
+static void files(void) {
+    FILE* file = tmpfile();
+    rpcrdma_loop* loop = NULL;
+    rpcrdma_server* server = NULL;
+    rpcrdma_client* client = NULL;
+    uint16_t port = 0;
+    int done = 0;
+    char url[32];
+    EXPECT(file != NULL && fprintf(file, "%100003s", "end") == 100003 && fflush(file) == 0);
+    EXPECT(rpcrdma_loop_new(&loop) == 0 && rpcrdma_server_new(&loop, 1, NULL, &server) == 0);
+    EXPECT(rpcrdma_server_serve_others(server, serve_file, file) == 0);
+    EXPECT(rpcrdma_server_listen(server, "tcp://127.0.0.1:0", &port) == 0);
+    snprintf(url, sizeof url, "tcp://127.0.0.1:%u", port);
+    EXPECT(rpcrdma_client_new(loop, url, 1, 1, NULL, &client) == 0);
+    EXPECT(rpcrdma_client_call(client, 1, NULL, 0, NULL, check_file, &done) == 0);
+    while (!done) { EXPECT(rpcrdma_loop_run(loop, -1) == 0); }
+    rpcrdma_client_free(client);
+    rpcrdma_server_free(server);
+    rpcrdma_loop_free(loop);
+    fclose(file);
+}
+
 int main(void) {
+    files();
     EXPECT(strstr(rpcrdma_strerror(RPCRDMA_PROCESS_CHANGED), "fork") != NULL);
     EXPECT(strstr(rpcrdma_strerror(RPCRDMA_OUT_OF_MEMORY), "max_pool_bytes") == NULL);
     EXPECT(strstr(rpcrdma_strerror(RPCRDMA_POOL_EXHAUSTED), "max_pool_bytes") != NULL);

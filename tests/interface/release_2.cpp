@@ -19,10 +19,19 @@ static_assert(static_cast<int>(errc::peer_dead) == static_cast<int>(errc::replie
               static_cast<int>(errc::memory_reclaimed) == static_cast<int>(errc::replies_cut) + 2 &&
               static_cast<int>(errc::displaced) == static_cast<int>(errc::replies_cut) + 3);
 
-/// Linked but not run: the first two need a call, and the third would change this host's rpcbind.
+/// Linked but not run: most need a call, and the last would change this host's rpcbind.
 void answer_with_room(request call) {
     call.reserve(8192, [](request ready) { ready.reply(xdr::eligible<>{ready.memory().take(8192)}); });
 }
+void answer_from_file(request call, const xdr::file_range& range) {
+    result<xdr::file_piece> piece = call.try_read_file({.descriptor = range.descriptor, .offset = 0, .size = 1});
+    if (!piece) { piece = call.read_file(range); }
+    xdr::encoder{}.put_opaque(*piece, xdr::unbounded, xdr::placement::eligible);
+    call.async_read_file(range, [](request ready, result<xdr::file_piece> read) {
+        ready.reply(xdr::eligible<xdr::file_piece>{std::move(*read)});
+    });
+}
+std::chrono::steady_clock::time_point arrival_of(const request& call) { return call.arrived_by(); }
 bool is_wanted(const request& call) { return !call.is_abandoned(); }
 std::error_code add_beside(rpcbind_registration& entries, const address& bound) {
     return entries.add_beside(1, 1, bound);

@@ -16,6 +16,7 @@ endfunction()
 set(calls "RPCRDMA_TEST_VERBS=192.0.2.2 '$<TARGET_FILE:whole_calls_test>'")
 lab_test(whole_calls_siw guest siw ${calls})
 lab_test(whole_calls_rxe guest rxe ${calls})
+lab_test(file_replies_rxe guest rxe "RPCRDMA_TEST_VERBS=192.0.2.2 '$<TARGET_FILE:file_replies_test>' '~[threads]~[sharing]'")
 lab_test(whole_calls_rxe_windows guest rxe "RPCRDMA_TEST_WINDOWS=1 ${calls}")
 
 # Those three put the verbs provider under the sanitizers, which the others would only make slow.
@@ -76,5 +77,5 @@ endforeach()
 
 lab_label(quick whole_calls_siw verbs_rxe)
 lab_label(extra
-    whole_calls_rxe whole_calls_rxe_windows verbs_siw mount_siw gateway_rxe ganesha_siw conform_siw nfs_client_rxe
+    file_replies_rxe whole_calls_rxe whole_calls_rxe_windows verbs_siw mount_siw gateway_rxe ganesha_siw conform_siw nfs_client_rxe
     differential_long mount_nconnect mount_demo sharing_rxe)

@@ -242,7 +242,7 @@ TEST_CASE_METHOD(setting, "raw calls see the reduced stream and the placed items
         CHECK(arguments.items[0].position == 48);
         CHECK(call.write_chunk_bytes(0) >= 10'000);
         CHECK_FALSE(call.write_chunk_bytes(1));
-        CHECK(call.max_results_bytes() == 4096 - 28 - 24 - 24);
+        CHECK(call.max_results_bytes() == 5120 - 28 - 24 - 24);
         call.reply(encoded);
     });
     const auto got = call(raw_procedure{5}, encoded, {.bound = reply_bound{12, {10'000}}});

@@ -201,7 +201,7 @@ TEST_CASE("a lack of locked memory is logged with the amount that is needed", "[
                       .side = sim::role::client,
                       .error = errc::memlock_exhausted});
     CHECK(client.wait(client.start(ping::write, {.data = on_heap(1 << 20)})) == errc::memlock_exhausted);
-    CHECK(log.count(is_connected ? "about 2125 KiB are needed" : "about 1100 KiB are needed") == 1);
+    CHECK(log.count(is_connected ? "about 2304 KiB are needed" : "about 1279 KiB are needed") == 1);
 }
 
 TEST_CASE("a lack of descriptors is named and passes", "[survival][limits]") {

@@ -4,7 +4,7 @@ add_test(NAME rpcping_demo COMMAND ${PROJECT_SOURCE_DIR}/tools/rpcping/demo $<TA
 
 rpcrdma_test(nfsd_test THREADS LINK nfsd_parts test_endpoints SOURCES
     nfsd_access_test.cpp nfsd_acls_test.cpp nfsd_disk.cpp nfsd_durability_test.cpp nfsd_files_test.cpp
-    nfsd_handles_test.cpp nfsd_mounts_test.cpp nfsd_sharing_test.cpp)
+    nfsd_handles_test.cpp nfsd_loop_test.cpp nfsd_mounts_test.cpp nfsd_sharing_test.cpp)
 foreach(kind mounts ext4)
     add_test(NAME nfsd_${kind}_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/nfsd_mounts_test ${kind} $<TARGET_FILE:nfsd_test>)
     set_tests_properties(nfsd_${kind}_test PROPERTIES SKIP_RETURN_CODE 77)

@@ -61,7 +61,7 @@ TEST_CASE_METHOD(served_directory, "data is written and read at any offset", "[r
     }
     // A client that left too little room gets what fits.
     CHECK(ok(call(nfs3::read, {file, far, 100'000}, {.bound = reply_bound{104, {8000}}})).count == 8000);
-    CHECK(ok(call(nfs3::read, {file, far, 100'000}, {.bound = reply_bound{104}})).count == 4096 - 28 - 24 - 104);
+    CHECK(ok(call(nfs3::read, {file, far, 100'000}, {.bound = reply_bound{104}})).count == 5120 - 28 - 24 - 104);
 }
 
 TEST_CASE_METHOD(served_directory, "CREATE has three modes", "[rfc1813-3.3.8]") {

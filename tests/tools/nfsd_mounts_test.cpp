@@ -128,6 +128,19 @@ TEST_CASE("ACCESS heeds a read-only mount and ignores a noexec one", "[.mounts][
     CHECK(code(ours.nfs->write(file, 0, text("x"))) == status::rofs);
 }
 
+TEST_CASE("what was judged while the file system was read-only grants nothing afterwards", "[.mounts][rfc1813-3.3.4]") {
+    const scratch_folder scratch;
+    const mounted exported{scratch.path / "export", "tmpfs"};
+    served_directory ours{exporting(exported.path)};
+    const nfs3::handle file = ours.nfs->create(ours.root, "file", 0644);
+    ours.nfs->become({.uid = 70001});
+    std::this_thread::sleep_for(std::chrono::milliseconds{60});  // A verdict is kept only on a file that has settled.
+    for (const unsigned long flags : {static_cast<unsigned long>(MS_RDONLY), 0UL}) {
+        REQUIRE(::mount(nullptr, exported.path.c_str(), nullptr, MS_REMOUNT | flags, nullptr) == 0);
+        CHECK(ok(ours.call(nfs3::access, {file, 0x3f})).granted == nfs3::may_read);
+    }
+}
+
 TEST_CASE("a mount point in the export shows as an empty directory or file", "[.mounts][confinement]") {
     served_directory ours{{}, GENERATE(true, false)};
     const mounted inner{ours.directory / "inner", "tmpfs"};

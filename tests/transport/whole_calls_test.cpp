@@ -165,7 +165,7 @@ TEST_CASE("a result lands in the caller's buffer and nowhere around it", "[calls
     constexpr std::size_t guard = 67;
 
     for (const bool placement : {true, false}) {
-        for (const std::uint32_t length : {1U, 100U, 4097U, 200003U}) {
+        for (const std::uint32_t length : {1U, 100U, 5121U, 200003U}) {
             CAPTURE(chosen.name, placement, length);
             blob memory = pattern(length + 2 * guard);
             const xdr::bytes into = xdr::bytes::borrow(std::span{memory}.subspan(guard, length));
@@ -264,7 +264,7 @@ TEST_CASE("calls of many users at once keep their own credentials and data", "[c
         return auth_sys{
             .machine_name = std::string(index, 'm'), .uid = index, .groups = std::vector(index % 17, index)};
     };
-    const auto data_of = [](std::uint32_t index) { return on_heap(index % 2 == 0 ? 3850 : index, index); };
+    const auto data_of = [](std::uint32_t index) { return on_heap(index % 2 == 0 ? 4874 : index, index); };
 
     std::deque<opaque_auth> credentials;
     std::vector<call_handle<ping::blob>> calls;

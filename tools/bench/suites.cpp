@@ -125,7 +125,7 @@ std::vector<comparison> mechanism_suite(transport scheme, bool has_windows) {
     const auto bulk = [&](operation op, std::uint32_t size, std::uint32_t depth) {
         return workload{.op = op, .size = size, .depth = depth, .polls = one.polls, .scheme = scheme};
     };
-    const std::vector<std::pair<const char*, change>> sizes{{"8 KiB", unchanged},
+    const std::vector<std::pair<const char*, change>> sizes{{"5 KiB", unchanged},
                                                             {"1 KiB", thresholds(kibibyte)},
                                                             {"4 KiB", thresholds(4 * kibibyte)},
                                                             {"64 KiB", thresholds(64 * kibibyte)}};

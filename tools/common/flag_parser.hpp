@@ -51,7 +51,7 @@ public:
         constexpr std::uint64_t most_message_bytes = 1 << 30;
         integer("--credits", options.credits, parse_number, 1, rpcrdma::max_credits,
                 "The most calls in flight on a connection");
-        value("--inline", "SIZE", "The inline thresholds, in whole KiB (4k)", [&options](const std::string& text) {
+        value("--inline", "SIZE", "The inline thresholds, in whole KiB (5k)", [&options](const std::string& text) {
             const auto size = parse_size(text, rpcrdma::min_inline_threshold, rpcrdma::max_inline_threshold);
             if (size % 1024 != 0) {
                 throw std::invalid_argument{fmt::format("'{}' is not a whole number of KiB", text)};

@@ -86,7 +86,7 @@ bool caller::is_in(std::uint32_t group) const noexcept {
 
 void caller::require_rights(const node& file, int rights) const {
     const status verdict = judge(file, rights);
-    require(verdict == status::ok, verdict);
+    require(is_allowed(verdict), verdict);
 }
 
 std::optional<owner> caller::as_apparent_owner() const noexcept {
@@ -102,8 +102,7 @@ status caller::judge(const node& file, int rights) const {
     if (::syscall(SYS_faccessat2, file.get(), "", rights, AT_EACCESS | AT_EMPTY_PATH) == 0) { return status::ok; }
     const int error = errno;
     require(status_of(error) != status::jukebox, status::jukebox);
-    // The change itself will say that the file system is read-only.
-    if (error == EROFS) { return status::ok; }
+    if (error == EROFS) { return status::rofs; }
     // A noexec mount speaks for this host alone, but makes the kernel refuse before it has looked at the file.
     if (error == EACCES && rights == X_OK && file.is(nfs3::file_type::regular)) { return by_acl(); }
     return error == EPERM ? status::perm : status::acces;

@@ -13,6 +13,9 @@ inline constexpr std::uint32_t nobody = 65534;
 /// Whether this process can take on any user's identity, as root can outside a user namespace.
 bool can_act_as_others();
 
+/// A change itself will say that the file system is read-only.
+constexpr bool is_allowed(status verdict) noexcept { return verdict == status::ok || verdict == status::rofs; }
+
 /// Who is calling, and what they may do.
 ///
 /// A server that can act as others lets the kernel judge, quotas included. Any other judges by the mode and the ACL,
@@ -31,9 +34,9 @@ public:
     }
     [[nodiscard]] bool is_in(std::uint32_t group) const noexcept;
     /// `rights` are R_OK, W_OK and X_OK. Whether the file system is mounted read-only or noexec does not count.
-    [[nodiscard]] bool may(const node& file, int rights) const { return judge(file, rights) == status::ok; }
+    [[nodiscard]] bool may(const node& file, int rights) const { return is_allowed(judge(file, rights)); }
     void require_rights(const node& file, int rights) const;
-    /// Returns OK, or the status with which require_rights() would fail.
+    /// Returns OK, the status with which require_rights() would fail, or ROFS if the kernel would not say.
     [[nodiscard]] status judge(const node& file, int rights) const;
     /// The same with no system call, if the mode alone decides: for the owner and for root.
     [[nodiscard]] std::optional<status> judge_by_mode(const node& file, int rights) const;

@@ -126,8 +126,10 @@ void nfs_server::drain() {
 rpcrdma::snapshot nfs_server::statistics() const { return tools::statistics_of(parts_->nfs); }
 
 std::vector<tools::own_counter> nfs_server::counters() const {
-    return {{"nfsd_scans", "Times that the whole export was read to find the file of a handle",
-             parts_->store.tree.scans()}};
+    return {
+        {"nfsd_scans", "Times that the whole export was read to find the file of a handle", parts_->store.tree.scans()},
+        {"nfsd_disk_calls", "Calls that a network thread could not answer without waiting",
+         parts_->files.disk_calls()}};
 }
 
 const std::string& nfs_server::path() const noexcept { return parts_->store.tree.path(); }

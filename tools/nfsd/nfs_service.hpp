@@ -21,6 +21,10 @@ public:
     void add_network_thread(const network_thread::poster& post);
     void serve_nfs(rpcrdma::request call);
     void serve_acls(rpcrdma::request call);
+    /// Counts the calls that have been left to the disk threads.
+    [[nodiscard]] std::uint64_t disk_calls() const noexcept {
+        return questions_.taken() + reads_.taken() + changes_.taken();
+    }
     /// Until this, calls that change something wait.
     void allow_changes() noexcept { changes_.resume(); }
     /// Calls that have not started by then are told to try again.

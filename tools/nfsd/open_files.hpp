@@ -37,6 +37,13 @@ public:
     public:
         explicit use(std::shared_ptr<entry> found) : entry_{std::move(found)}, lock_{entry_->mutex} {}
         entry* operator->() const noexcept { return entry_.get(); }
+        /// Runs `transfer` on the descriptor, and lets other threads have the entry meanwhile.
+        auto unlocked(const auto& transfer) {
+            lock_.unlock();
+            auto outcome = transfer(std::as_const(entry_->data));
+            lock_.lock();
+            return outcome;
+        }
 
     private:
         std::shared_ptr<entry> entry_;

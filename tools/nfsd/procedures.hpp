@@ -53,7 +53,8 @@ struct job {
     [[nodiscard]] sighting see(const sighting& directory, const std::string& name) const;
     /// See caller::judge().
     [[nodiscard]] status judge(const node& file, int rights) const;
-    [[nodiscard]] bool may(const node& file, int rights) const { return judge(file, rights) == status::ok; }
+    [[nodiscard]] bool may(const node& file, int rights) const { return is_allowed(judge(file, rights)); }
+    [[nodiscard]] bool is_read_only() const;
     /// Fails unless it is a directory in which the caller has those rights.
     void require_directory(const node& directory, int rights) const;
     [[nodiscard]] node open_directory(const nfs3::handle& handle, int rights) const;

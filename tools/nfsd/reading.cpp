@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/statvfs.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <climits>
@@ -17,16 +16,6 @@ struct statvfs space_at(int held) {
     struct statvfs space{};
     checked(::fstatvfs(held, &space));
     return space;
-}
-
-/// Some file systems take locks for statfs(), so that is asked last.
-bool is_read_only(const job& task) {
-    const int root = task.store.tree.root_descriptor();
-    if (task.store.read_only) { return true; }
-    if (::syscall(SYS_faccessat2, root, "", W_OK, AT_EACCESS | AT_EMPTY_PATH) == 0) { return false; }
-    if (errno == EROFS) { return true; }
-    require_leave_to_wait(task.waits);
-    return (space_at(root).f_flag & ST_RDONLY) != 0;
 }
 
 /// A short READ is legal, and better than one that cannot be sent.
@@ -46,9 +35,9 @@ void require_readable(const job& task, const node& file) {
     require(task.who.owns(file) || task.may(file, R_OK) || task.may(file, X_OK), status::acces);
 }
 
-results_of<file_read> read_from(const job& task, const node& file, const descriptor& open,
+results_of<file_read> read_from(const job& task, const nfs3::attributes& file, const descriptor& open,
                                 const nfs3::range_args& asked) {
-    const std::uint64_t left = file.attributes().size - std::min(file.attributes().size, asked.offset);
+    const std::uint64_t left = file.size - std::min(file.size, asked.offset);
     const rpcrdma::xdr::file_range range{
         open.get(), asked.offset,
         std::min<std::uint64_t>({asked.count, left, max_transfer_bytes, room_for_data(task.call)})};
@@ -57,36 +46,35 @@ results_of<file_read> read_from(const job& task, const node& file, const descrip
     if (!data && data.error() == std::errc::operation_would_block) { require_leave_to_wait(task.waits); }
     if (!data) { throw failure{status_of_read(data.error())}; }
     const auto count = static_cast<std::uint32_t>(data->size());
-    return {status::ok,
-            file_read_ok{task.attributes_of(file), count, count == left || count < range.size, std::move(*data)}};
+    return {status::ok, file_read_ok{file, count, count == left || count < range.size, std::move(*data)}};
 }
 
 results_of<file_read> read_open_file(const job& task, const nfs3::range_args& asked) {
-    const open_files::use known =
-        task.store.recent.find(task.store.tree.id_of(asked.file), false, task.call.arrived_by());
+    open_files::use known = task.store.recent.find(task.store.tree.id_of(asked.file), false, task.call.arrived_by());
     if (!known->still_allows(task.who)) { require_readable(task, known->file); }
-    return read_from(task, known->file, known->data, asked);
+    const nfs3::attributes before = task.attributes_of(known->file);
+    return known.unlocked([&](const descriptor& open) { return read_from(task, before, open, asked); });
 }
 
 }  // namespace
 
 results_of<nfs3::getattr> get_attributes(const job& task, const nfs3::handle& object) {
-    return {status::ok, task.attributes_of(*task.see(object).file)};
+    return {status::ok, task.attributes_of(task.see(object).file())};
 }
 
 results_of<nfs3::lookup> look_up(const job& task, const nfs3::place& where) {
     const sighting directory = task.see(where.directory);
-    task.require_directory(*directory.file, X_OK);
-    const auto found = task.see(directory, where.name).file;
+    task.require_directory(directory.file(), X_OK);
+    const sighting named = task.see(directory, where.name);
     // With the directory's attributes the client can remember that the name is not there.
-    if (!found) { return {status::noent, nfs3::post_attributes{task.attributes_of(*directory.file)}}; }
-    return {status::ok, nfs3::lookup_ok{task.store.tree.handle_of(*found), task.attributes_of(*found),
-                                        task.attributes_of(*directory.file)}};
+    if (!named.found) { return {named.found.error(), nfs3::post_attributes{task.attributes_of(directory.file())}}; }
+    return {status::ok, nfs3::lookup_ok{task.store.tree.handle_of(named.file()), task.attributes_of(named.file()),
+                                        task.attributes_of(directory.file())}};
 }
 
 results_of<nfs3::access> check_access(const job& task, const nfs3::access_args& asked) {
     const sighting seen = task.see(asked.object);
-    const node& file = *seen.file;
+    const node& file = seen.file();
     const bool is_directory = file.is(nfs3::file_type::directory);
     std::uint32_t granted = 0;
     const auto consider = [&](std::uint32_t bits, int rights) {
@@ -98,7 +86,7 @@ results_of<nfs3::access> check_access(const job& task, const nfs3::access_args& 
     const std::uint32_t ways_to_shrink = nfs3::may_modify | (is_directory ? nfs3::may_delete : 0);
     consider(nfs3::may_extend | (file.is_append_only() ? 0 : ways_to_shrink), is_directory ? W_OK | X_OK : W_OK);
     // Writing to a device or a pipe is the client's own affair, and changes nothing here.
-    if ((granted & (nfs3::may_extend | ways_to_shrink)) != 0 && !is_special && is_read_only(task)) {
+    if ((granted & (nfs3::may_extend | ways_to_shrink)) != 0 && !is_special && task.is_read_only()) {
         granted &= ~(nfs3::may_extend | ways_to_shrink);
     }
     return {status::ok, nfs3::access_ok{task.attributes_of(file), granted}};
@@ -117,9 +105,9 @@ results_of<file_read> read_file(const job& task, const nfs3::range_args& asked) 
     node file = task.open(asked.file);
     require_regular(file);
     require_readable(task, file);
-    if (file.is_stand_in()) { return read_from(task, file, descriptor{}, asked); }
+    if (file.is_stand_in()) { return read_from(task, task.attributes_of(file), descriptor{}, asked); }
     descriptor open = file.open(O_RDONLY);
-    auto results = read_from(task, file, open, asked);
+    auto results = read_from(task, task.attributes_of(file), open, asked);
     task.store.recent.keep(false, task.who, std::move(file), std::move(open));
     return results;
 }

@@ -2,6 +2,8 @@
 
 #include "node.hpp"
 
+#include <rpcrdma/result.hpp>
+
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -11,9 +13,13 @@ namespace nfsd {
 
 /// A file as it was found at some time after `began`.
 struct sighting {
+    using outcome = boost::system::result<std::shared_ptr<const node>, status>;
+
+    [[nodiscard]] const node& file() const noexcept { return **found; }
+
     std::chrono::steady_clock::time_point began;
-    /// It is null for a name that was not there.
-    std::shared_ptr<const node> file;
+    /// Only a name can fail to be found.
+    outcome found = status::noent;
 };
 
 /// What one network thread has last looked at. A call that had arrived before a look began can take that look for its
@@ -32,7 +38,7 @@ public:
         place = std::move(made);
         return place.seen;
     }
-    [[nodiscard]] bool empty() const noexcept { return latest_.front().seen.file == nullptr; }
+    [[nodiscard]] bool empty() const noexcept { return !latest_.front().seen.found; }
     /// Closes the files.
     void clear() noexcept { latest_ = {}; }
 

@@ -11,21 +11,34 @@ constexpr std::size_t max_waiting = 65536;
 }  // namespace
 
 work_queue::work_queue(std::size_t threads, bool is_paused) : is_paused_{is_paused} {
-    while (threads_.size() < threads) {
-        threads_.push_back(tools::start_thread([this](const std::stop_token& stop) { serve(stop); }));
+    ::sem_init(&wake_, 0, 0);
+    threads_.reserve(threads);
+    try {
+        while (threads_.size() < threads) {
+            threads_.push_back(tools::start_thread([this] { serve(); }));
+        }
+    } catch (...) {
+        stop();
+        throw;
     }
 }
 
-work_queue::~work_queue() {
-    for (std::jthread& each : threads_) { each.request_stop(); }
+work_queue::~work_queue() { stop(); }
+
+void work_queue::stop() noexcept {
+    const std::lock_guard lock{mutex_};
+    is_stopped_ = true;
+    for (std::size_t left = threads_.size(); left > 0; --left) { ::sem_post(&wake_); }
 }
 
 bool work_queue::try_add(work& added) noexcept {
     const rpcrdma::request& first = added.calls.front();
     const std::string& host = first.connection().remote.host;
+    const std::size_t calls = added.size();
     std::unique_lock lock{mutex_};
-    if (waiting_.size() + waiting_.size_of(host) + 2 * added.size() > max_waiting) { return false; }
+    if (waiting_.size() + waiting_.size_of(host) + 2 * calls > max_waiting) { return false; }
     if (!attempt([&] { waiting_.push(host, first.peer().id(), std::move(added)); })) { return false; }
+    taken_ += calls;
     wake_one(lock);
     return true;
 }
@@ -42,23 +55,21 @@ void work_queue::wake_one(std::unique_lock<std::mutex>& lock) noexcept {
     const bool is_needed = !is_waking_ && !is_paused_ && sleepers_ > 0 && waiting_.size() > 0;
     if (is_needed) { is_waking_ = true; }
     lock.unlock();
-    if (is_needed) { filled_.notify_one(); }
+    if (is_needed) { ::sem_post(&wake_); }
 }
 
-void work_queue::serve(const std::stop_token& stop) {
-    const std::stop_callback on_stop{stop, [this] {
-                                         const std::lock_guard lock{mutex_};
-                                         filled_.notify_all();
-                                     }};
+void work_queue::serve() {
     for (;;) {
         std::unique_lock lock{mutex_};
-        while (!stop.stop_requested() && (is_paused_ || waiting_.size() == 0)) {
+        while (!is_stopped_ && (is_paused_ || waiting_.size() == 0)) {
             ++sleepers_;
-            filled_.wait(lock);
+            lock.unlock();
+            ::sem_wait(&wake_);
+            lock.lock();
             --sleepers_;
             is_waking_ = false;
         }
-        if (stop.stop_requested()) { return; }
+        if (is_stopped_) { return; }
         work next = waiting_.pop();
         wake_one(lock);
         next.run(next);

@@ -5,7 +5,9 @@
 
 #include <rpcrdma/request.hpp>
 
-#include <condition_variable>
+#include <semaphore.h>
+
+#include <atomic>
 #include <mutex>
 #include <thread>
 
@@ -36,16 +38,22 @@ public:
     /// Moves from `added`, unless its host has as many calls here as there is room left, or there is no memory.
     [[nodiscard]] bool try_add(work& added) noexcept;
     void resume() noexcept;
+    /// Counts the calls that it has ever taken.
+    [[nodiscard]] std::uint64_t taken() const noexcept { return taken_; }
 
 private:
-    void serve(const std::stop_token& stop);
+    void serve();
+    void stop() noexcept;
     void wake_one(std::unique_lock<std::mutex>& lock) noexcept;
 
     std::mutex mutex_;
-    std::condition_variable filled_;
+    /// A condition variable of glibc before 2.41 can lose a signal, and we send no second one.
+    sem_t wake_{};
     bool is_paused_;
+    bool is_stopped_ = false;
     std::size_t sleepers_ = 0;
     bool is_waking_ = false;
+    std::atomic<std::uint64_t> taken_ = 0;
     round_robin<std::string, round_robin<std::uint64_t, first_come<work>>> waiting_;
     std::vector<std::jthread> threads_;
 };

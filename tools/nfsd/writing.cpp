@@ -63,15 +63,15 @@ std::vector<results_of<nfs3::write>> write_file(const job& task, std::span<const
 }
 
 results_of<nfs3::write> write_in_memory(const job& task, const nfs3::write_args& asked) {
-    const open_files::use known =
-        task.store.recent.find(task.store.tree.id_of(asked.file), true, task.call.arrived_by());
+    open_files::use known = task.store.recent.find(task.store.tree.id_of(asked.file), true, task.call.arrived_by());
     // It writes with the server's rights, which would keep set-ID bits and pass a quota by.
     const nfs3::attributes& now = known->file.attributes();
     const bool takes_no_space =
         now.used >= now.size && asked.offset <= now.size && asked.count <= now.size - asked.offset;
     const bool is_plain = (now.mode & (S_ISUID | S_ISGID)) == 0 && (task.who.is_root() || takes_no_space);
     if (!is_plain || !known->still_allows(task.who)) { throw would_wait{}; }
-    const std::uint32_t count = write_data(known->data, asked);
+    const std::uint32_t count = known.unlocked([&](const descriptor& open) { return write_data(open, asked); });
+    task.has_changed = true;
     return {
         status::ok,
         nfs3::write_ok{{.after = task.attributes_after(known->file)}, count, asked.stable, task.store.disk.verifier()}};

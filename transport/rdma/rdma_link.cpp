@@ -5,7 +5,6 @@
 #include <rpcrdma/error.hpp>
 
 #include <algorithm>
-#include <bit>
 
 namespace rpcrdma::detail {
 namespace {
@@ -84,9 +83,9 @@ void rdma_link::establish() {
         close(errc::device_too_small);
         return;
     }
-    const std::uint32_t receive_threshold = largest_message();
+    const std::uint32_t receive_threshold = offered_receive_bytes();
     const std::uint32_t receive_bytes = std::max(receive_threshold, min_receive_bytes);
-    queue_bytes_ = std::size_t{plan->sizes.receive_depth} * std::bit_ceil(receive_bytes) + slab_slack_bytes;
+    queue_bytes_ = std::size_t{plan->sizes.receive_depth} * receive_bytes + slab_slack_bytes;
     queue_sizes wanted = plan->sizes;
     wanted.receive_bytes = receive_bytes;
     wanted.shared_receives = role_ == link_role::server ? serving_.options->shared_receives : 0;
@@ -121,7 +120,7 @@ void rdma_link::establish() {
 }
 
 /// A server knows by now what its client will send at most, and needs no larger Receives, unless they are shared.
-std::uint32_t rdma_link::largest_message() const noexcept {
+std::uint32_t rdma_link::offered_receive_bytes() const noexcept {
     const std::uint32_t ours = whole_kib(context_.options.inline_receive_bytes);
     if (role_ == link_role::client || serving_.options->shared_receives > 0) { return ours; }
     const private_data theirs = decode_private_data(qp_->peer_private_data());

@@ -84,7 +84,7 @@ private:
 
     void on_connect_timeout() noexcept;
     void establish();
-    [[nodiscard]] std::uint32_t largest_message() const noexcept;
+    [[nodiscard]] std::uint32_t offered_receive_bytes() const noexcept;
     [[nodiscard]] result<queue_sizes> create_queues(queue_sizes wanted);
     void open();
     void poll();

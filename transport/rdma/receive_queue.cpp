@@ -12,8 +12,8 @@ namespace {
 
 /// The pool lends one queue of buffers to be posted, and one to be kept by the application.
 constexpr std::size_t max_queues_lent = 2;
-/// This holds the Receives of a connection's first window, at the default size.
-constexpr std::size_t first_slab_bytes = 40 * 1024;
+/// This holds the Receives of a connection's first window.
+constexpr std::size_t first_slab_buffers = 10;
 constexpr std::size_t first_copies_bytes = 4 * 1024;
 
 }  // namespace
@@ -25,7 +25,8 @@ receive_queue::receive_queue(queue_pair& qp, const queue_plan& plan, const queue
       memory_{{.max_bytes = max_pool_bytes,
                .max_idle_bytes = std::size_t{plan.sizes.receive_depth} * granted.receive_bytes,
                .staggered = true,
-               .first_slab_bytes = granted.shared_receives > 0 ? first_copies_bytes : first_slab_bytes}},
+               .first_slab_bytes =
+                   granted.shared_receives > 0 ? first_copies_bytes : first_slab_buffers * granted.receive_bytes}},
       buffer_bytes_{granted.receive_bytes},
       depth_{plan.sizes.receive_depth},
       credits_{plan.credits},
@@ -93,15 +94,26 @@ std::error_code receive_queue::refill(std::uint32_t count, std::uint32_t target)
         slots_.emplace_back();
         free_.push_back(static_cast<std::uint32_t>(slots_.size() - 1));
     }
-    for (; available_ < target; ++available_) {
-        slot& next = slots_[free_.back()];
+    const std::uint32_t missing = target - std::min(target, available_);
+    const std::span<receive_request> requests = std::span{staged_}.subspan(staged_count_, missing);
+    const std::uint32_t* next_free = free_.data() + free_.size();
+    const std::span<slot> slots{slots_};
+    std::error_code error;
+    auto request = requests.begin();
+    for (; request != requests.end(); ++request) {
+        --next_free;
+        slot& next = slots[*next_free];
         if (!next.buffer.unique()) [[unlikely]] {
-            if (const auto error = renew(next)) { return available_ >= count ? std::error_code{} : error; }
+            error = renew(next);
+            if (error) { break; }
         }
-        staged_[staged_count_++] = {free_.back(), {next.buffer.data(), buffer_bytes_, next.lkey}};
-        free_.pop_back();
+        *request = {*next_free, {next.buffer.data(), buffer_bytes_, next.lkey}};
     }
-    return {};
+    const auto made = static_cast<std::uint32_t>(request - requests.begin());
+    free_.resize(free_.size() - made);
+    staged_count_ += made;
+    available_ += made;
+    return available_ >= count ? std::error_code{} : error;
 }
 
 std::error_code receive_queue::renew(slot& spent) {
@@ -117,7 +129,7 @@ std::error_code receive_queue::renew(slot& spent) {
 }
 
 bool receive_queue::too_many_kept() const noexcept {
-    return memory_.lent_bytes() > max_queues_lent * depth_ * std::bit_ceil(buffer_bytes_);
+    return memory_.lent_bytes() > max_queues_lent * depth_ * buffer_bytes_;
 }
 
 }  // namespace rpcrdma::detail

@@ -27,12 +27,12 @@ std::size_t page_bytes() noexcept { return static_cast<std::size_t>(::getpagesiz
 class counted_pipe {
 public:
     /// Returns null if the share or the system has none to spare.
-    static std::shared_ptr<counted_pipe> open(const std::shared_ptr<pipe_share>& share) {
+    static std::shared_ptr<counted_pipe> open(const std::shared_ptr<pipe_share>& share, std::size_t bytes) {
         auto made = std::make_shared<counted_pipe>();
         if (!share->try_take()) { return nullptr; }
         made->share_ = share;
         const bool is_open = ::pipe2(made->ends_.data(), O_CLOEXEC | O_NONBLOCK) == 0 &&
-                             ::fcntl(made->ends_[1], F_SETPIPE_SZ, static_cast<int>(pipe_bytes)) > 0;
+                             ::fcntl(made->ends_[1], F_SETPIPE_SZ, static_cast<int>(bytes)) > 0;
         return is_open ? made : nullptr;
     }
 
@@ -94,8 +94,9 @@ xdr::bytes pipe_front(xdr::file_range range, const xdr::pool& memory, const std:
                       waiting for_disk) {
     range.size = std::min(range.size, pipe_bytes - range.offset % page_bytes());
     if (range.size < encoder_access::min_piped_bytes) { return {}; }
-    const std::shared_ptr<counted_pipe> pipe = counted_pipe::open(pipes);
-    if (!pipe || (for_disk == waiting::never && !is_cached(range))) { return {}; }
+    if (for_disk == waiting::never && !is_cached(range)) { return {}; }
+    const std::shared_ptr<counted_pipe> pipe = counted_pipe::open(pipes, range.offset % page_bytes() + range.size);
+    if (!pipe) { return {}; }
     const std::size_t size = pipe->fill(range);
     std::optional<xdr::bytes> room = size >= encoder_access::min_piped_bytes ? memory.try_take(size) : std::nullopt;
     return room ? make_piped(std::move(*room), {pipe, &pipe->reading_end()}) : xdr::bytes{};
@@ -130,20 +131,20 @@ result<xdr::file_piece> read_file(xdr::file_range range, const xdr::pool& memory
     constexpr std::uint64_t max_file_bytes = INT64_MAX;
     range.size = std::min<std::uint64_t>(range.size, max_file_bytes - std::min(range.offset, max_file_bytes));
 
-    xdr::buffer parts;
+    xdr::file_piece piece;
     while (pipes) {
         xdr::bytes piped = pipe_front(range, memory, pipes, for_disk);
         if (piped.empty()) { break; }
         range.offset += piped.size();
         range.size -= piped.size();
-        parts.append(std::move(piped));
+        file_piece_access::append(piece, std::move(piped));
     }
     if (range.size > 0) {
         result<xdr::bytes> rest = copy_of(range, memory, for_disk);
         if (!rest) { return rest.error(); }
-        parts.append(std::move(*rest));
+        file_piece_access::append(piece, std::move(*rest));
     }
-    return file_piece_access::make(std::move(parts));
+    return piece;
 } catch (...) { return caught_error(); }
 
 }  // namespace rpcrdma::detail

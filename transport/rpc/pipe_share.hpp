@@ -5,14 +5,14 @@
 
 namespace rpcrdma::detail {
 
-/// Counts the pipes that hold files' pages for the replies of one loop.
+/// Counts the pipes that hold files' pages for the replies of one server or client.
 using pipe_count = std::atomic<int>;
 
-/// A connection's share of its loop's pipes. It may open another while it has fewer than are left, so one that takes no
-/// replies leaves the others half. It is safe to use from any thread.
+/// A connection's share of its server's pipes. It may open another while it has fewer than are left, so one that takes
+/// no replies leaves the others half. It is safe to use from any thread.
 class pipe_share {
 public:
-    /// Each is a descriptor, and counts against fs.pipe-user-pages-soft, which allows a user 64 of this size.
+    /// Each is a descriptor, and counts against fs.pipe-user-pages-soft, which allows a user 64 of the largest.
     static constexpr int max_pipes = 32;
 
     explicit pipe_share(std::shared_ptr<pipe_count> all) noexcept : all_{std::move(all)} {}

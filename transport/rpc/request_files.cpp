@@ -30,7 +30,10 @@ public:
           then_{std::move(then)} {}
     slow_read(const slow_read&) = delete;
     slow_read& operator=(const slow_read&) = delete;
-    ~slow_read() { finish({}); }
+    ~slow_read() {
+        if (outcome_) { outcome_ = make_error_code(errc::closed); }
+        finish({});
+    }
 
     void start() noexcept {
         attempt([this] {
@@ -55,6 +58,7 @@ private:
             self->outcome_ = read_for(*self->box_, self->range_, waiting::allowed);
         };
         box_->run_blocking(read, [self = shared_from_this()] {
+            if (self->call_.is_abandoned()) { self->outcome_ = make_error_code(errc::closed); }
             self->finish(self->box_->is_closed() ? log_sink{} : self->box_->owner().sink());
         });
     }

@@ -33,10 +33,9 @@ public:
     [[nodiscard]] std::size_t room_wanted() const noexcept { return room_wanted_; }
     void make_room();
 
+    [[nodiscard]] bool has_unparsed() const noexcept { return parsed_ < filled_; }
     /// The answer holds only once next() has found nothing.
-    [[nodiscard]] bool is_inside_record() const noexcept {
-        return in_fragment_ || record_bytes_ > 0 || parsed_ < filled_;
-    }
+    [[nodiscard]] bool is_inside_record() const noexcept { return in_fragment_ || record_bytes_ > 0 || has_unparsed(); }
     /// Lets go of the block, unless something in it is still to be parsed.
     void trim() noexcept;
 

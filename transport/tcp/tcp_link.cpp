@@ -115,7 +115,7 @@ void tcp_link::deliver() {
     const std::size_t most =
         busy_.is_polling() ? std::min(max_records_at_once, events_.max_records()) : max_records_at_once;
     for (std::size_t records = 0; is_open();) {
-        held_back_ = (records == most && in_.is_inside_record()) || !events_.takes_record();
+        held_back_ = (records == most && in_.has_unparsed()) || !events_.takes_record();
         if (held_back_) {
             awaits_room_ = false;
             return;
@@ -126,8 +126,7 @@ void tcp_link::deliver() {
         } else if (*record) {
             ++records;
             events_.on_record(std::move(**record), std::exchange(record_charge_, {}));
-            const std::size_t unwritten = out_.added() - std::max(out_.written(), tried_until_);
-            if (unwritten >= early_send_bytes && in_.is_inside_record() && is_open()) { write(); }
+            write_if_enough();
         } else if (in_.room_wanted() == 0 || !make_room()) {
             return;
         }
@@ -146,6 +145,12 @@ bool tcp_link::make_room() {
     record_charge_.add(std::move(*more));
     in_.make_room();
     return true;
+}
+
+/// Lets the peer start on what a turn has made so far, unless the socket was full at the last try.
+void tcp_link::write_if_enough() {
+    const bool is_enough = out_.written() >= tried_until_ && out_.added() - out_.written() >= early_send_bytes;
+    if (is_enough && in_.has_unparsed() && is_open()) { write(); }
 }
 
 void tcp_link::write() {

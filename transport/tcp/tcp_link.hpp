@@ -71,6 +71,7 @@ private:
     void read();
     void deliver();
     [[nodiscard]] bool make_room();
+    void write_if_enough();
     void write();
     void flush();
     [[nodiscard]] bool on_tick(bool was_used) noexcept;

@@ -47,12 +47,12 @@ void encoder::put_opaque(std::span<const bytes> pieces, std::uint32_t bound, pla
 }
 
 void encoder::put_opaque(const file_piece& piece, std::uint32_t bound, placement place) {
-    const buffer parts = std::exchange(piece.parts_, {});
-    if (parts.size() != piece.size()) {
+    if (piece.parts_.empty() && piece.size() > 0) {
         fail(errc::bad_value);
         return;
     }
-    put_opaque(parts.pieces(), bound, place);
+    put_opaque(std::span<const bytes>{piece.parts_.data(), piece.parts_.size()}, bound, place);
+    piece.parts_.clear();
 }
 
 void encoder::put_encoded(const buffer& encoded) {

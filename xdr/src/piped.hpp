@@ -30,11 +30,9 @@ void read_pipe(const xdr::bytes& piece) noexcept;
 
 /// The library's access to the private members of a file_piece.
 struct file_piece_access {
-    static xdr::file_piece make(xdr::buffer parts) noexcept {
-        xdr::file_piece made;
-        made.size_ = parts.size();
-        made.parts_ = std::move(parts);
-        return made;
+    static void append(xdr::file_piece& to, xdr::bytes part) {
+        if (part.empty()) { return; }
+        to.size_ += to.parts_.emplace_back(std::move(part)).size();
     }
 };
 

@@ -27,13 +27,15 @@ constexpr std::size_t min_block_bytes = 1024;
 constexpr std::size_t max_block_bytes = std::size_t{1} << 32;  // No XDR item is longer.
 constexpr std::size_t slab_bytes = 128 * 1024;                 // Larger blocks get a slab each.
 constexpr std::size_t fine_steps_above_bytes = 16 * 1024;
+constexpr std::size_t page_bytes = 4096;
 constexpr std::size_t stagger_bytes = 128;
 constexpr std::size_t steps_per_doubling = 4;
 
-/// Sizes double while they are small, then rise by quarters, so that 1 MiB and a header does not pin 2 MiB.
-constexpr std::size_t block_bytes_for(std::size_t size) noexcept {
+/// Sizes double while they are small, then rise by quarters, so that 1 MiB and a header does not pin 2 MiB. Blocks
+/// that need not be page-aligned do so from one page on.
+constexpr std::size_t block_bytes_for(std::size_t size, bool staggered) noexcept {
     const std::size_t power = std::bit_ceil(std::max(size, min_block_bytes));
-    if (power <= fine_steps_above_bytes) { return power; }
+    if (power <= (staggered ? page_bytes : fine_steps_above_bytes)) { return power; }
     const std::size_t step = power / 2 / steps_per_doubling;
     return (size + step - 1) / step * step;
 }
@@ -67,7 +69,7 @@ public:
     /// Throws std::bad_alloc.
     bytes take(std::size_t size) {
         if (size > max_block_bytes) { throw detail::pool_full{}; }
-        const std::size_t block_bytes = block_bytes_for(size);
+        const std::size_t block_bytes = block_bytes_for(size, options_.staggered);
         const std::lock_guard lock{mutex_};
         slab_list& open = open_[class_of(block_bytes)];
         if (open.empty()) { open.push_front(add_slab_or_trim(block_bytes)); }

@@ -15,7 +15,7 @@ namespace {
 
 using c_client = std::unique_ptr<CLIENT, void (*)(CLIENT*)>;
 
-constexpr std::array sizes{0U, 1U, 4U, 3001U, 4096U, 70'002U, 1U << 20U};
+constexpr std::array sizes{0U, 1U, 4U, 3001U, 5120U, 70'002U, 1U << 20U};
 constexpr timeval minute{60, 0};
 
 c_client connect(const std::string& url, const rpcrdma_options* options = nullptr) {

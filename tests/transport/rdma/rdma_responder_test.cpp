@@ -67,7 +67,7 @@ TEST_CASE("a client that calls the instant each reply arrives always finds a Rec
 }
 
 TEST_CASE("a shortage of Receives lowers the grant to what is posted", "[credits][rfc8166-3.3.1]") {
-    served link{{.receives = 200}, {.connection = {.max_pool_bytes = 256 * 1024}}};
+    served link{{.receives = 200}, {.connection = {.inline_receive_bytes = 4096, .max_pool_bytes = 256 * 1024}}};
     const std::uint32_t granted = link.ask(wire_header{}, rpc_call(1, 0))[2];
     CHECK(granted >= 56);
     CHECK(granted < 256 / 4);  // One buffer still holds the call.
@@ -105,7 +105,9 @@ TEST_CASE("the server sends up to the lower of its send size and the client's re
                                              {from_hex("f6ab0e18 02000303"), 1024}}));
     served link{{.private_data = offered},
                 {.connection = {.inline_send_bytes = 3072 + 1000, .inline_receive_bytes = 5120}}};
-    CHECK(part(to_words(link.peer.raw.peer_private_data()), 0, 2) == words{0xf6ab0e18, 0x01010204});
+    // Its Receives are no larger than the client says that it sends, but hold 4 KiB.
+    CHECK(part(to_words(link.peer.raw.peer_private_data()), 0, 2) ==
+          words{0xf6ab0e18, offered == private_data(1, 9) ? 0x01010203U : 0x01010204U});
     const std::uint32_t most = threshold - 28 - 24 - 4;
     CHECK(link.ask(wire_header{}, rpc_call(1, 2) + words{0, most}).size() * 4 == threshold);
     CHECK(link.ask(wire_header{}, rpc_call(1, 2) + words{0, most + 1}) == chunk_error);

@@ -32,8 +32,8 @@ struct connection_options {
     std::uint32_t credits = 128;
     /// The largest Send that we make and the largest that we take, before the peer lowers them (RFC 8797).
     /// Each is from 1 KiB to 256 KiB, rounded down to whole KiB. The default holds a READ or WRITE of 4 KiB.
-    std::uint32_t inline_send_bytes = 8192;
-    std::uint32_t inline_receive_bytes = 8192;
+    std::uint32_t inline_send_bytes = 5120;
+    std::uint32_t inline_receive_bytes = 5120;
     /// Sends up to this size travel inside the work request, if the device grants as much.
     std::uint32_t max_inline_data = 256;
     /// The largest call, and the largest reply that a client prepares for, chunks included. It is at most 1 GiB.

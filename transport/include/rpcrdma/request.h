@@ -45,8 +45,8 @@ typedef void (*rpcrdma_on_piece)(rpcrdma_request* request, int error, rpcrdma_pi
 /* These take a range of a file for the results, as a piece of the kind RPCRDMA_FILE_ITEM. That is shorter than the
  * range only if the file ended first, and needs the descriptor no more. Release its `bytes` when you have replied. On
  * `tcp`, and on `iwarp` without CRC, 64 KiB or more go from the page cache to the socket with no copy, so a change to
- * the file may show until the client has them. They fail with the errno of the read, a shortage, or
- * RPCRDMA_CALL_TOO_LARGE.
+ * the file may show until the client has them, and a truncation as zeros. They fail with the errno of the read, a
+ * shortage, or RPCRDMA_CALL_TOO_LARGE.
  *
  * This one waits for the disk, and so is for a thread of your own. */
 RPCRDMA_API int rpcrdma_request_read_file(const rpcrdma_request* request, rpcrdma_file_range range,
@@ -56,7 +56,7 @@ RPCRDMA_API int rpcrdma_request_try_read_file(const rpcrdma_request* request, rp
                                               rpcrdma_piece* made);
 /* This one leaves what would wait to a helper thread of the loop, which reads one range at a time. Unless it fails,
  * `then` gets the request back, once: inside this function if nothing has to wait, and otherwise on the connection's
- * loop, or on any thread with RPCRDMA_CLOSED if that has gone. The descriptor must stay open until then. After a
+ * loop, or with RPCRDMA_CLOSED on any thread if the call is abandoned. The descriptor must stay open until then. After a
  * failure of this function the request has been answered with SYSTEM_ERR. */
 RPCRDMA_API int rpcrdma_request_async_read_file(rpcrdma_request* request, rpcrdma_file_range range,
                                                 rpcrdma_on_piece then, void* user);

@@ -81,8 +81,8 @@ public:
 
     /// Takes a range of a file for the results, as far as the file goes. Encode the piece's size, and not the range's.
     /// On `tcp`, and on `iwarp` without CRC, 64 KiB or more go from the page cache to the socket with no copy, so a
-    /// change to the file may show until the client has them. Anything else is read into memory(). It fails with the
-    /// errno of the read, a shortage, or errc::call_too_large above max_message_bytes.
+    /// change to the file may show until the client has them, and a truncation as zeros. Anything else is read into
+    /// memory(). It fails with the errno of the read, a shortage, or errc::call_too_large above max_message_bytes.
     ///
     /// This one waits for the disk, and so is for a thread of your own.
     [[nodiscard]] result<xdr::file_piece> read_file(const xdr::file_range& range) const;
@@ -90,7 +90,7 @@ public:
     [[nodiscard]] result<xdr::file_piece> try_read_file(const xdr::file_range& range) const;
     /// This one leaves what would wait to a helper thread of the executor, which reads one range at a time. This
     /// request is empty afterwards, and `then` gets it back, once: inside this function if nothing has to wait, and
-    /// otherwise on the connection's executor, or on any thread with errc::closed if that has gone. The descriptor
+    /// otherwise on the connection's executor, or with errc::closed on any thread if the call is abandoned. The descriptor
     /// must stay open until then. An exception from `then` costs only its call.
     void async_read_file(const xdr::file_range& range, std::function<void(request, result<xdr::file_piece>)> then);
 

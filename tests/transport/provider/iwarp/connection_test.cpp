@@ -91,7 +91,9 @@ TEST_CASE("the Reply follows the Request's revision and mode and depths", "[rfc5
     const mpa_socket peer = ours.connect();
     const bool crc = request[0] == '5';
     for (const std::byte each : request_key + from_hex(request)) { peer.write({&each, 1}); }
-    const blob expected = reply_key + from_hex(reply) + from_hex("f6ab0e18 01010303");
+    const bool sends_4_kib = std::string_view{request}.ends_with("0303");
+    const blob expected =
+        reply_key + from_hex(reply) + from_hex(sends_4_kib ? "f6ab0e18 01010403" : "f6ab0e18 01010404");
     CHECK(to_hex(peer.read(expected.size())) == to_hex(expected));
     peer.write(null_call(1, crc));
     CHECK(peer.read_frame() == null_reply(1, crc));
@@ -179,7 +181,7 @@ TEST_CASE("the client offers peer-to-peer mode and sends the ready message that 
     our_client ours;
     ours.client.start(ping::null);
     const mpa_socket peer = ours.accept();
-    CHECK(ours.request == request_key + from_hex("1002000c 8080c080 f6ab0e18 01010303"));
+    CHECK(ours.request == request_key + from_hex("1002000c 8080c080 f6ab0e18 01010404"));
     peer.write(reply_key + from_hex(reply));
     CHECK(to_words(peer.read_frame())[0] == first_word);
 }

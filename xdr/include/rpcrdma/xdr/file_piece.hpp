@@ -1,6 +1,8 @@
 #pragma once
 
-#include <rpcrdma/xdr/buffer.hpp>
+#include <rpcrdma/xdr/bytes.hpp>
+
+#include <boost/container/small_vector.hpp>
 
 #include <cstdint>
 #include <utility>
@@ -10,6 +12,8 @@ struct file_piece_access;
 }
 
 namespace rpcrdma::xdr {
+
+class encoder;
 
 /// A part of a regular file. The descriptor is open for reading, and not with O_DIRECT. Its position is not used.
 struct file_range {
@@ -24,11 +28,10 @@ struct file_range {
 class file_piece {
 public:
     file_piece() noexcept = default;
-    file_piece(file_piece&& other) noexcept
-        : parts_{std::exchange(other.parts_, {})}, size_{std::exchange(other.size_, 0)} {}
-    file_piece& operator=(file_piece other) noexcept {
-        std::swap(parts_, other.parts_);
-        size_ = other.size_;
+    file_piece(file_piece&& other) noexcept : parts_{std::move(other.parts_)}, size_{std::exchange(other.size_, 0)} {}
+    file_piece& operator=(file_piece&& other) noexcept {
+        parts_ = std::move(other.parts_);
+        size_ = std::exchange(other.size_, 0);
         return *this;
     }
 
@@ -39,7 +42,7 @@ private:
     friend class encoder;
     friend struct detail::file_piece_access;
 
-    mutable buffer parts_;
+    mutable boost::container::small_vector<bytes, 1> parts_;
     std::size_t size_ = 0;
 };
 

@@ -15,7 +15,7 @@ inline constexpr std::size_t word_bytes = 4;
 inline constexpr std::uint32_t unbounded = std::numeric_limits<std::uint32_t>::max();
 
 constexpr std::size_t pad_after(std::size_t size) noexcept { return (word_bytes - size % word_bytes) % word_bytes; }
-constexpr std::size_t padded(std::size_t size) noexcept { return size + pad_after(size); }
+constexpr std::size_t padded(std::size_t size) noexcept { return (size + word_bytes - 1) & ~(word_bytes - 1); }
 
 /// Reads a big-endian integer at any alignment.
 template <class Integer>
