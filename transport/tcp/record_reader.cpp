@@ -24,6 +24,15 @@ constexpr std::size_t growth_to_unknown_size = 4;
 /// A peer that has sent so much of a record's last fragment may skip the first step.
 constexpr std::size_t earnest_bytes = 4 * 1024;
 
+/// AMD's processors copy at a third of the rate if the target lies up to 31 bytes further into its page than the
+/// source, as a sender's page does behind a short RPC header. So a record starts a cache line late, if its last page
+/// has room.
+constexpr std::size_t skew_for(std::size_t record_bytes) noexcept {
+    constexpr std::size_t page_bytes = 4096;
+    constexpr std::size_t line_bytes = 64;
+    return (record_bytes - 1) % page_bytes < page_bytes - line_bytes ? line_bytes : 0;
+}
+
 }  // namespace
 
 std::span<iovec> record_reader::prepare() {
@@ -91,8 +100,10 @@ result<std::optional<xdr::bytes>> record_reader::next() {
 }
 
 void record_reader::make_room() {
-    const xdr::pool& from = room_wanted_ > small_record_bytes ? large_ : small_;
-    xdr::bytes larger = from.take(std::exchange(room_wanted_, 0));
+    const bool is_large = room_wanted_ > small_record_bytes;
+    const std::size_t skew = is_large ? skew_for(room_wanted_) : 0;
+    xdr::bytes larger = (is_large ? large_ : small_).take(std::exchange(room_wanted_, 0) + skew);
+    larger.remove_prefix(skew);
     std::copy_n(record_.data(), record_bytes_, larger.data());
     record_ = std::move(larger);
 }
