@@ -1,19 +1,20 @@
 rpcrdma_layer(rpcrdma_layer_transport
     SOURCES
-        c_api/call.cpp c_api/common.cpp c_api/errors.cpp c_api/message.cpp c_api/options.cpp c_api/request.cpp
+        c_api/auth.cpp c_api/call.cpp c_api/common.cpp c_api/errors.cpp c_api/message.cpp c_api/options.cpp
+        c_api/request.cpp c_api/rpcbind.cpp c_api/xdr.cpp
         rpcbind/port_holder.cpp rpcbind/rpcbind.cpp
         rdma/chunk_fetcher.cpp rdma/queue_plan.cpp rdma/rdma_channel.cpp rdma/rdma_link.cpp rdma/rdma_requester.cpp
         rdma/rdma_responder.cpp rdma/receive_queue.cpp rdma/reply_drain.cpp rdma/send_ring.cpp rdma/sender.cpp
         tcp/record_reader.cpp tcp/record_writer.cpp tcp/tcp_channel.cpp tcp/tcp_link.cpp tcp/tcp_requester.cpp
         rpc/mailbox.cpp rpc/peer.cpp rpc/request.cpp rpc/requester.cpp rpc/responder.cpp rpc/service_table.cpp
-        rpc/file_reader.cpp rpc/request_files.cpp rpc/reservation_queue.cpp
+        rpc/delivery_notice.cpp rpc/file_reader.cpp rpc/request_files.cpp rpc/reservation_queue.cpp
         ledger/account.cpp ledger/ledger.cpp
         provider/providers.cpp
         provider/iwarp/connection.cpp provider/iwarp/fault.cpp provider/iwarp/frame.cpp provider/iwarp/handshake.cpp
         provider/iwarp/placement.cpp provider/iwarp/provider.cpp provider/iwarp/receiver.cpp
         provider/iwarp/rejection.cpp provider/iwarp/stag_table.cpp provider/iwarp/stream.cpp
         provider/iwarp/transmitter.cpp
-        net/address.cpp net/socket_address.cpp net/tcp_listener.cpp net/tcp_socket.cpp
+        net/address.cpp net/proxy_header.cpp net/socket_address.cpp net/tcp_listener.cpp net/tcp_socket.cpp
         loop/asio_loop.cpp loop/asio_watches.cpp loop/basic_loop.cpp loop/epoll_loop.cpp loop/helper_thread.cpp
         loop/poll_set.cpp
         support/guard.cpp support/option_checks.cpp support/statistics.cpp
@@ -24,6 +25,7 @@ if(RPCRDMA_VERBS)
         provider/verbs/connection.cpp provider/verbs/device_class.cpp provider/verbs/device_lease.cpp
         provider/verbs/devices.cpp provider/verbs/domain.cpp provider/verbs/handles.cpp provider/verbs/provider.cpp
         provider/verbs/queues.cpp provider/verbs/rkey_table.cpp provider/verbs/cm_channel.cpp
+        provider/verbs/credentials.cpp provider/verbs/listener.cpp
         provider/verbs/poll_group.cpp provider/verbs/shared_cq.cpp provider/verbs/shared_receive_queue.cpp)
 else()
     target_sources(rpcrdma_layer_transport PRIVATE provider/verbs/device_class.cpp provider/verbs/left_out.cpp)

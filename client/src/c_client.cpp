@@ -23,6 +23,18 @@ rpcrdma::client_options client_options_of(const rpcrdma_options& given) {
     return chosen;
 }
 
+struct cancellable_receiver {
+    void allow(const rpcrdma::detail::call_canceller& cancel) const { calls->emplace(number, cancel); }
+    void operator()(std::error_code error, const rpcrdma::reply<rpcrdma::xdr::message>& got) const {
+        calls->erase(number);
+        receive(error, got);
+    }
+
+    reply_receiver receive;
+    std::shared_ptr<rpcrdma_client::call_table> calls;
+    std::uint64_t number;
+};
+
 }  // namespace
 
 rpcrdma_client::rpcrdma_client(const rpcrdma_loop& loop, const char* url, std::uint32_t program, std::uint32_t version,
@@ -47,6 +59,28 @@ int rpcrdma_client_call(rpcrdma_client* client, uint32_t procedure, const rpcrdm
         rpcrdma::detail::start_call(client->core->calls(), rpcrdma::raw_procedure{procedure},
                                     buffer_of({arguments, count}), chosen_of(options), reply_receiver{on_reply, user});
     });
+}
+
+int rpcrdma_client_start(rpcrdma_client* client, uint32_t procedure, const rpcrdma_piece* arguments, size_t count,
+                         const rpcrdma_call_options* options, rpcrdma_on_reply on_reply, void* user, uint64_t* call) {
+    return guarded([&] {
+        require(on_reply != nullptr, "the callback is NULL");
+        ++client->last_call;
+        rpcrdma::detail::start_call(client->core->calls(), rpcrdma::raw_procedure{procedure},
+                                    buffer_of({arguments, count}), chosen_of(options),
+                                    cancellable_receiver{{on_reply, user}, client->cancellable, client->last_call});
+        *call = client->last_call;
+    });
+}
+
+int rpcrdma_client_cancel(rpcrdma_client* client, uint64_t call, bool even_if_sent) {
+    const auto found = client->cancellable->find(call);
+    if (found == client->cancellable->end()) {
+        return report(std::make_error_code(std::errc::no_such_file_or_directory), "the call has ended");
+    }
+    const rpcrdma::detail::call_canceller cancel = found->second;
+    cancel(even_if_sent);
+    return 0;
 }
 
 int rpcrdma_client_connect(rpcrdma_client* client, void (*on_done)(int, void*), void* user) {

@@ -1,7 +1,9 @@
 #include "client/src/client_connection.hpp"
 
+#include "transport/net/proxy_header.hpp"
 #include "transport/rdma/rdma_channel.hpp"
 #include "transport/support/log.hpp"
+#include "transport/support/option_checks.hpp"
 #include "transport/support/trace.hpp"
 #include "transport/tcp/tcp_channel.hpp"
 
@@ -12,7 +14,20 @@ namespace rpcrdma::detail {
 client_connection::client_connection(const common& shared, address server)
     : shared_{shared},
       server_{std::move(server)},
-      timer_{shared.context.event_loop.make_timer([this] { on_timer(); })} {}
+      timer_{shared.context.event_loop.make_timer([this] { on_timer(); })} {
+    origin_.is_reserved_port = shared.options.reserved_port;
+    const std::optional<forwarding>& proxied = shared.options.on_behalf_of;
+    if (!proxied) { return; }
+    const socket_address client =
+        socket_address::numeric(proxied->client.host, proxied->client.port).value_or(socket_address{});
+    const socket_address listener =
+        socket_address::numeric(proxied->listener.host, proxied->listener.port).value_or(socket_address{});
+    check_limit(server_.scheme == transport::tcp, "on_behalf_of, which is for tcp alone");
+    check_limit(client.size() > 0, "on_behalf_of.client");
+    check_limit(listener.size() > 0 || !proxied->proxy_protocol, "on_behalf_of.listener");
+    if (proxied->transparent) { origin_.foreign = client; }
+    if (proxied->proxy_protocol) { preamble_ = proxy_header::encode(client, listener); }
+}
 
 void client_connection::demand() noexcept {
     if (stage_ != stage::idle) { return; }
@@ -100,7 +115,7 @@ void client_connection::try_route() noexcept {
     try {
         const transport kind = routes_->provider();
         channel_ = kind == transport::tcp
-                       ? connect_tcp(shared_.context, *this, routes_->server(), shared_.options.reserved_port)
+                       ? connect_tcp(shared_.context, *this, routes_->server(), origin_, preamble_)
                        : connect_rdma(shared_.context, *this, kind, shared_.devices.of(kind), routes_->server(),
                                       {shared_.options.write_pad, shared_.options.all_chunk_forms});
     } catch (...) { go_down(caught_error(), false, false); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "client/src/route_list.hpp"
+#include "transport/net/tcp_socket.hpp"
 #include "transport/provider/providers.hpp"
 #include "transport/rpc/channel_context.hpp"
 #include "transport/rpc/responder.hpp"
@@ -76,6 +77,8 @@ private:
 
     common shared_;
     address server_;
+    tcp_origin origin_;
+    std::vector<std::byte> preamble_;
     stage stage_ = stage::idle;
     duration backoff_{};
     time_point backoff_ends_;

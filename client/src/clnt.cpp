@@ -27,17 +27,10 @@ rpc_err status_of(clnt_stat status, int error_number = 0) noexcept {
 
 int errno_of(std::error_code error) noexcept {
     if (const int code = code_of(error); code < 0) { return -code; }
-    if (error == errc::connection_refused || error == errc::connection_rejected) { return ECONNREFUSED; }
-    if (error == errc::no_device || error == errc::no_device_for_address || error == errc::verbs_left_out) {
-        return ENODEV;
+    if (const std::error_condition same = error.default_error_condition(); same.category() == std::generic_category()) {
+        return same.value();
     }
-    if (error == errc::no_route) { return EHOSTUNREACH; }
-    if (error == errc::connect_timed_out || error == errc::handshake_timed_out) { return ETIMEDOUT; }
-    if (error == errc::call_too_large || error == errc::chunk_error) { return EMSGSIZE; }
-    if (error == errc::connection_lost) { return ECONNRESET; }
-    if (error == errc::descriptors_exhausted) { return EMFILE; }
     if (error == errc::threads_exhausted) { return EAGAIN; }
-    if (error == errc::process_changed) { return EACCES; }
     return is_shortage(error) ? ENOMEM : EPROTO;
 }
 
@@ -81,22 +74,50 @@ struct stub_call {
     void* results;
 };
 
+/// A client and its loop, in the process that made them.
+struct local_client {
+    local_client(const std::string& url, std::uint32_t program, std::uint32_t version, const rpcrdma_options& options)
+        : client{loop, url.c_str(), program, version, &options} {}
+
+    [[nodiscard]] bool may_use_device() const noexcept {
+        const channel* const open = client.core->connection();
+        return open == nullptr || open->info().remote.scheme == transport::verbs;
+    }
+
+    pid_t maker = ::getpid();
+    own_loop loop;
+    rpcrdma_client client;
+};
+
+/// Ends a client without a word to the connection of another process.
+struct quietly {
+    void operator()(local_client* ended) const noexcept {
+        if (ended->maker != ::getpid()) {
+            // Destroying a copy of a device's queues would destroy the queues, so that memory is left behind.
+            if (ended->may_use_device()) { return; }
+            ended->loop.event_loop->disown();
+        }
+        delete ended;
+    }
+};
+
 class tirpc_client {
 public:
     tirpc_client(const char* url, std::uint32_t program, std::uint32_t version, const rpcrdma_options* options)
-        : client_{loop_, url, program, version, options}, program_{program}, version_{version} {
-        if (options != nullptr) {
-            bindings_ = options->bindings;
-            options->read(RPCRDMA_OPT_CLNT_REPLY_BYTES, reply_bytes_, "clnt_reply_bytes");
-        }
+        : url_{to_string(address_of(url))},
+          options_{options != nullptr ? *options : rpcrdma_options{}},
+          program_{program},
+          version_{version} {
+        options_.read(RPCRDMA_OPT_CLNT_REPLY_BYTES, reply_bytes_, "clnt_reply_bytes");
         handle_.cl_auth = ::authnone_create();
-        if (handle_.cl_auth == nullptr || ::getentropy(&last_xid_, sizeof last_xid_) != 0) { throw std::bad_alloc{}; }
+        if (handle_.cl_auth == nullptr) { throw std::bad_alloc{}; }
+        make_local();
 
         const auto outcome = std::make_shared<std::optional<std::error_code>>();
-        client_.core->connect([outcome](std::error_code error) { *outcome = error; });
-        while (!*outcome) { loop_.event_loop->run(-1); }
-        const channel* open = client_.core->connection();
-        if (open == nullptr) { throw std::system_error{**outcome ? **outcome : client_.core->last_failure(), url}; }
+        core().connect([outcome](std::error_code error) { *outcome = error; });
+        while (!*outcome) { event_loop().run(-1); }
+        const channel* open = core().connection();
+        if (open == nullptr) { throw std::system_error{**outcome ? **outcome : core().last_failure(), url}; }
         server_ = socket_address_of(open->info().remote);
         handle_.cl_netid = tirpc_netid_of(open->info().remote);
     }
@@ -106,12 +127,24 @@ public:
 private:
     static tirpc_client& of(CLIENT* handle) noexcept { return *static_cast<tirpc_client*>(handle->cl_private); }
 
+    /// A child of the process that made the handle gets a connection, and XIDs, of its own.
+    void make_local() {
+        if (local_ && local_->maker == ::getpid()) { return; }
+        local_.reset(new local_client{url_, program_, version_, options_});
+        last_xid_ = local_->loop.event_loop->random();
+    }
+    [[nodiscard]] epoll_loop& event_loop() const noexcept { return *local_->loop.event_loop; }
+    [[nodiscard]] client_core& core() const noexcept { return *local_->client.core; }
+
     clnt_stat call(const stub_call& asked, timeval timeout) noexcept {
         const std::lock_guard lock{mutex_};
         if (!timeout_is_fixed_ && is_valid(timeout)) { timeout_ = timeout; }
-        const auto wait = std::chrono::ceil<milliseconds>(std::chrono::seconds{timeout_.tv_sec} +
-                                                          std::chrono::microseconds{timeout_.tv_usec});
+        // A timeout of zero says that no reply is expected, whatever CLSET_TIMEOUT has said.
+        const timeval patience = timerisset(&timeout) ? timeout_ : timeout;
+        const auto wait = std::chrono::ceil<milliseconds>(std::chrono::seconds{patience.tv_sec} +
+                                                          std::chrono::microseconds{patience.tv_usec});
         const int error = guarded([&] {
+            make_local();
             for (int refreshes = 0;; ++refreshes) {
                 last_ = call_once(asked, wait);
                 if (last_.re_status != RPC_AUTHERROR || refreshes == max_refreshes) { return; }
@@ -124,10 +157,10 @@ private:
 
     rpc_err call_once(const stub_call& asked, milliseconds wait) {
         static const binding unbound;
-        const auto found = bindings_.find({program_, version_, asked.procedure});
+        const auto found = options_.bindings.find({program_, version_, asked.procedure});
         // A body that RPCSEC_GSS may wrap has no DDP-eligible items (RFC 8166, section 8.2.2.3).
         const bool wraps = handle_.cl_auth->ah_cred.oa_flavor == RPCSEC_GSS;
-        const binding& bound = found == bindings_.end() || wraps ? unbound : found->second;
+        const binding& bound = found == options_.bindings.end() || wraps ? unbound : found->second;
 
         call_header header;
         tirpc_writer arguments{{asked.arguments, bound.arguments}};
@@ -152,7 +185,7 @@ private:
             return status_of(asked.decode == nullptr ? RPC_SUCCESS : RPC_TIMEDOUT);
         }
         if (!error) { return take_results(asked, bound, got); }
-        const std::error_code cause = client_.core->last_failure();
+        const std::error_code cause = core().last_failure();
         report(error == errc::connection_lost && cause ? cause : error);
         return status_of(error, got.header());
     }
@@ -183,16 +216,16 @@ private:
     std::pair<std::error_code, reply<xdr::message>> exchange(std::uint32_t procedure, const xdr::buffer& arguments,
                                                              const call_options& options) {
         // Notice a connection that has closed since the last call, or this call would be lost with it.
-        loop_.event_loop->run(0);
+        event_loop().run(0);
         std::optional<std::pair<std::error_code, reply<xdr::message>>> ended;
-        loop_.event_loop->run_inside([&] {
+        event_loop().run_inside([&] {
             start_call(
-                client_.core->calls(), raw_procedure{procedure}, arguments, options,
+                core().calls(), raw_procedure{procedure}, arguments, options,
                 [&ended](std::error_code error, reply<xdr::message> got) { ended.emplace(error, std::move(got)); });
         });
         // The call has the caller's memory, so no error may end this wait. The call's deadline bounds it.
         while (!ended) {
-            guarded([this] { loop_.event_loop->run(-1); });
+            guarded([this] { event_loop().run(-1); });
         }
         return std::move(*ended);
     }
@@ -219,8 +252,9 @@ private:
         const std::lock_guard lock{mutex_};
         auto* const word = static_cast<std::uint32_t*>(value);
         auto* const time = static_cast<timeval*>(value);
-        // The client has no descriptor of the caller's to leave open.
-        if (value == nullptr) { return request == CLSET_FD_CLOSE; }
+        // The client has no descriptor of the caller's to close or to leave open.
+        if (request == CLSET_FD_CLOSE || request == CLSET_FD_NCLOSE) { return true; }
+        if (value == nullptr || guarded([this] { make_local(); }) != 0) { return false; }
         switch (request) {
         case CLSET_TIMEOUT:
             if (!is_valid(*time)) { return false; }
@@ -246,9 +280,9 @@ private:
     CLIENT handle_{
         .cl_auth = nullptr, .cl_ops = &operations, .cl_private = this, .cl_netid = nullptr, .cl_tp = nullptr};
     std::mutex mutex_;
-    own_loop loop_;
-    rpcrdma_client client_;
-    binding_table bindings_;
+    std::string url_;
+    rpcrdma_options options_;
+    std::unique_ptr<local_client, quietly> local_;
     std::uint32_t reply_bytes_ = default_reply_bytes;
     std::uint32_t program_;
     std::uint32_t version_;
@@ -292,8 +326,7 @@ CLIENT* rpcrdma_clnt_create(const char* url, rpcprog_t program, rpcvers_t versio
     const clnt_stat status = error == errc::host_not_found ? RPC_UNKNOWNHOST
                              : is_address                  ? RPC_UNKNOWNADDR
                                                            : RPC_SYSTEMERROR;
-    const bool is_option = error == errc::bad_threshold || error == errc::bad_credits || error == errc::bad_limit;
     rpc_createerr.cf_stat = status;
-    rpc_createerr.cf_error = status_of(status, is_option ? EINVAL : errno_of(error));
+    rpc_createerr.cf_error = status_of(status, errno_of(error));
     return nullptr;
 }

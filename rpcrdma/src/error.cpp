@@ -1,5 +1,7 @@
 #include <rpcrdma/error.hpp>
 
+#include <boost/system/error_code.hpp>
+
 #include <string>
 #include <string_view>
 
@@ -22,8 +24,15 @@ constexpr std::string_view describe(errc code) noexcept {
                "`rdma link add siw0 type siw netdev eth0`";
     case verbs_left_out: return "this build has no verbs; use iwarp, or configure it with -DRPCRDMA_VERBS=ON";
     case process_changed:
-        return "the kernel refuses RDMA descriptors that were opened before a fork() or a change of user (setuid, "
-               "seteuid, setfsuid); do those before listening or connecting, or use iwarp";
+        return "the kernel refuses RDMA descriptors that were opened before a fork() or a change of user; to act as "
+               "callers, replace seteuid() by rpcrdma_thread_seteuid() or setfsuid(), on a thread that runs no loop";
+    case not_a_listener:
+        return "the descriptor is not a listening TCP socket, or the transport is verbs, which has none";
+    case transparency_refused:
+        return "connecting from a client's own address needs CAP_NET_ADMIN, and a server address of the same family";
+    case identity_refused:
+        return "the thread cannot act as that user; it needs CAP_SETUID and CAP_SETGID, and ids that its namespace "
+               "maps";
     case no_device_for_address:
         return "no RDMA device reaches that address; use an address on an interface that `rdma link` lists, or iwarp";
     case no_route: return "there is no route to the host; check the address and `ip route`";
@@ -100,6 +109,11 @@ constexpr std::string_view describe(errc code) noexcept {
     case memory_reclaimed:
         return "the peer had stalled with memory that another host needed; to keep such peers, raise max_held_bytes";
     case displaced: return "the connection made room for another host's; to keep both, raise max_connections";
+    case bad_proxy_header:
+        return "the proxy's header is not a whole one of PROXY protocol version 2; in haproxy, use send-proxy-v2";
+    case reply_too_large:
+        return "the reply fits neither inline nor in the chunks that the client offered, so the client got ERR_CHUNK; "
+               "send no more than it asked for, and mark the DDP-eligible results";
     case replies_cut:
         return "a connection closed before its client had every reply; unless it was lost, give the shutdown more time";
     case not_admitted: return "the server does not admit clients from that address";
@@ -108,18 +122,57 @@ constexpr std::string_view describe(errc code) noexcept {
     return "unknown rpcrdma error";
 }
 
-class category final : public std::error_category {
+/// Returns the errno that the system gives for the same cause, or 0.
+constexpr int errno_of(errc code) noexcept {
+    using enum errc;
+    switch (code) {
+    case bad_address:
+    case bad_scheme:
+    case bad_port:
+    case bad_threshold:
+    case bad_credits:
+    case bad_limit: return EINVAL;
+    case no_device:
+    case no_device_for_address:
+    case verbs_left_out:
+    case device_removed: return ENODEV;
+    case no_route: return EHOSTUNREACH;
+    case address_in_use: return EADDRINUSE;
+    case address_not_local: return EADDRNOTAVAIL;
+    case port_needs_privilege:
+    case process_changed: return EACCES;
+    case transparency_refused:
+    case identity_refused: return EPERM;
+    case connection_refused:
+    case connection_rejected: return ECONNREFUSED;
+    case connect_timed_out:
+    case handshake_timed_out:
+    case timed_out_unsent:
+    case timed_out:
+    case peer_dead: return ETIMEDOUT;
+    case connection_lost:
+    case peer_closed: return ECONNRESET;
+    case call_too_large:
+    case callback_too_large:
+    case chunk_error:
+    case reply_too_large: return EMSGSIZE;
+    case out_of_memory:
+    case pool_exhausted: return ENOMEM;
+    case descriptors_exhausted: return EMFILE;
+    default: return 0;
+    }
+}
+
+/// Boost's category is the true one, and the standard one stands for it. The other way round, Boost would wrap each
+/// code and give it another value().
+class category final : public boost::system::error_category {
 public:
     [[nodiscard]] const char* name() const noexcept override { return "rpcrdma"; }
     [[nodiscard]] std::string message(int code) const override { return std::string{describe(errc{code})}; }
-    /// A shortage also equals the errno that the system would give for it.
-    [[nodiscard]] std::error_condition default_error_condition(int code) const noexcept override {
-        switch (errc{code}) {
-        case errc::out_of_memory:
-        case errc::pool_exhausted: return std::errc::not_enough_memory;
-        case errc::descriptors_exhausted: return std::errc::too_many_files_open;
-        default: return {code, *this};
-        }
+    [[nodiscard]] boost::system::error_condition default_error_condition(int code) const noexcept override {
+        const int error_number = errno_of(errc{code});
+        if (error_number == 0) { return {code, *this}; }
+        return {error_number, boost::system::generic_category()};
     }
 };
 
@@ -127,7 +180,8 @@ public:
 
 const std::error_category& error_category() noexcept {
     static const category instance;
-    return instance;
+    static const std::error_category& standard = instance;
+    return standard;
 }
 
 bool may_have_run(std::error_code error) noexcept {

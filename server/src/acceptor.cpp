@@ -1,5 +1,6 @@
 #include "server/src/acceptor.hpp"
 
+#include "server/src/proxy_greeter.hpp"
 #include "transport/net/tcp_listener.hpp"
 #include "transport/rdma/rdma_channel.hpp"
 #include "transport/tcp/tcp_channel.hpp"
@@ -31,7 +32,8 @@ private:
 
 class tcp_acceptor final : public acceptor {
 public:
-    explicit tcp_acceptor(tcp_socket listening) noexcept : listener_{std::move(listening)} {}
+    tcp_acceptor(tcp_socket listening, std::shared_ptr<const server_state> server) noexcept
+        : server_{std::move(server)}, listener_{std::move(listening)} {}
 
     [[nodiscard]] socket_address bound() const override { return listener_.bound(); }
     void start(loop& event_loop, dispatcher dispatch, std::function<void(std::error_code)> on_error) override {
@@ -42,25 +44,46 @@ public:
                 return accept_tcp(context, events, std::move(*client), serving.charged);
             });
         };
-        listener_.start(event_loop, on_client, std::move(on_error));
+        if (!server_->options.is_proxy) {
+            listener_.start(event_loop, on_client, std::move(on_error));
+            return;
+        }
+        greeter_.emplace(event_loop, server_->options, on_client);
+        listener_.start(
+            event_loop, [this](tcp_socket socket) { greeter_->add(std::move(socket)); }, std::move(on_error));
     }
 
 private:
+    std::shared_ptr<const server_state> server_;
+    std::optional<proxy_greeter> greeter_;
     tcp_listener listener_;
 };
 
-}  // namespace
+result<std::unique_ptr<acceptor>> acceptor_of(result<tcp_socket> listening,
+                                              std::shared_ptr<const server_state> server) {
+    if (!listening) { return listening.error(); }
+    return std::make_unique<tcp_acceptor>(std::move(*listening), std::move(server));
+}
 
-result<std::unique_ptr<acceptor>> open_acceptor(transport kind, const providers& devices, const socket_address& local) {
-    if (kind == transport::tcp) {
-        auto listening = tcp_socket::listen(local);
-        if (!listening) { return listening.error(); }
-        return std::make_unique<tcp_acceptor>(std::move(*listening));
-    }
-    if (devices.leaves_out(kind)) { return errc::verbs_left_out; }
-    auto bound = devices.of(kind).listen(local);
+result<std::unique_ptr<acceptor>> acceptor_of(result<std::unique_ptr<listener>> bound, transport kind) {
     if (!bound) { return bound.error(); }
     return std::make_unique<rdma_acceptor>(kind, std::move(*bound));
+}
+
+}  // namespace
+
+result<std::unique_ptr<acceptor>> open_acceptor(transport kind, const providers& devices, const socket_address& local,
+                                                std::shared_ptr<const server_state> server) {
+    if (kind == transport::tcp) { return acceptor_of(tcp_socket::listen(local), std::move(server)); }
+    if (devices.leaves_out(kind)) { return errc::verbs_left_out; }
+    return acceptor_of(devices.of(kind).listen(local), kind);
+}
+
+result<std::unique_ptr<acceptor>> adopt_acceptor(transport kind, const providers& devices, int descriptor,
+                                                 std::shared_ptr<const server_state> server) {
+    if (kind == transport::tcp) { return acceptor_of(tcp_socket::adopt_listener(descriptor), std::move(server)); }
+    if (devices.leaves_out(kind)) { return errc::verbs_left_out; }
+    return acceptor_of(devices.of(kind).listen_on(descriptor), kind);
 }
 
 }  // namespace rpcrdma::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "server/src/server_state.hpp"
 #include "transport/provider/providers.hpp"
 #include "transport/rdma/role_options.hpp"
 #include "transport/rpc/channel.hpp"
@@ -22,6 +23,10 @@ public:
 };
 
 /// Binds at once. `kind` is not `rdma`.
-result<std::unique_ptr<acceptor>> open_acceptor(transport kind, const providers& devices, const socket_address& local);
+result<std::unique_ptr<acceptor>> open_acceptor(transport kind, const providers& devices, const socket_address& local,
+                                                std::shared_ptr<const server_state> server);
+/// Works likewise with a TCP socket that listens already.
+result<std::unique_ptr<acceptor>> adopt_acceptor(transport kind, const providers& devices, int descriptor,
+                                                 std::shared_ptr<const server_state> server);
 
 }  // namespace rpcrdma::detail

@@ -7,8 +7,11 @@ using namespace rpcrdma::detail::c;
 namespace {
 
 rpcrdma::server_options server_options_of(const rpcrdma_options& given) {
-    rpcrdma::server_options chosen{
-        .connection = given.connection(), .place_chunk = given.place_chunk, .admit = given.admit};
+    rpcrdma::server_options chosen{.connection = given.connection(),
+                                   .place_chunk = given.place_chunk,
+                                   .admit = given.admit,
+                                   .scatter_chunk = given.scatter_chunk,
+                                   .is_proxy = given.is_proxy};
     given.read(RPCRDMA_OPT_MAX_CONNECTIONS, chosen.max_connections, "max_connections");
     given.read(RPCRDMA_OPT_MAX_FETCH_BYTES, chosen.max_fetch_bytes, "max_fetch_bytes");
     given.read(RPCRDMA_OPT_MAX_FETCHED_BYTES, chosen.max_fetched_bytes, "max_fetched_bytes");
@@ -24,16 +27,26 @@ rpcrdma::server_options server_options_of(const rpcrdma_options& given) {
 
 }  // namespace
 
-rpcrdma_server::rpcrdma_server(std::span<rpcrdma_loop* const> loops, const rpcrdma_options* options) {
+rpcrdma_server::rpcrdma_server(std::span<rpcrdma_loop* const> given, const rpcrdma_options* options)
+    : loops{given.begin(), given.end()} {
     std::vector<std::shared_ptr<rpcrdma::detail::loop>> event_loops;
     for (const rpcrdma_loop* each : loops) { event_loops.push_back(each->event_loop); }
     const auto chosen = options != nullptr ? server_options_of(*options) : rpcrdma::server_options{};
     core.emplace(event_loops, rpcrdma::detail::make_providers(chosen.connection), chosen);
 }
 
-rpcrdma::address rpcrdma_server::listen(const char* url) {
-    const auto bound = core->listen(address_of(url));
-    if (!bound) { throw std::system_error{bound.error(), url}; }
+rpcrdma::address rpcrdma_server::listen(const char* url) { return first_of(core->listen(address_of(url)), url); }
+
+rpcrdma::address rpcrdma_server::listen_on(int descriptor, const char* transport) {
+    const auto kind = rpcrdma::parse_transport(transport != nullptr ? transport : "");
+    require(kind.has_value(), R"(the transport is not "rdma", "iwarp" or "tcp")");
+    return first_of(core->listen_on(descriptor, *kind), "the inherited socket");
+}
+
+rpcrdma::address rpcrdma_server::first_of(const rpcrdma::result<std::vector<rpcrdma::address>>& bound,
+                                          const char* about) {
+    if (!bound) { throw std::system_error{bound.error(), about}; }
+    uses_device = uses_device || std::ranges::count(*bound, rpcrdma::transport::verbs, &rpcrdma::address::scheme) > 0;
     return bound->front();
 }
 
@@ -68,6 +81,14 @@ int rpcrdma_server_listen(rpcrdma_server* server, const char* url, uint16_t* por
     });
 }
 
+int rpcrdma_server_listen_on(rpcrdma_server* server, int descriptor, const char* transport) {
+    return guarded([&] { server->listen_on(descriptor, transport); });
+}
+
+rpcrdma_loop* rpcrdma_server_loop_of(const rpcrdma_server* server, const rpcrdma_request* request) {
+    return server->loops[borrowed(request)->peer().executor_index()];
+}
+
 int rpcrdma_server_shut_down(rpcrdma_server* server, uint32_t grace_ms, void (*on_done)(int, void*), void* user) {
     return guarded([&] {
         require(on_done != nullptr, "the callback is NULL");
@@ -95,6 +116,45 @@ int rpcrdma_options_set_placer(rpcrdma_options* options, rpcrdma_placer place, v
         options->place_chunk = [place, user](const rpcrdma::chunk_arrival& chunk) {
             const rpcrdma_bytes before = view_of(rpcrdma::xdr::bytes::borrow(chunk.arguments));
             return adopt(place(chunk.program, chunk.version, chunk.procedure, before, chunk.size, user));
+        };
+    });
+}
+
+int rpcrdma_options_set_scatterer(rpcrdma_options* options, rpcrdma_scatterer scatter, void* user) {
+    return guarded([&] {
+        require(scatter != nullptr, "the callback is NULL");
+        options->scatter_chunk = [scatter, user,
+                                  room = std::vector<rpcrdma_bytes>{}](const rpcrdma::chunk_arrival& chunk) mutable {
+            const rpcrdma_chunk seen{chunk.program,
+                                     chunk.version,
+                                     chunk.procedure,
+                                     view_of(rpcrdma::xdr::bytes::borrow(chunk.arguments)),
+                                     chunk.size,
+                                     view_of(*chunk.connection),
+                                     view_of(*chunk.credential),
+                                     chunk.peer_id,
+                                     chunk.user_data};
+            room.resize(rpcrdma::max_scattered_pieces);
+            const auto given =
+                std::span{room}.first(std::min(scatter(&seen, room.data(), room.size(), user), room.size()));
+            rpcrdma::xdr::scattered pieces;
+            try {
+                pieces.reserve(given.size());
+            } catch (const std::bad_alloc&) {
+                std::ranges::for_each(given, rpcrdma_bytes_release);
+                throw;
+            }
+            std::ranges::transform(given, std::back_inserter(pieces), adopt);
+            return pieces;
+        };
+    });
+}
+
+int rpcrdma_options_set_proxies(rpcrdma_options* options, bool (*is_proxy)(const char*, void*), void* user) {
+    return guarded([&] {
+        require(is_proxy != nullptr, "the callback is NULL");
+        options->is_proxy = [is_proxy, user](const rpcrdma::address& from) {
+            return is_proxy(from.host.c_str(), user);
         };
     });
 }

@@ -22,8 +22,8 @@ public:
         std::size_t passed = 0;
         for (const xdr::placed_item& item : arguments.items) {
             add(arguments.stream.span().subspan(passed, item.offset - passed));
-            add(item.data.span());
-            size_ += xdr::pad_after(item.data.size());
+            for (const xdr::bytes& piece : item.pieces()) { add(piece.span()); }
+            size_ += xdr::pad_after(item.size());
             passed = item.offset;
         }
         add(arguments.stream.span().subspan(passed));
@@ -46,14 +46,6 @@ private:
     std::array<std::byte, hashed_bytes> start_{};
     std::size_t size_ = 0;
 };
-
-/// Returns a heap copy, which holds on to no memory of a pool's or of the application's.
-xdr::buffer copy_of(const xdr::buffer& reply) {
-    const bool flatten_would_share = reply.pieces().size() == 1;
-    xdr::buffer copy{flatten_would_share ? xdr::bytes::copy_of(reply.pieces().front().span()) : reply.flatten()};
-    for (const xdr::buffer::item& item : reply.items()) { copy.mark_eligible(item.position, item.length); }
-    return copy;
-}
 
 /// Two users of one host may have RPC clients of their own, whose XIDs then have nothing to do with each other.
 std::array<std::uint32_t, 2> user_of(const opaque_auth& credential) {
@@ -106,7 +98,7 @@ public:
         stored_reply reply;
         try {
             if (!call.dropped) {
-                reply = std::make_shared<const xdr::buffer>(copy_of(call.reply.finish()));
+                reply = std::make_shared<const xdr::buffer>(call.reply.finish().clone());
                 has_run = !is_refusal(*reply, call.header.xid);
             }
         } catch (...) {  // NOLINT(bugprone-empty-catch): the entry still says that it has run.

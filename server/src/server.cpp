@@ -8,7 +8,7 @@ namespace rpcrdma {
 server::server(executor_type executor, const server_options& options)
     : server{std::vector{std::move(executor)}, options} {}
 
-server::server(const std::vector<executor_type>& executors, const server_options& options) {
+server::server(const std::vector<executor_type>& executors, const server_options& options) : executors_{executors} {
     std::vector<std::shared_ptr<detail::loop>> loops;
     loops.reserve(executors.size());
     for (const executor_type& each : executors) { loops.push_back(detail::make_asio_loop(each)); }
@@ -35,6 +35,10 @@ std::vector<address> server::listen(std::string_view url) {
 }
 
 result<std::vector<address>> server::try_listen(const address& local) { return core_->listen(local); }
+
+result<std::vector<address>> server::try_listen_on(int descriptor, transport kind) {
+    return core_->listen_on(descriptor, kind);
+}
 
 void server::shut_down(std::chrono::milliseconds grace, std::function<void(std::error_code)> on_done) {
     core_->shut_down(grace, std::move(on_done));

@@ -85,8 +85,9 @@ void server_connection::on_use() noexcept {
 void server_connection::log_ending(std::error_code cause) const noexcept {
     const log_sink& sink = context_.options.log;
     if (responder_ || cause == errc::not_admitted) {
-        log(sink, cause == errc::peer_closed || cause == errc::closed ? log_level::info : log_level::warning,
-            "closed {}: {}", channel_->info().remote, cause);
+        const log_level trouble = cause == errc::process_changed ? log_level::error : log_level::warning;
+        log(sink, cause == errc::peer_closed || cause == errc::closed ? log_level::info : trouble, "closed {}: {}",
+            channel_->info().remote, cause);
     } else if (cause == errc::not_iwarp || cause == errc::connect_timed_out) {
         log(sink, log_level::warning,
             "turned away a client that sent no iWARP MPA Request; it may expect plain TCP RPC");

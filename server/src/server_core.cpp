@@ -23,26 +23,35 @@ server_core::server_core(const std::vector<std::shared_ptr<loop>>& loops, provid
     check_limit(options.max_unsent_bytes > 0, "max_unsent_bytes");
     check_limit(options.shared_receives <= max_shared_receives, "shared_receives");
     state_ = std::make_shared<server_state>(options);
-    for (const auto& event_loop : loops) { shards_.push_back(std::make_shared<shard>(event_loop, state_)); }
+    for (const auto& event_loop : loops) {
+        shards_.push_back(std::make_shared<shard>(event_loop, state_, shards_.size()));
+    }
+}
+
+request_handler server_core::behind_cache(request_handler handler, auto must_run_once) const {
+    return [cache = state_->cache, is_cached = std::move(must_run_once), run = std::move(handler)](request call) {
+        if (is_cached(call)) {
+            cache->serve(std::move(call), run);
+        } else {
+            run(std::move(call));
+        }
+    };
 }
 
 void server_core::serve(std::uint32_t program, std::uint32_t version, request_handler handler,
                         const service_options& options) {
     if (listening_) { throw std::logic_error{"rpcrdma::server: call serve() before listen()"}; }
     if (handler && !options.cached_procedures.empty()) {
-        handler = [cache = state_->cache, cached = options.cached_procedures, run = std::move(handler)](request call) {
-            if (std::ranges::count(cached, call.procedure()) == 0) {
-                run(std::move(call));
-            } else {
-                cache->serve(std::move(call), run);
-            }
-        };
+        handler = behind_cache(std::move(handler), [cached = options.cached_procedures](const request& call) {
+            return std::ranges::count(cached, call.procedure()) > 0;
+        });
     }
     state_->services.add(program, version, std::move(handler));
 }
 
-void server_core::serve_others(request_handler handler) {
+void server_core::serve_others(request_handler handler, std::function<bool(const request&)> must_run_once) {
     if (listening_) { throw std::logic_error{"rpcrdma::server: call serve_others() before listen()"}; }
+    if (handler && must_run_once) { handler = behind_cache(std::move(handler), std::move(must_run_once)); }
     state_->services.add_others(std::move(handler));
 }
 
@@ -55,6 +64,18 @@ result<std::vector<address>> server_core::listen(const address& local) {
         bound = listen_at(local.scheme, each);
         // Another of the name's addresses might be free, but clients would try the first and reach another server.
         if (bound || bound.error() == errc::address_in_use) { break; }
+    }
+    return bound;
+}
+
+result<std::vector<address>> server_core::listen_on(int descriptor, transport kind) {
+    if (state_->services.withdrawn()) { return errc::closed; }
+    const transport carried = kind == transport::rdma ? transport::iwarp : kind;
+    const result<address> first = start(carried, adopt_acceptor(carried, devices_, descriptor, state_));
+    if (!first) { return first.error(); }
+    std::vector<address> bound{*first};
+    if (const auto local = socket_address::numeric(first->host, first->port); local && kind == transport::rdma) {
+        if (const auto second = bind(transport::verbs, *local)) { bound.push_back(*second); }
     }
     return bound;
 }
@@ -135,7 +156,10 @@ result<std::vector<address>> server_core::listen_at(transport scheme, const sock
 }
 
 result<address> server_core::bind(transport kind, const socket_address& local) {
-    auto made = open_acceptor(kind, devices_, local);
+    return start(kind, open_acceptor(kind, devices_, local, state_));
+}
+
+result<address> server_core::start(transport kind, result<std::unique_ptr<acceptor>> made) {
     if (!made) { return made.error(); }
     address bound = (*made)->bound().as(kind);
     listening_ = true;

@@ -17,8 +17,10 @@ public:
 
     void serve(std::uint32_t program, std::uint32_t version, request_handler handler,
                const service_options& options = {});
-    void serve_others(request_handler handler);
+    /// `must_run_once` picks the calls for the reply cache.
+    void serve_others(request_handler handler, std::function<bool(const request&)> must_run_once = {});
     [[nodiscard]] result<std::vector<address>> listen(const address& local);
+    [[nodiscard]] result<std::vector<address>> listen_on(int descriptor, transport kind);
     void close() noexcept;
     /// `on_done` runs on any of the loops, or inside this function.
     void shut_down(std::chrono::milliseconds grace, std::function<void(std::error_code)> on_done);
@@ -31,6 +33,8 @@ public:
 private:
     [[nodiscard]] result<std::vector<address>> listen_at(transport scheme, const socket_address& local);
     [[nodiscard]] result<address> bind(transport kind, const socket_address& local);
+    [[nodiscard]] result<address> start(transport kind, result<std::unique_ptr<acceptor>> made);
+    [[nodiscard]] request_handler behind_cache(request_handler handler, auto must_run_once) const;
     [[nodiscard]] acceptor::dispatcher make_dispatcher() const;
 
     providers devices_;

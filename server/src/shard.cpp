@@ -20,7 +20,7 @@ xdr::pool socket_pool_for(const server_options& options) {
 
 }  // namespace
 
-shard::shard(std::shared_ptr<loop> event_loop, std::shared_ptr<server_state> server)
+shard::shard(std::shared_ptr<loop> event_loop, std::shared_ptr<server_state> server, std::size_t index)
     : loop_{std::move(event_loop)},
       server_{std::move(server)},
       latencies_{server_->options.measure_latency ? std::make_unique<latency_table>() : nullptr},
@@ -29,8 +29,10 @@ shard::shard(std::shared_ptr<loop> event_loop, std::shared_ptr<server_state> ser
                .memory = xdr::pool{{.max_bytes = server_->options.connection.max_pool_bytes}},
                .socket_memory = socket_pool_for(server_->options),
                .latencies = latencies_.get(),
-               .pipes = server_->pipes},
-      serving_{server_->options.max_fetch_bytes, server_->options.shared_receives, server_->options.place_chunk},
+               .pipes = server_->pipes,
+               .executor_index = index},
+      serving_{server_->options.max_fetch_bytes, server_->options.shared_receives, server_->options.place_chunk,
+               server_->options.scatter_chunk},
       drain_timer_{loop_->make_timer([this] { close_drained(); })},
       release_{[this] {
           std::unique_lock lock{closing_mutex_};

@@ -12,7 +12,7 @@ namespace rpcrdma::detail {
 /// safe from any thread, and do their work on the loop.
 class shard : public std::enable_shared_from_this<shard> {
 public:
-    shard(std::shared_ptr<loop> event_loop, std::shared_ptr<server_state> server);
+    shard(std::shared_ptr<loop> event_loop, std::shared_ptr<server_state> server, std::size_t index);
     shard(const shard&) = delete;
     shard& operator=(const shard&) = delete;
     ~shard();

@@ -1,208 +1,164 @@
-/// libtirpc's SVCXPRT: a server whose loop svc_run() polls by its descriptor. Its handler only queues each call,
-/// and libtirpc then takes them one by one.
+/// libtirpc's SVCXPRT for a server. When svc_run() asks it for a call, it passes the waiting calls to the handles of
+/// their connections, and has libtirpc serve those.
 
-#include "server/src/c_server.hpp"
-#include "transport/c_api/tirpc.hpp"
-#include "xdr/src/tirpc_stream.hpp"
+#include "server/src/svc_connection.hpp"
+#include "transport/support/log.hpp"
 
 #include <rpcrdma/svc.h>
 
-#include <rpc/svc_mt.h>
-
 #include <cstring>
-#include <deque>
+#include <thread>
+#include <unordered_map>
 
 namespace rpcrdma::detail::c {
 namespace {
 
 /// After this many calls, libtirpc's other handles get their turn.
 constexpr int max_calls_in_a_row = 32;
-
-/// libtirpc has room for `max_auth_bytes` at `to.oa_base`.
-void copy_out(const rpcrdma::opaque_auth& from, ::opaque_auth& to) noexcept {
-    to.oa_flavor = static_cast<enum_t>(from.flavor);
-    to.oa_length = static_cast<u_int>(from.body.size());
-    std::ranges::copy(from.body, reinterpret_cast<std::byte*>(to.oa_base));
-}
-
-std::error_code error_for(accept_stat status) noexcept {
-    switch (status) {
-    case PROG_UNAVAIL: return errc::program_unavailable;
-    case PROC_UNAVAIL: return errc::procedure_unavailable;
-    case GARBAGE_ARGS: return errc::garbage_arguments;
-    default: return errc::system_error;
-    }
-}
+/// The descriptor stays readable while the thread cannot start, and svc_run() must not spin on it.
+constexpr std::chrono::milliseconds pause_after_shortage{100};
 
 class tirpc_server {
 public:
-    tirpc_server(const char* url, const rpcrdma_options* options)
-        : server_{std::array<rpcrdma_loop*, 1>{&loop_}, options} {
-        if (options != nullptr) { bindings_ = options->bindings; }
-        // The credits bound the queue.
-        server_.core->serve_others([this](request call) { waiting_.push_back(std::move(call)); });
-        const address bound = server_.listen(url);
+    static const struct SVCXPRT::xp_ops operations;
+
+    /// The server owns itself until svc_destroy().
+    static SVCXPRT* create(const rpcrdma_options* options, const auto& listen) noexcept {
+        SVCXPRT* handle = nullptr;
+        guarded([&] {
+            auto made = std::make_shared<tirpc_server>(options);
+            made->open(listen(made->engine_.server()));
+            handle = &made->handle_;
+            made->self_ = made;
+        });
+        return handle;
+    }
+
+    explicit tirpc_server(const rpcrdma_options* options) : engine_{options} {}
+
+private:
+    static tirpc_server& of(SVCXPRT* handle) noexcept { return *static_cast<tirpc_server*>(handle->xp_p1); }
+
+    void open(const address& bound) {
         local_ = socket_address_of(bound);
-        handle_.xp_fd = loop_.event_loop->descriptor();
+        handle_.xp_fd = engine_.descriptor();
         handle_.xp_port = bound.port;
         handle_.xp_ops = &operations;
-        handle_.xp_ops2 = &more_operations;
+        handle_.xp_ops2 = &svc_connection::controls;
         handle_.xp_netid = tirpc_netid_of(bound);
         handle_.xp_ltaddr = netbuf_of(local_);
         handle_.xp_p1 = this;
+        handle_.xp_p2 = &engine_;
         handle_.xp_p3 = &extension_;
         ::xprt_register(&handle_);
     }
-    tirpc_server(const tirpc_server&) = delete;
-    tirpc_server& operator=(const tirpc_server&) = delete;
-    ~tirpc_server() { ::xprt_unregister(&handle_); }
 
-    [[nodiscard]] SVCXPRT* handle() noexcept { return &handle_; }
-
-private:
-    /// Runs a step for libtirpc, to which an exception is one more way to fail.
-    template <auto Step, class... Arguments>
-    static bool_t step(SVCXPRT* handle, Arguments... arguments) noexcept {
-        bool done = false;
-        guarded([&] { done = (of(handle).*Step)(arguments...); });
-        return done ? TRUE : FALSE;
-    }
-    static tirpc_server& of(SVCXPRT* handle) noexcept { return *static_cast<tirpc_server*>(handle->xp_p1); }
-
-    bool receive(rpc_msg* message) {
-        if (waiting_.empty() || in_a_row_ == 0) { loop_.event_loop->run(0); }
-        if (waiting_.empty()) { return false; }
-        call_ = std::move(waiting_.front());
-        waiting_.pop_front();
-        note_caller();
-
-        message->rm_xid = call_.xid();
-        message->rm_direction = CALL;
-        call_body& body = message->rm_call;
-        body.cb_rpcvers = RPC_MSG_VERSION;
-        body.cb_prog = call_.program();
-        body.cb_vers = call_.version();
-        body.cb_proc = call_.procedure();
-        copy_out(call_.credential(), body.cb_cred);
-        copy_out(call_.verifier(), body.cb_verf);
-        return true;
+    /// A dispatcher may call this, and the server then lasts until serve() returns.
+    void destroy() noexcept {
+        ::xprt_unregister(&handle_);
+        self_.reset();
     }
 
-    void note_caller() {
-        if (call_.peer().id() == caller_id_) { return; }
-        const connection_info& info = call_.connection();
-        local_ = socket_address_of(info.local);
-        remote_ = socket_address_of(info.remote);
-        handle_.xp_ltaddr = netbuf_of(local_);
-        handle_.xp_rtaddr = netbuf_of(remote_);
-        handle_.xp_addrlen = static_cast<int>(remote_.size());
-        std::memcpy(&handle_.xp_raddr, remote_.data(), remote_.size());
-        caller_id_ = call_.peer().id();
-    }
-
-    /// libtirpc calls this after each RPC, to learn whether more are waiting.
-    xprt_stat status() noexcept {
-        if (call_) {
-            guarded([this] { loop_.event_loop->run_inside([this] { call_ = {}; }); });
+    void serve() noexcept {
+        const std::shared_ptr<tirpc_server> alive = self_;
+        const bool had_exited = svc_pollfd == nullptr;
+        try {
+            for (int left = max_calls_in_a_row; left > 0 && self_; --left) {
+                std::optional<svc_engine::event> next = engine_.take();
+                if (!next) { break; }
+                if (request* const call = std::get_if<request>(&*next)) {
+                    dispatch(std::move(*call));
+                } else {
+                    connections_.erase(std::get<std::uint64_t>(*next));
+                }
+                // That is how svc_exit() ends svc_run(), and another connection's handle would undo it.
+                if (svc_pollfd == nullptr && !had_exited) { break; }
+            }
+            trouble_ = {};
+        } catch (...) {
+            if (std::exchange(trouble_, caught_error()) != caught_error()) {
+                log(engine_.options().log, log_level::error, "cannot serve: {}", trouble_);
+            }
+            if (!engine_.thread().is_running()) { std::this_thread::sleep_for(pause_after_shortage); }
         }
-        if (!waiting_.empty()) {
-            ++in_a_row_;
-            if (in_a_row_ < max_calls_in_a_row) { return XPRT_MOREREQS; }
-            loop_.event_loop->yield_to(keep_readable_);
-        }
-        in_a_row_ = 0;
-        return XPRT_IDLE;
     }
 
-    /// Returns null if the procedure has no binding, or if the body may be wrapped (RFC 8166, section 8.2.2.3).
-    [[nodiscard]] const binding* binding_of_call() const {
-        const auto found = bindings_.find({call_.program(), call_.version(), call_.procedure()});
-        return found != bindings_.end() && call_.credential().flavor != auth_flavor::rpcsec_gss ? &found->second
-                                                                                                : nullptr;
+    /// After an exception the call gets SYSTEM_ERR.
+    void dispatch(request call) {
+        const std::shared_ptr<svc_connection> connection = connection_of(call.peer());
+        SVCXPRT* const outer = std::exchange(current_, connection->handle());
+        show_caller();
+        connection->dispatch(std::move(call));
+        current_ = outer;
+        show_caller();
     }
 
-    bool get_arguments(xdrproc_t routine, void* arguments) {
-        // A routine never asks for the data of an empty item.
-        xdr::message arrived = call_.arguments();
-        const auto empty = std::ranges::remove_if(arrived.items, [](const auto& item) { return item.data.empty(); });
-        arrived.items.erase(empty.begin(), empty.end());
-
-        const binding* bound = binding_of_call();
-        xdr::decoder in{arrived};
-        tirpc_reader reader{in, bound != nullptr ? item_finder{arguments, bound->arguments} : item_finder{},
-                            bound == nullptr};
-        return SVCAUTH_UNWRAP(&extension_.xp_auth, reader.stream(), routine, static_cast<caddr_t>(arguments)) !=
-                   FALSE &&
-               !in.finish();
+    std::shared_ptr<svc_connection> connection_of(const peer& client) {
+        if (const auto found = connections_.find(client.id()); found != connections_.end()) { return found->second; }
+        const auto made = std::make_shared<svc_connection>(engine_, client, handle_);
+        engine_.follow(client);
+        return connections_[client.id()] = made;
     }
 
-    /// The reply leaves, or has been copied, before this returns. After a failure the call can still be answered.
-    bool answer(rpc_msg* message) {
-        if (!call_) { return false; }
-        const accepted_reply& accepted = message->acpted_rply;
-        if (message->rm_reply.rp_stat != MSG_ACCEPTED) {
-            return send([&] { call_.deny(auth_status{message->rjcted_rply.rj_why}); });
-        }
-        const ::opaque_auth& verifier = accepted.ar_verf;
-        call_.set_verifier(
-            copy_of({static_cast<std::uint32_t>(verifier.oa_flavor), verifier.oa_base, verifier.oa_length}));
-        if (accepted.ar_stat == PROG_MISMATCH) {
-            return send([&] { call_.fail(version_range{accepted.ar_vers.low, accepted.ar_vers.high}); });
-        }
-        if (accepted.ar_stat != SUCCESS) {
-            return send([&] { call_.fail(error_for(accepted.ar_stat)); });
-        }
-
-        const auto [results, routine] = accepted.ar_results;
-        const binding* bound = binding_of_call();
-        tirpc_writer writer{bound != nullptr ? item_finder{results, bound->results} : item_finder{}};
-        return SVCAUTH_WRAP(&extension_.xp_auth, writer.stream(), routine, results) != FALSE &&
-               send([&] { call_.reply(writer.finish()); });
+    /// During a call, the server's handle stands for the caller's too.
+    void show_caller() noexcept {
+        engine_.thread().set_owner_busy(current_ != nullptr);
+        handle_.xp_rtaddr = current_ != nullptr ? current_->xp_rtaddr : netbuf{};
+        if (current_ == nullptr) { return; }
+        handle_.xp_addrlen = current_->xp_addrlen;
+        handle_.xp_raddr = current_->xp_raddr;
     }
-
-    bool send(const auto& answer_it) {
-        loop_.event_loop->run_inside(answer_it);
-        return true;
-    }
-
-    static const struct SVCXPRT::xp_ops operations;
-    static const struct SVCXPRT::xp_ops2 more_operations;
 
     SVCXPRT handle_{};
     SVCXPRT_EXT extension_{};
-    binding_table bindings_;
     socket_address local_;
-    socket_address remote_;
-    std::uint64_t caller_id_ = 0;
-    int in_a_row_ = 0;
-    own_loop loop_;
-    /// Keeps the descriptor readable while calls wait.
-    task keep_readable_{[] {}};
-    std::deque<request> waiting_;
-    request call_;
-    rpcrdma_server server_;
+    svc_engine engine_;
+    std::unordered_map<std::uint64_t, std::shared_ptr<svc_connection>> connections_;
+    SVCXPRT* current_ = nullptr;
+    std::error_code trouble_;
+    std::shared_ptr<tirpc_server> self_;
 };
 
 const struct SVCXPRT::xp_ops tirpc_server::operations{
-    .xp_recv = step<&tirpc_server::receive, rpc_msg*>,
-    .xp_stat = [](SVCXPRT* handle) { return of(handle).status(); },
-    .xp_getargs = step<&tirpc_server::get_arguments, xdrproc_t, void*>,
-    .xp_reply = step<&tirpc_server::answer, rpc_msg*>,
-    .xp_freeargs = [](SVCXPRT* /*handle*/, xdrproc_t routine, void* arguments) -> bool_t {
-        ::xdr_free(routine, arguments);
-        return TRUE;
+    .xp_recv = [](SVCXPRT* handle, rpc_msg* /*message*/) -> bool_t {
+        of(handle).serve();
+        return FALSE;
     },
-    .xp_destroy = [](SVCXPRT* handle) { delete &of(handle); }};
-
-const struct SVCXPRT::xp_ops2 tirpc_server::more_operations{
-    .xp_control = [](SVCXPRT* /*handle*/, u_int /*request*/, void* /*value*/) -> bool_t { return FALSE; }};
+    .xp_stat = [](SVCXPRT* /*handle*/) { return XPRT_IDLE; },
+    .xp_getargs = [](SVCXPRT* handle, xdrproc_t routine, void* arguments) -> bool_t {
+        SVCXPRT* const caller = of(handle).current_;
+        return caller != nullptr ? SVC_GETARGS(caller, routine, arguments) : FALSE;
+    },
+    .xp_reply = [](SVCXPRT* handle, rpc_msg* message) -> bool_t {
+        SVCXPRT* const caller = of(handle).current_;
+        return caller != nullptr ? SVC_REPLY(caller, message) : FALSE;
+    },
+    .xp_freeargs = [](SVCXPRT* handle, xdrproc_t routine,
+                      void* arguments) { return svc_connection::operations.xp_freeargs(handle, routine, arguments); },
+    .xp_destroy = [](SVCXPRT* handle) { of(handle).destroy(); }};
 
 }  // namespace
 }  // namespace rpcrdma::detail::c
 
+using namespace rpcrdma::detail::c;
+
 SVCXPRT* rpcrdma_svc_create(const char* url, const rpcrdma_options* options) {
-    using namespace rpcrdma::detail::c;
-    SVCXPRT* made = nullptr;
-    guarded([&] { made = (new tirpc_server{url, options})->handle(); });
-    return made;
+    return tirpc_server::create(options, [url](rpcrdma_server& server) { return server.listen(url); });
+}
+
+SVCXPRT* rpcrdma_svc_create_on(int descriptor, const char* transport, const rpcrdma_options* options) {
+    return tirpc_server::create(options,
+                                [=](rpcrdma_server& server) { return server.listen_on(descriptor, transport); });
+}
+
+int rpcrdma_svc_statistics(SVCXPRT* handle, rpcrdma_format format, char** made) {
+    return guarded([&] {
+        require(handle->xp_ops2 == &svc_connection::controls, "the handle is not from rpcrdma_svc_create()");
+        check_format(format);
+        svc_engine& engine = *static_cast<svc_engine*>(handle->xp_p2);
+        rpcrdma::snapshot seen;
+        engine.thread().inspect([&] { seen = engine.server().core->statistics(); });
+        *made = ::strdup(text_of(std::move(seen), format).c_str());
+        if (*made == nullptr) { throw std::bad_alloc{}; }
+    });
 }

@@ -6,7 +6,7 @@
 #include "rpcrdma/src/rpc_message.hpp"
 #include "tests/fuzz/whole_server.hpp"
 #include "tools/gateway/binding.hpp"
-#include "tools/gateway/nfs4.hpp"
+#include "transport/net/proxy_header.hpp"
 #include "transport/provider/iwarp/stream.hpp"
 #include "transport/tcp/record_reader.hpp"
 
@@ -228,13 +228,21 @@ bool compound(input bytes) {
         insist(xdr::load<std::uint32_t>(stream.data() + position - xdr::word_bytes) == length,
                "an item is not after its length");
     }
-    gateway::nfs4::fit_session({.stream = stream}, {1 << 20, 996, 996});
+    rpcrdma::ulb::fit_session({.stream = stream}, {1 << 20, 996, 996});
     if (offset > stream.size()) { return marked.has_value(); }
     const xdr::placed_item chunk{xdr::bytes::copy_of("chunk"), xdr::placed_item::route::read_chunk,
                                  static_cast<std::uint32_t>(offset)};
     const auto whole = gateway::restore({stream, {chunk}}, rules);
     insist(!whole || whole->size() == stream.size() + 8, "a chunk was not put back with its pad");
     return marked || whole;
+}
+
+bool proxy_greeting(input bytes) {
+    const auto client = detail::proxy_header::decode(bytes);
+    if (!client || client->size() == 0) { return client.has_value(); }
+    const auto again = detail::proxy_header::decode(detail::proxy_header::encode(*client, *client));
+    insist(again && again->as(transport::tcp) == client->as(transport::tcp), "it does not write as it reads");
+    return true;
 }
 
 bool url(input bytes) {
@@ -258,6 +266,7 @@ const std::map<std::string_view, target>& targets() {
         {"nfs", any_of_types<setattr_args, place, range_args, write_args, create_args, mkdir_args, symlink_args,
                              mknod_args, rename_args, link_args, readdirplus_args, listing<entry_plus>>},
         {"compound", compound},
+        {"proxy", proxy_greeting},
         {"address", url},
         {"iwarp-server", [](input bytes) { return whole_server(transport::iwarp, bytes); }},
         {"tcp-server", [](input bytes) { return whole_server(transport::tcp, bytes); }}};

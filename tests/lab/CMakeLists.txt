@@ -17,6 +17,7 @@ set(calls "RPCRDMA_TEST_VERBS=192.0.2.2 '$<TARGET_FILE:whole_calls_test>'")
 lab_test(whole_calls_siw guest siw ${calls})
 lab_test(whole_calls_rxe guest rxe ${calls})
 lab_test(file_replies_rxe guest rxe "RPCRDMA_TEST_VERBS=192.0.2.2 '$<TARGET_FILE:file_replies_test>' '~[threads]~[sharing]'")
+lab_test(embedding_rxe guest rxe "RPCRDMA_TEST_VERBS=192.0.2.2 '$<TARGET_FILE:embedding_test>' '[device]'")
 lab_test(whole_calls_rxe_windows guest rxe "RPCRDMA_TEST_WINDOWS=1 ${calls}")
 
 # Those three put the verbs provider under the sanitizers, which the others would only make slow.
@@ -40,6 +41,10 @@ lab_test(ganesha_siw gateway_test siw ganesha $<TARGET_FILE_DIR:rpcrdma-gateway>
 foreach(driver siw rxe)
     lab_test(conform_${driver} conform_test ${driver} $<TARGET_FILE_DIR:rpcrdma-conform>)
 endforeach()
+foreach(way siw rxe iwarp)
+    lab_test(daemon_${way} daemon_test ${way} $<TARGET_FILE_DIR:rpcping> $<TARGET_FILE:tirpc_nfsd>)
+endforeach()
+lab_test(identity identity_test $<TARGET_FILE_DIR:rpcping>)
 # The longest start first.
 set_tests_properties(lab_gateway_siw lab_gateway_rxe lab_ganesha_siw lab_ganesha_rxe PROPERTIES COST 1000)
 lab_test(mount_demo mount-demo $<TARGET_FILE:rpcrdma-nfsd>)

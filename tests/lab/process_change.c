@@ -1,5 +1,5 @@
-/* On a device in the guest: a process that forks or changes its user once it has RDMA descriptors is told why they no
- * longer work, and its loop does not spin. A shutdown confirms its replies on that device.
+/* On a device in the guest: a listener serves on after its process has forked or changed its user. A connection that
+ * was open then is told why it ends, and its loop does not spin. A shutdown confirms its replies on that device.
  *
  *   process_change HOST */
 
@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 /* A loop that spins has that many turns long before anything ends. One that waits has a few dozen. */
@@ -92,24 +93,32 @@ static void by_fork(void) {
     _exit(0);
 }
 
-/* The listener meets the change when a client connects. */
+static void by_setuid_later(void) {
+    take_turn();
+    by_setuid();
+    /* The listener looks at its descriptors once a second. */
+    for (const time_t end = time(NULL) + 3; time(NULL) < end;) { take_turn(); }
+}
+
 static void change_a_listener(void (*change)(void)) {
     int go[2];
-    EXPECT(pipe(go) == 0);
+    int done[2];
+    char outcome = 0;
+    EXPECT(pipe(go) == 0 && pipe2(done, O_NONBLOCK) == 0);
     if (fork() == 0) {
-        char ignored = 0;
         set_up();
         close(go[1]);
-        EXPECT(read(go[0], &ignored, 1) == 1);
-        call(make_client());
-        _exit(0);
+        EXPECT(read(go[0], &outcome, 1) == 1);
+        outcome = call(make_client()) == 0 ? 'y' : 'n';
+        _exit(write(done[1], &outcome, 1) == 1 ? 0 : 1);
     }
     set_up();
     start_server();
     change();
+    take_turn();
     EXPECT(write(go[1], "", 1) == 1);
-    while (!told) { take_turn(); }
-    for (int more = 0; more < 3; ++more) { take_turn(); }
+    while (read(done[0], &outcome, 1) < 0) { take_turn(); }
+    EXPECT(outcome == 'y' && !told);
 }
 
 /* A connection meets it when its peer leaves, unless its CQ tells of that first. It then ends with that cause, and has
@@ -163,6 +172,7 @@ static void run(const char* host, const char* name, void (*scenario)(void (*)(vo
 int main(int count, char** words) {
     EXPECT(count == 2);
     run(words[1], "a listener, setuid", change_a_listener, by_setuid);
+    run(words[1], "a listener that has run, setuid", change_a_listener, by_setuid_later);
     run(words[1], "a listener, seteuid", change_a_listener, by_seteuid);
     run(words[1], "a listener, setfsuid", change_a_listener, by_setfsuid);
     run(words[1], "a listener, fork", change_a_listener, by_fork);

@@ -18,7 +18,14 @@ rpcrdma_test(gateway_test THREADS
     LINK gateway_parts scripted_peer test_endpoints)
 rpcrdma_test(conform_test SOURCES conform_test.cpp flawed_device.cpp LINK conform_parts test_endpoints)
 add_test(NAME conform_program_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conform_program_test $<TARGET_FILE_DIR:rpcping>)
+add_test(NAME activation_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/activation_test $<TARGET_FILE_DIR:rpcping>)
 add_test(NAME metrics_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/metrics_test $<TARGET_FILE_DIR:rpcping>)
+
+add_executable(tirpc_nfsd tirpc_nfsd.cpp)
+target_link_libraries(tirpc_nfsd PRIVATE rpcrdma::tirpc)
+set_target_properties(tirpc_nfsd PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+add_test(NAME embedded_servers_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/embedded_servers_test
+    $<TARGET_FILE_DIR:rpcping> $<TARGET_FILE:pool_server> $<TARGET_FILE:tirpc_nfsd>)
 
 rpcrdma_test(tools_common_test SOURCES common_test.cpp process_test.cpp LINK tools_common tools_json)
 
@@ -27,7 +34,8 @@ add_library(running_program STATIC running_program.cpp)
 target_link_libraries(running_program PUBLIC scripted_peer)
 target_compile_definitions(running_program PRIVATE RPCRDMA_PROGRAMS="$<TARGET_FILE_DIR:rpcping>")
 add_dependencies(running_program rpcping rpcrdma-conform rpcrdma-gateway rpcrdma-nfsd)
-rpcrdma_test(programs_test SOURCES administration_test.cpp conform_limits_test.cpp departure_test.cpp LINK running_program)
+rpcrdma_test(programs_test SOURCES administration_test.cpp conform_limits_test.cpp departure_test.cpp
+    identity_test.cpp LINK running_program)
 if(RPCRDMA_SANITIZERS)
     add_test(NAME shortage_test COMMAND sh -c "echo 'a sanitizer needs terabytes of address space, and descriptors'; exit 77")
     set_tests_properties(shortage_test PROPERTIES SKIP_RETURN_CODE 77)

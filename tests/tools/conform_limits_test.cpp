@@ -3,8 +3,8 @@
 #include "tests/support/catch.hpp"
 #include "tests/tools/running_program.hpp"
 #include "tools/common/loop_threads.hpp"
-#include "tools/nfsd/mount_program.hpp"
 
+#include <rpcrdma/mount3.hpp>
 #include <rpcrdma/server.hpp>
 
 #include <map>
@@ -79,9 +79,9 @@ std::string check(small_server files) {
     tools::loop_threads loop{1};
     server serving{loop.executors(), {}};
     serving.serve(nfs3::program, nfs3::version, std::ref(files));
-    serving.serve(nfsd::mount::program, nfsd::mount::version, [](request call) {
-        answer_if(call, nfsd::mount::mnt, [](const auto&) {
-            return nfs3::outcome<nfsd::mount::mounted, xdr::none>{nfs3::status::ok, nfsd::mount::mounted{}};
+    serving.serve(rpcrdma::mount3::program, rpcrdma::mount3::version, [](request call) {
+        answer_if(call, rpcrdma::mount3::mnt, [](const auto&) {
+            return nfs3::outcome<rpcrdma::mount3::mounted, xdr::none>{nfs3::status::ok, rpcrdma::mount3::mounted{}};
         });
         if (call) { call.reply(); }
     });

@@ -1,7 +1,6 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/words.hpp"
 #include "tools/gateway/binding.hpp"
-#include "tools/gateway/nfs4.hpp"
 
 #include <optional>
 
@@ -196,7 +195,7 @@ TEST_CASE("a session's sizes are lowered to what its connection carries", "[rfc8
         GENERATE(words{1}, words{2, 53} + filler(8), words{4, 53} + filler(8) + words{24, 15} + opaque(pattern(5)));
     const auto fitted = [&](const words& operation) {
         const xdr::message arguments{bytes_of(words{0, 1} + first + operation)};
-        gateway::nfs4::fit_session(arguments, {1 << 20, 996, 2020});
+        ulb::fit_session(arguments, {1 << 20, 996, 2020});
         return part(to_words(arguments.stream.span()), 2 + first.size());
     };
     // The back channel keeps its 16 slots (RFC 5661, section 18.36.3).

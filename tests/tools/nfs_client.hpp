@@ -2,7 +2,8 @@
 
 #include "tests/support/endpoints.hpp"
 #include "tools/nfsd/acl_program.hpp"
-#include "tools/nfsd/mount_program.hpp"
+
+#include <rpcrdma/mount3.hpp>
 
 namespace rpcrdma::test {
 
@@ -60,10 +61,10 @@ public:
                       const std::type_identity_t<Arguments>& arguments = {}) {
         return *mounts_.call(
             called, arguments,
-            {.program = nfsd::mount::program, .version = nfsd::mount::version, .credential = &credential});
+            {.program = rpcrdma::mount3::program, .version = rpcrdma::mount3::version, .credential = &credential});
     }
 
-    nfs3::handle mount(const std::string& path) { return ok(ask_mount(nfsd::mount::mnt, path)).root; }
+    nfs3::handle mount(const std::string& path) { return ok(ask_mount(rpcrdma::mount3::mnt, path)).root; }
     nfs3::handle find(const nfs3::handle& directory, const std::string& name) {
         return ok((*this)(nfs3::lookup, {directory, name})).object;
     }

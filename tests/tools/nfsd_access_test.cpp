@@ -9,8 +9,6 @@
 namespace rpcrdma::test {
 namespace {
 
-namespace mount = nfsd::mount;
-
 /// Of NLM, for a cookie of four bytes after its length.
 struct lock_result {
     std::uint64_t cookie;
@@ -57,18 +55,20 @@ TEST_CASE_METHOD(served_directory, "MOUNT gives the export and what lies below i
     const nfs3::handle folder = nfs->mkdir(root, "folder");
     ok(call(nfs3::symlink, {{root, "up"}, {}, ".."}));
     CHECK(nfs->mount(directory.string() + "//./folder/") == folder);
-    const auto outcome = [&](const fs::path& path) { return code(nfs->ask_mount(mount::mnt, path.string())); };
+    const auto outcome = [&](const fs::path& path) {
+        return code(nfs->ask_mount(rpcrdma::mount3::mnt, path.string()));
+    };
     CHECK(outcome(scratch.path) == status::acces);
     CHECK(outcome(directory / "..") == status::acces);
     CHECK(outcome(directory.string() + "ed") == status::acces);
     CHECK(outcome(directory / "up") == status::notdir);
     CHECK(outcome(directory / "none") == status::noent);
 
-    CHECK(nfs->ask_mount(mount::exports).at(0).directory == server->path());
-    nfs->ask_mount(mount::umnt, directory.string());
-    CHECK(nfs->ask_mount(mount::dump).size() == 1);
-    nfs->ask_mount(mount::umntall);
-    CHECK(nfs->ask_mount(mount::dump).empty());
+    CHECK(nfs->ask_mount(rpcrdma::mount3::exports).at(0).directory == server->path());
+    nfs->ask_mount(rpcrdma::mount3::umnt, directory.string());
+    CHECK(nfs->ask_mount(rpcrdma::mount3::dump).size() == 1);
+    nfs->ask_mount(rpcrdma::mount3::umntall);
+    CHECK(nfs->ask_mount(rpcrdma::mount3::dump).empty());
 }
 
 TEST_CASE("mounts and refusals are logged with the host and the path", "[log]") {
@@ -81,9 +81,9 @@ TEST_CASE("mounts and refusals are logged with the host and the path", "[log]") 
         };
     }};
     const std::string path = ours.directory;
-    ours.nfs->ask_mount(mount::umnt, path);
-    ours.nfs->ask_mount(mount::mnt, path + "/ty\npo");
-    ours.nfs->ask_mount(mount::mnt, "/etc");
+    ours.nfs->ask_mount(rpcrdma::mount3::umnt, path);
+    ours.nfs->ask_mount(rpcrdma::mount3::mnt, path + "/ty\npo");
+    ours.nfs->ask_mount(rpcrdma::mount3::mnt, "/etc");
     const std::lock_guard lock{mutex};
     CAPTURE(lines);
     for (const std::string& expected :
@@ -266,8 +266,8 @@ TEST_CASE_METHOD(served_directory, "a client outside the allowed networks is ref
     chosen.allowed.add("192.0.2.0/24");
     chosen.listen = {{GENERATE(transport::iwarp, transport::tcp), "127.0.0.1", 0}};
     restart();
-    CHECK(code(nfs->ask_mount(mount::mnt, directory.string())) == status::acces);
-    CHECK(nfs->ask_mount(mount::exports).empty());
+    CHECK(code(nfs->ask_mount(rpcrdma::mount3::mnt, directory.string())) == status::acces);
+    CHECK(nfs->ask_mount(rpcrdma::mount3::exports).empty());
     CHECK(nfs->rpc.wait(nfs->start(nfs3::mkdir, {{root, "folder"}})));
     CHECK(fs::is_empty(directory));
 }

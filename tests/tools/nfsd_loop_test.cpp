@@ -140,7 +140,7 @@ TEST_CASE("the mode decides only where the kernel would say the same", "[nfsd][r
             file.set_mode(mode);
             file.refresh();
             for (const std::uint32_t id : {0U, file.attributes().uid, user + 1}) {
-                const nfsd::caller who{auth_sys{.uid = id, .gid = id}, false, acts_as_others};
+                const nfsd::caller who{auth_sys{.uid = id, .gid = id}, false, acts_as_others, false};
                 for (const int rights : {R_OK, W_OK, X_OK, W_OK | X_OK}) {
                     const auto plain = who.judge_by_mode(file, rights);
                     decided += plain ? 1 : 0;

@@ -163,7 +163,7 @@ TEST_CASE("a mount point in the export shows as an empty directory or file", "[.
     CHECK(ours.call(nfs3::setattr, {point, {.mode = 0}}).code == status::acces);
     CHECK(ok(ours.call(nfs3::read, {file, 0, 100})).data.empty());
     CHECK(code(ours.nfs->write(file, 0, text("x"))) == status::acces);
-    CHECK(code(ours.nfs->ask_mount(nfsd::mount::mnt, inner.path.string())) == status::acces);
+    CHECK(code(ours.nfs->ask_mount(rpcrdma::mount3::mnt, inner.path.string())) == status::acces);
     CHECK(ours.contents("bound") == "outside");
 }
 

@@ -37,7 +37,7 @@ TEST_CASE("hosts and their connections take turns at the disk", "[nfsd][sharing]
             clients.back().start(ping::null, {}, {.program = manual_program});
             // The simulated loop is not for other threads, so the call is answered on this one.
             nfsd::work_queue::work next{
-                {}, {std::nullopt, false, false}, [&, letter = name](nfsd::work_queue::work& running) {
+                {}, {std::nullopt, false, false, false}, [&, letter = name](nfsd::work_queue::work& running) {
                     order += letter;
                     server.requests.push_back(std::move(running.calls.front()));
                     ++done;

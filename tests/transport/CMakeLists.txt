@@ -8,6 +8,7 @@ rpcrdma_test(transport_test
     LINK test_endpoints)
 rpcrdma_test(whole_calls_test SOURCES whole_calls_test.cpp LINK test_endpoints)
 rpcrdma_test(file_replies_test THREADS SOURCES rpc/file_replies_test.cpp LINK test_endpoints)
+rpcrdma_test(embedding_test THREADS SOURCES rpc/embedding_test.cpp LINK test_endpoints)
 rpcrdma_test(rpcbind_test SOURCES rpcbind/rpcbind_test.cpp LINK PkgConfig::rpcrdma_tirpc)
 set_tests_properties(rpcbind_test PROPERTIES SKIP_RETURN_CODE 77)
 rpcrdma_test(transport_parts_test THREADS

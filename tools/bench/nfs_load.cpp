@@ -1,9 +1,9 @@
 /// Our client against any server of NFS version 3. A call that fails, or that moves less than it should, ends the run.
 
 #include "sampler.hpp"
-#include "tools/nfsd/mount_program.hpp"
 
 #include <rpcrdma/client.hpp>
+#include <rpcrdma/mount3.hpp>
 
 #include <boost/asio/io_context.hpp>
 
@@ -40,10 +40,10 @@ public:
         std::ranges::fill(data_, std::byte{1});
         rpcrdma::client mounter{io_.get_executor(),
                                 {rpcrdma::transport::tcp, where.host, to.mount_port},
-                                nfsd::mount::program,
-                                nfsd::mount::version,
+                                rpcrdma::mount3::program,
+                                rpcrdma::mount3::version,
                                 options_of(load)};
-        const nfs3::handle root = success(ask(mounter, nfsd::mount::mnt, where.folder)).root;
+        const nfs3::handle root = success(ask(mounter, rpcrdma::mount3::mnt, where.folder)).root;
         const known_file first = find({root, load.files == 0 ? "data" : "many"});
         if (load.files == 0) { files_.push_back(first); }
         while (files_.size() < load.files) { files_.push_back(find({first.handle, std::to_string(files_.size())})); }

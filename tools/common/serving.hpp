@@ -1,18 +1,31 @@
 #pragma once
 
+#include "tools/common/activation.hpp"
 #include "tools/common/server_limits.hpp"
 
 #include <rpcrdma/server.hpp>
 
 #include <fmt/core.h>
 
+#include <unistd.h>
+
 #include <future>
 
 namespace tools {
 
+/// Listens on the inherited socket that stands for the address, if there is one.
+inline rpcrdma::result<std::vector<rpcrdma::address>> try_listen(rpcrdma::server& server,
+                                                                 const rpcrdma::address& local) {
+    const std::optional<int> inherited = take_inherited(local);
+    if (!inherited) { return server.try_listen(local); }
+    auto bound = server.try_listen_on(*inherited, local.scheme);
+    ::close(*inherited);
+    return bound;
+}
+
 /// Throws a std::runtime_error that names `flag`. On a host without IPv6, `::` means 0.0.0.0.
 inline std::vector<rpcrdma::address> listen(rpcrdma::server& server, rpcrdma::address local, std::string_view flag) {
-    auto bound = server.try_listen(local);
+    auto bound = try_listen(server, local);
     if (!bound && local.host == "::" && bound.error() == std::errc::address_family_not_supported) {
         local.host = "0.0.0.0";
         bound = server.try_listen(local);

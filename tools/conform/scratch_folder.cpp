@@ -1,8 +1,7 @@
 #include "scratch_folder.hpp"
 
-#include "tools/nfsd/mount_program.hpp"
-
 #include <rpcrdma/client.hpp>
+#include <rpcrdma/mount3.hpp>
 #include <rpcrdma/rpcbind.hpp>
 
 #include <boost/asio/io_context.hpp>
@@ -16,7 +15,6 @@ namespace conform {
 namespace {
 
 namespace nfs3 = rpcrdma::nfs3;
-namespace mount = nfsd::mount;
 
 /// A WRITE of this size goes inline.
 constexpr std::uint32_t piece_bytes = 512;
@@ -24,8 +22,9 @@ constexpr std::uint32_t piece_bytes = 512;
 template <class Ok, class Outcome>
 Ok success_of(const Outcome& outcome, std::string_view step) {
     if (outcome.discriminant() != nfs3::status::ok) {
-        throw std::runtime_error{
-            fmt::format("{} failed with the status {}", step, static_cast<std::uint32_t>(outcome.discriminant()))};
+        throw std::runtime_error{fmt::format("{} failed with the status {} ({})", step,
+                                             static_cast<std::uint32_t>(outcome.discriminant()),
+                                             to_string(outcome.discriminant()))};
     }
     return *outcome.template get_if<Ok>();
 }
@@ -70,12 +69,13 @@ scratch_folder::scratch_folder(const rpcrdma::address& server, std::optional<std
 
     rpcrdma::address mounts{rpcrdma::transport::tcp, server.host};
     const auto port =
-        mount_port ? *mount_port : rpcrdma::rpcbind_look_up(mounts, mount::program, mount::version, timeout);
+        mount_port ? *mount_port
+                   : rpcrdma::rpcbind_look_up(mounts, rpcrdma::mount3::program, rpcrdma::mount3::version, timeout);
     if (!port) { throw std::runtime_error{"cannot find MOUNT: " + port.error().message() + " (see --mount-port)"}; }
     mounts.port = *port;
-    caller ask_mount{mounts, mount::program, options};
-    root_ = success_of<mount::mounted>(ask_mount(mount::mnt, path), "mounting " + path).root;
-    ask_mount(mount::umnt, path);  // That only takes us off its list.
+    caller ask_mount{mounts, rpcrdma::mount3::program, options};
+    root_ = success_of<rpcrdma::mount3::mounted>(ask_mount(rpcrdma::mount3::mnt, path), "mounting " + path).root;
+    ask_mount(rpcrdma::mount3::umnt, path);  // That only takes us off its list.
 
     nfs_ = std::make_unique<caller>(server, nfs3::program, options);
     success_of<nfs3::create_ok>((*nfs_)(nfs3::mkdir, {{root_, name_}, {.mode = 0700}}), "making a folder in " + path);

@@ -1,4 +1,4 @@
-add_library(gateway_parts STATIC binding.cpp bridge.cpp gateway.cpp nfs4.cpp outcome.cpp read_reply.cpp reply_cache.cpp)
+add_library(gateway_parts STATIC binding.cpp bridge.cpp gateway.cpp outcome.cpp read_reply.cpp reply_cache.cpp)
 target_link_libraries(gateway_parts PUBLIC tools_common)
 
 add_executable(rpcrdma-gateway main.cpp)

@@ -1,6 +1,5 @@
 #include "bridge.hpp"
 
-#include "nfs4.hpp"
 #include "read_reply.hpp"
 
 #include <fmt/core.h>
@@ -17,12 +16,15 @@ constexpr std::uint32_t max_callbacks_between_replies = 32;
 /// The gateway never gives up a call. The client does that, by closing its connection.
 constexpr std::chrono::hours no_timeout{24 * 365};
 
-rpcrdma::client_options toward_server(const settings& chosen, const xdr::pool& memory,
-                                      std::function<void(std::error_code)> on_loss) {
+rpcrdma::client_options toward_server(const settings& chosen, const rpcrdma::connection_info& client,
+                                      const xdr::pool& memory, std::function<void(std::error_code)> on_loss) {
     rpcrdma::client_options options{.connection = chosen.connection, .call_timeout = no_timeout};
     options.connection.log = nullptr;  // Each client's bridge would tell of the same outage.
     options.memory = memory;
     options.reserved_port = chosen.reserved_port;
+    if (chosen.proxy_protocol || chosen.transparent) {
+        options.on_behalf_of = {client.remote, client.local, chosen.proxy_protocol, chosen.transparent};
+    }
     options.on_disconnect = std::move(on_loss);
     return options;
 }
@@ -45,8 +47,9 @@ bridge::bridge(const boost::asio::any_io_executor& executor, rpcrdma::peer clien
     : shared_{shared},
       client_{std::move(client)},
       timer_{executor},
-      server_{executor, shared.chosen.server, 0, 0,
-              toward_server(shared.chosen, memory, std::bind_front(&bridge::on_server_lost, this))} {
+      server_{
+          executor, shared.chosen.server, 0, 0,
+          toward_server(shared.chosen, client_.connection(), memory, std::bind_front(&bridge::on_server_lost, this))} {
     server_.serve_others([this](request call) { forward_callback(std::move(call)); });
 }
 
@@ -69,8 +72,8 @@ auto bridge::completion(Step step) {
 void bridge::forward(request call) {
     const binding rules = binding_of(call.program(), call.version(), call.procedure(), call.credential());
     if (rules.is_compound) {
-        nfs4::fit_session(call.arguments(), {shared_.chosen.connection.max_message_bytes, client_.max_call_bytes(),
-                                             client_.max_reply_bytes()});
+        rpcrdma::ulb::fit_session(call.arguments(), {shared_.chosen.connection.max_message_bytes,
+                                                     client_.max_call_bytes(), client_.max_reply_bytes()});
     }
     auto arguments = restore(call.arguments(), rules);
     if (!arguments) {

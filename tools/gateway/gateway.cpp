@@ -101,6 +101,7 @@ front::front(const settings& chosen) : parts_{std::make_unique<parts>(chosen)} {
             addresses_.push_back(std::move(bound));
         }
     }
+    tools::require_all_inherited_taken();
 }
 
 front::~front() {

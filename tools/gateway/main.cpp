@@ -1,10 +1,14 @@
 #include "gateway.hpp"
+#include "tools/common/activation.hpp"
 #include "tools/common/flag_parser.hpp"
 #include "tools/common/metrics.hpp"
 #include "tools/common/process.hpp"
 #include "tools/common/trouble_log.hpp"
 
 #include <fmt/format.h>
+
+#include <netinet/in.h>
+#include <unistd.h>
 
 namespace gateway {
 namespace {
@@ -30,18 +34,36 @@ void add_flags(tools::flag_parser& app, settings& chosen) {
     app.add_allow(chosen.allowed);
     app.add_flag("--reserved-port", chosen.reserved_port,
                  "Call the server from a port below 1024, as `secure` exports ask");
+    app.add_flag("--proxy-protocol", chosen.proxy_protocol,
+                 "Name each client to the server by PROXY protocol version 2, which the server must expect");
+    app.add_flag("--transparent", chosen.transparent,
+                 "Call the server from each client's own address; needs CAP_NET_ADMIN and a route for the replies");
     app.integer("--threads", chosen.threads, tools::parse_number, 1, tools::max_threads,
                 "Threads, among which clients are dealt");
     app.add_limits(chosen.connection);
     app.add_server_limits(chosen.limits, chosen.connection);
     app.add_poll(chosen.connection);
     app.add_metrics(chosen.metrics);
-    app.footer("The server sees this machine's address in place of each client's, so its export rules cannot tell them "
-               "apart. Allow only clients that may do whatever this machine may.");
+    app.footer("Without --proxy-protocol or --transparent the server sees this machine's address in place of each "
+               "client's, so its export rules cannot tell them apart. Allow only clients that may do whatever this "
+               "machine may, then.");
+}
+
+/// Otherwise the lack would show only when the first client came.
+void require_transparency() {
+    const int probe = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    const int on = 1;
+    const bool is_refused = ::setsockopt(probe, IPPROTO_IP, IP_TRANSPARENT, &on, sizeof on) != 0 && errno == EPERM;
+    ::close(probe);
+    if (is_refused) {
+        throw std::runtime_error{"--transparent needs CAP_NET_ADMIN; grant that, or use --proxy-protocol"};
+    }
 }
 
 int serve(settings chosen) {
     tools::prepare_to_serve(chosen.limits.shutdown_timeout);
+    if (chosen.transparent) { require_transparency(); }
+    if (chosen.listen.empty()) { chosen.listen = tools::inherited_addresses(); }
     if (chosen.listen.empty()) { chosen.listen.push_back({rpcrdma::transport::rdma, "::"}); }
     chosen.connection.log = tools::trouble_log(program);
     front running{chosen};

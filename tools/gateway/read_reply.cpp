@@ -33,8 +33,8 @@ bool lacks_attributes(const xdr::bytes& results) noexcept { return starts_with(r
 
 xdr::buffer getattr_arguments(const xdr::buffer& read_arguments) {
     const xdr::bytes all = read_arguments.flatten();
-    walk way{xdr::decoder{all}, 0};
-    opaque::pass(way);
+    rpcrdma::ulb::walk way{xdr::decoder{all}, 0};
+    rpcrdma::ulb::opaque::pass(way);
     return xdr::buffer{all.first(way.in.ok() ? way.in.offset() : 0)};
 }
 

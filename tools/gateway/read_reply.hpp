@@ -5,7 +5,7 @@
 /// READ, and copies what a later reply has beyond that size over the start of the data. So every reply of a
 /// mount must have them, or none.
 
-#include "shapes.hpp"
+#include "binding.hpp"
 
 #include <optional>
 

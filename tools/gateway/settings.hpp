@@ -18,6 +18,9 @@ struct settings {
     /// Toward the clients. Each limit and the log also hold toward the server.
     rpcrdma::connection_options connection = {};
     tools::server_limits limits = {};
+    /// See rpcrdma::forwarding.
+    bool proxy_protocol = false;
+    bool transparent = false;
 };
 
 }  // namespace gateway

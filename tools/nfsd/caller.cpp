@@ -4,8 +4,6 @@
 #include "tools/common/threads.hpp"
 
 #include <fcntl.h>
-#include <linux/capability.h>
-#include <sys/fsuid.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,65 +12,24 @@
 namespace nfsd {
 namespace {
 
+using restores = rpcrdma::impersonation::restores;
+
 /// To the system calls this means "no change".
 constexpr std::uint32_t no_id = 0xffffffff;
-
-/// The C library would set them for every thread.
-bool set_own_groups(std::span<const std::uint32_t> groups) noexcept {
-    return ::syscall(SYS_setgroups, groups.size(), groups.data()) == 0;
-}
-
-// These two report no failure, but each returns what it had before.
-
-bool set_own_uid(std::uint32_t uid) noexcept {
-    ::setfsuid(uid);
-    return static_cast<std::uint32_t>(::setfsuid(no_id)) == uid;
-}
-
-bool set_own_gid(std::uint32_t gid) noexcept {
-    ::setfsgid(gid);
-    return static_cast<std::uint32_t>(::setfsgid(no_id)) == gid;
-}
-
-/// CAP_SYS_RESOURCE passes quotas and reserved blocks by, and setfsuid() does not take it away.
-bool set_quota_exemption(bool is_exempt) noexcept {
-    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-    std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-    if (::syscall(SYS_capget, &header, sets.data()) != 0) { return false; }
-    constexpr std::uint32_t bit = CAP_TO_MASK(CAP_SYS_RESOURCE);
-    sets[0].effective = (sets[0].effective & ~bit) | (is_exempt ? sets[0].permitted & bit : 0);
-    return ::syscall(SYS_capset, &header, sets.data()) == 0;
-}
-
-/// What a thread keeps between impersonations: it means nothing to root, and the next caller may have the same. This
-/// has no destructor, because glibc aborts if it has no memory to register one for a thread.
-struct lasting_credentials {
-    std::uint32_t gid = no_id;
-    std::array<std::uint32_t, 16> groups{};
-    std::size_t group_count = 0;
-    std::optional<bool> is_exempt;
-};
-static_assert(std::is_trivially_destructible_v<lasting_credentials>);
-thread_local lasting_credentials taken;
-
-/// An id that this user namespace lacks is refused. All else that can go wrong is a lack of memory.
-void require_taken(bool is_taken) {
-    require_or_errno(is_taken || errno != ENOMEM);
-    require(is_taken, status::acces);
-}
 
 }  // namespace
 
 bool can_act_as_others() {
     bool can = false;
     tools::start_thread([&can] {
-        can = ::geteuid() == 0 && set_own_groups({}) && set_own_gid(nobody) && set_own_uid(nobody);
+        can = ::geteuid() == 0 && !rpcrdma::impersonation{nobody, nobody, {}, restores::user}.error();
     }).join();
     return can;
 }
 
-caller::caller(const std::optional<rpcrdma::auth_sys>& claimed, bool squashes_root, bool server_acts_as_others)
-    : kernel_judges_{server_acts_as_others} {
+caller::caller(const std::optional<rpcrdma::auth_sys>& claimed, bool squashes_root, bool server_acts_as_others,
+               bool is_read_only)
+    : kernel_judges_{server_acts_as_others}, is_read_only_{is_read_only} {
     if (!claimed) { return; }
     const auto squashed = [&](std::uint32_t id) { return id == no_id || (id == 0 && squashes_root) ? nobody : id; };
     self_ = {squashed(claimed->uid), squashed(claimed->gid)};
@@ -139,28 +96,10 @@ bool caller::acl_allows(const node& file, int rights) const {
 
 impersonation::impersonation(const caller& who) {
     if (!who.kernel_judges_) { return; }
-    errno = 0;  // setfsuid() and setfsgid() leave it alone.
-    const std::span groups{who.groups_.data(), who.groups_.size()};
-    if (taken.gid != who.self_.gid || !std::ranges::equal(std::span{taken.groups}.first(taken.group_count), groups)) {
-        taken.gid = no_id;
-        require_taken(set_own_groups(groups) && set_own_gid(who.self_.gid));
-        std::ranges::copy(groups, taken.groups.begin());
-        taken.group_count = groups.size();
-        taken.gid = who.self_.gid;
-    }
-    if (taken.is_exempt != who.is_root()) {
-        require_taken(set_quota_exemption(who.is_root()));
-        taken.is_exempt = who.is_root();
-    }
-    if (who.is_root()) { return; }
-    require_taken(set_own_uid(who.self_.uid));
-    switched_ = true;
-}
-
-impersonation::~impersonation() {
-    const int before = errno;
-    if (switched_) { ::setfsuid(0); }
-    errno = before;
+    const std::error_code error =
+        acting_.emplace(who.self_.uid, who.self_.gid, std::span{who.groups_.data(), who.groups_.size()}, restores::user)
+            .error();
+    if (error) { throw failure{error == rpcrdma::errc::out_of_memory ? status_of(ENOMEM) : status::acces}; }
 }
 
 }  // namespace nfsd

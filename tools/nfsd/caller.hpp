@@ -2,7 +2,7 @@
 
 #include "node.hpp"
 
-#include <rpcrdma/auth.hpp>
+#include <rpcrdma/impersonation.hpp>
 
 #include <boost/container/static_vector.hpp>
 
@@ -23,11 +23,14 @@ constexpr bool is_allowed(status verdict) noexcept { return verdict == status::o
 class caller {
 public:
     /// Without an identity it is nobody.
-    caller(const std::optional<rpcrdma::auth_sys>& claimed, bool squashes_root, bool server_acts_as_others);
+    caller(const std::optional<rpcrdma::auth_sys>& claimed, bool squashes_root, bool server_acts_as_others,
+           bool is_read_only);
 
     bool operator==(const caller&) const = default;
     friend std::size_t hash_value(const caller& who) noexcept { return who.self_.uid; }
     [[nodiscard]] bool is_root() const noexcept { return self_.uid == 0; }
+    /// Whether the export is read-only to the caller's host.
+    [[nodiscard]] bool is_read_only() const noexcept { return is_read_only_; }
     /// Root counts as every file's owner, but for a stand-in.
     [[nodiscard]] bool owns(const node& file) const noexcept {
         return !file.is_stand_in() && (is_root() || file.attributes().uid == self_.uid);
@@ -54,6 +57,7 @@ private:
     owner self_{nobody, nobody};
     boost::container::static_vector<std::uint32_t, max_groups> groups_;
     bool kernel_judges_;
+    bool is_read_only_;
 };
 
 /// While it lives, this thread's system calls have the caller's rights, if the server can act as others. Never on a
@@ -61,12 +65,9 @@ private:
 class impersonation {
 public:
     explicit impersonation(const caller& who);
-    impersonation(const impersonation&) = delete;
-    impersonation& operator=(const impersonation&) = delete;
-    ~impersonation();
 
 private:
-    bool switched_ = false;
+    std::optional<rpcrdma::impersonation> acting_;
 };
 
 }  // namespace nfsd

@@ -3,6 +3,14 @@
 #include "tools/common/flag_parser.hpp"
 
 namespace nfsd {
+namespace {
+
+void add_to(std::optional<tools::allow_list>& list, const std::string& entries) {
+    if (!list) { list.emplace(); }
+    list->add(entries);
+}
+
+}  // namespace
 
 std::variant<settings, int> read_command_line(int argc, const char* const* argv) {
     using tools::parse_number;
@@ -14,6 +22,14 @@ std::variant<settings, int> read_command_line(int argc, const char* const* argv)
                    [&](const std::string& url) { chosen.listen.push_back(tools::parse_url(url)); });
     app.integer("--mount-port", chosen.mount_port, parse_number, 0, UINT16_MAX, "The TCP port of MOUNT");
     app.add_allow(chosen.allowed);
+    app.repeatable("--allow-read-only", "HOSTS",
+                   "As --allow, but these may change nothing, even if that names them too",
+                   [&](const std::string& entries) {
+                       add_to(chosen.read_only_clients, entries);
+                       chosen.allowed.add(entries);
+                   });
+    app.repeatable("--proxy-from", "HOSTS", "Proxies that may name their clients by PROXY protocol version 2",
+                   [&](const std::string& entries) { add_to(chosen.proxies, entries); });
     app.add_flag("--read-only", chosen.read_only, "Refuse every change");
     app.add_flag_callback(
         "--no-root-squash", [&] { chosen.squashes_root = false; }, "Let a client's root be root, not nobody");

@@ -60,7 +60,7 @@ node make_file(const job& task, const node& directory, const creation& asked) {
         task.has_changed =
             ::unlinkat(directory.get(), name, asked.type == file_type::directory ? AT_REMOVEDIR : 0) != 0;
     };
-    require(!task.store.read_only, status::rofs);
+    require(!task.who.is_read_only(), status::rofs);
     task.who.require_rights(directory, W_OK | X_OK);
     task.change([&] { return asked.make(directory.get(), name, mode_for(task.who, asked)); });
     try {
@@ -133,7 +133,7 @@ created create_file(const job& task, const nfs3::create_args& asked) {
         require(!is_guarded && file.is(file_type::regular), status::exist);
         // As with open(), the file keeps all but its size.
         if (!wanted.size) { return; }
-        require(!task.store.read_only, status::rofs);
+        require(!task.who.is_read_only(), status::rofs);
         change_of truncation{task, file};
         apply(task, file, {.size = wanted.size});
         static_cast<void>(truncation.commit());

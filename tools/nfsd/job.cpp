@@ -38,7 +38,7 @@ status job::judge(const node& file, int rights) const {
 /// Some file systems take locks for statfs(), so that is asked last.
 bool job::is_read_only() const {
     const int root = store.tree.root_descriptor();
-    if (store.read_only) { return true; }
+    if (who.is_read_only()) { return true; }
     if (::syscall(SYS_faccessat2, root, "", W_OK, AT_EACCESS | AT_EMPTY_PATH) == 0) { return false; }
     if (errno == EROFS) { return true; }
     require_leave_to_wait(waits);

@@ -31,9 +31,12 @@ std::string greeting(const nfs_server& server, const settings& chosen) {
         std::string command = mount_command(each, server.mount_addresses().front().port, server.path(), chosen.allowed);
         if (std::ranges::count(commands, command) == 0) { commands.push_back(std::move(command)); }
     }
-    return fmt::format("listening on {}, with MOUNT on port {}\nserving {}{} to {}; mount it with\n{}\n",
+    const std::string limited =
+        chosen.read_only_clients ? fmt::format(" (read-only to {})", fmt::join(chosen.read_only_clients->names(), ", "))
+                                 : "";
+    return fmt::format("listening on {}, with MOUNT on port {}\nserving {}{} to {}{}; mount it with\n{}\n",
                        fmt::join(urls, " and "), server.mount_addresses().front().port, server.path(),
-                       chosen.read_only ? " read-only" : "", fmt::join(chosen.allowed.names(), ", "),
+                       chosen.read_only ? " read-only" : "", fmt::join(chosen.allowed.names(), ", "), limited,
                        fmt::join(commands, "\n"));
 }
 

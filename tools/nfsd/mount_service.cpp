@@ -1,7 +1,8 @@
 #include "mount_service.hpp"
 
 #include "lock_service.hpp"
-#include "mount_program.hpp"
+
+#include <rpcrdma/mount3.hpp>
 
 #include <fmt/format.h>
 
@@ -28,9 +29,9 @@ std::vector<std::string> parts_of(const fs::path& path) {
 
 mount_service::mount_service(export_tree& tree, const settings& chosen)
     : tree_{tree}, settings_{chosen}, names_{tree.path(), fs::absolute(chosen.directory)} {
-    if (tree.path().size() > mount::max_path_bytes) {
+    if (tree.path().size() > rpcrdma::mount3::max_path_bytes) {
         throw std::runtime_error{
-            fmt::format("{}: MOUNT takes paths of at most {} bytes", tree.path(), mount::max_path_bytes)};
+            fmt::format("{}: MOUNT takes paths of at most {} bytes", tree.path(), rpcrdma::mount3::max_path_bytes)};
     }
 }
 
@@ -38,28 +39,28 @@ void mount_service::operator()(rpcrdma::request call) {
     const std::string host = call.connection().remote.host;
     const bool allowed = settings_.allowed.allows(host);
     switch (call.procedure()) {
-    case mount::null.number: return call.reply();
-    case mount::mnt.number:
+    case rpcrdma::mount3::null.number: return call.reply();
+    case rpcrdma::mount3::mnt.number:
         if (allowed) { return mount(call); }
         warn(fmt::format("refused a mount from {}; to serve it, add --allow {}", host, host));
-        return call.reply(decltype(mount::mnt)::results_type{status::acces});
-    case mount::dump.number: {
-        rpcrdma::xdr::list<mount::client_entry> all;
+        return call.reply(decltype(rpcrdma::mount3::mnt)::results_type{status::acces});
+    case rpcrdma::mount3::dump.number: {
+        rpcrdma::xdr::list<rpcrdma::mount3::client_entry> all;
         for (const auto& [client, path] : allowed ? mounts_ : decltype(mounts_){}) { all.push_back({client, path}); }
         return call.reply(all);
     }
-    case mount::umnt.number: {
-        const auto path = call.decode<mount::path>();
+    case rpcrdma::mount3::umnt.number: {
+        const auto path = call.decode<rpcrdma::mount3::path>();
         if (!path) { return call.fail(path.error()); }
         if (mounts_.erase({host, *path}) > 0) { notice(fmt::format("{} unmounted {:?}", host, *path)); }
         return call.reply();
     }
-    case mount::umntall.number:
+    case rpcrdma::mount3::umntall.number:
         std::erase_if(mounts_, [&](const auto& each) { return each.first == host; });
         return call.reply();
-    case mount::exports.number: {
+    case rpcrdma::mount3::exports.number: {
         const std::vector<std::string> groups = settings_.allowed.names();
-        rpcrdma::xdr::list<mount::export_entry> all;
+        rpcrdma::xdr::list<rpcrdma::mount3::export_entry> all;
         if (allowed) { all.push_back({tree_.path(), {groups.begin(), groups.end()}}); }
         return call.reply(all);
     }
@@ -68,8 +69,8 @@ void mount_service::operator()(rpcrdma::request call) {
 }
 
 void mount_service::mount(rpcrdma::request& call) {
-    using results = decltype(mount::mnt)::results_type;
-    const auto path = call.decode<mount::path>();
+    using results = decltype(rpcrdma::mount3::mnt)::results_type;
+    const auto path = call.decode<rpcrdma::mount3::path>();
     if (!path) { return call.fail(path.error()); }
     const std::string& host = call.connection().remote.host;
     try {
@@ -77,7 +78,8 @@ void mount_service::mount(rpcrdma::request& call) {
         if (mounts_.size() < max_listed_mounts) { mounts_.emplace(host, *path); }
         if (is_registered_) { nlm::name_to_kernel_lock_manager(host); }
         notice(fmt::format("{} mounted {:?}", host, *path));
-        call.reply(results{status::ok, mount::mounted{root, {static_cast<std::uint32_t>(rpcrdma::auth_flavor::sys)}}});
+        call.reply(results{status::ok,
+                           rpcrdma::mount3::mounted{root, {static_cast<std::uint32_t>(rpcrdma::auth_flavor::sys)}}});
     } catch (const failure& ended) {
         warn(fmt::format("refused a mount of {:?} from {}: {}", *path, host, explain(ended.code)));
         constexpr std::array known{status::perm, status::noent, status::acces, status::notdir, status::nametoolong};

@@ -2,12 +2,12 @@
 
 #include "handover.hpp"
 #include "lock_service.hpp"
-#include "mount_program.hpp"
 #include "mount_service.hpp"
 #include "nfs_service.hpp"
 #include "tools/common/loop_threads.hpp"
 #include "tools/common/serving.hpp"
 
+#include <rpcrdma/mount3.hpp>
 #include <rpcrdma/rpcbind.hpp>
 #include <rpcrdma/server.hpp>
 
@@ -26,10 +26,16 @@ constexpr std::uint32_t call_overhead_bytes = 64 * 1024;
 constexpr std::uint32_t max_mount_call_bytes = 4096;
 constexpr std::size_t max_mount_connections = 256;
 
+std::function<bool(const address&)> proxy_test(const settings& chosen) {
+    if (!chosen.proxies) { return {}; }
+    return [proxies = *chosen.proxies](const address& from) { return proxies.allows(from.host); };
+}
+
 rpcrdma::server_options nfs_options(const settings& chosen) {
     static_assert(max_transfer_bytes + call_overhead_bytes <= max_call_bytes);
     rpcrdma::server_options options = tools::options_of(chosen.connection, chosen.limits, chosen.allowed);
     options.measure_latency = chosen.metrics.has_value();
+    options.is_proxy = proxy_test(chosen);
     return options;
 }
 
@@ -52,9 +58,9 @@ rpcrdma::server_options mount_options(const settings& chosen) {
                            .log = log,
                            .stall_timeout = chosen.connection.stall_timeout},
             .max_connections = max_mount_connections,
-            .is_guest = [allowed = chosen.allowed](const rpcrdma::connection_info& client) {
-                return !allowed.allows(client.remote.host);
-            }};
+            .is_guest = [allowed = chosen.allowed](
+                            const rpcrdma::connection_info& client) { return !allowed.allows(client.remote.host); },
+            .is_proxy = proxy_test(chosen)};
 }
 
 std::error_code add_all(rpcrdma::rpcbind_registration& registration, std::uint32_t program, std::uint32_t version,
@@ -94,16 +100,19 @@ nfs_server::nfs_server(const settings& chosen) : parts_{std::make_unique<parts>(
                       {.cached_procedures = {changing.begin(), changing.end()}});
     parts_->nfs.serve(nfsacl::program, nfsacl::version, std::bind_front(&nfs_service::serve_acls, &parts_->files),
                       {.cached_procedures = {nfsacl::setacl.number}});
-    parts_->mount.serve(mount::program, mount::version, std::ref(parts_->mounts));
+    parts_->mount.serve(rpcrdma::mount3::program, rpcrdma::mount3::version, std::ref(parts_->mounts));
     parts_->mount.serve(nlm::program, nlm::version, std::bind_front(nlm::refuse_locks, chosen.connection.log));
 
-    const std::vector<address> everywhere{{transport::rdma, "::"}, {transport::tcp, "::"}};
-    for (const address& local : chosen.listen.empty() ? everywhere : chosen.listen) {
+    std::vector<address> wanted = chosen.listen;
+    if (wanted.empty()) { wanted = tools::inherited_addresses(chosen.mount_port); }
+    if (wanted.empty()) { wanted = {{transport::rdma, "::"}, {transport::tcp, "::"}}; }
+    for (const address& local : wanted) {
         for (address& bound : tools::listen(parts_->nfs, local, "--listen")) {
             nfs_addresses_.push_back(std::move(bound));
         }
     }
     listen_for_mounts();
+    tools::require_all_inherited_taken();
     if (chosen.registers) { register_all(); }
     // This comes after the ports are ours, since a server says that it is ending before it gives them up.
     wait_for_ending_servers(parts_->store.tree.root_descriptor(), chosen.connection.log);
@@ -136,6 +145,10 @@ const std::string& nfs_server::path() const noexcept { return parts_->store.tree
 
 /// On TCP whatever NFS uses (RFC 8267, section 5.1), and at the same hosts.
 void nfs_server::listen_for_mounts() {
+    for (const address& each : tools::inherited_mount_addresses(parts_->chosen.mount_port)) {
+        mount_addresses_.push_back(tools::listen(parts_->mount, each, "--mount-port").front());
+    }
+    if (!mount_addresses_.empty()) { return; }
     std::set<std::string> hosts;
     for (const address& each : nfs_addresses_) { hosts.insert(each.host); }
     if (hosts.contains("::")) { hosts = {"::"}; }
@@ -152,7 +165,9 @@ void nfs_server::listen_for_mounts() {
 
 void nfs_server::register_all() {
     std::error_code error = add_all(parts_->registration, nfs3::program, nfs3::version, nfs_addresses_);
-    if (!error) { error = add_all(parts_->registration, mount::program, mount::version, mount_addresses_); }
+    if (!error) {
+        error = add_all(parts_->registration, rpcrdma::mount3::program, rpcrdma::mount3::version, mount_addresses_);
+    }
     if (!error) { error = add_all(parts_->registration, nfsacl::program, nfsacl::version, nfs_addresses_); }
     if (error) {
         parts_->registration.withdraw();

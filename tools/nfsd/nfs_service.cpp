@@ -61,6 +61,8 @@ void hand_over(work_queue& to, rpcrdma::request call, const caller& who, std::fu
 
 nfs_service::nfs_service(file_store& store, const settings& chosen)
     : store_{store},
+      is_read_only_{chosen.read_only},
+      read_only_clients_{chosen.read_only_clients},
       squashes_root_{chosen.squashes_root},
       acts_as_others_{chosen.acts_as_others},
       questions_{chosen.disk_threads},
@@ -124,7 +126,7 @@ void nfs_service::run(work_queue& on, rpcrdma::request call) {
     if (!who) { return; }
     // A CREATE may only open a file that is there.
     const bool must_change = &on == &changes_ && !std::is_same_v<arguments_of<Procedure>, nfs3::create_args>;
-    if (store_.read_only && must_change) { return refuse<Procedure>(call, status::rofs); }
+    if (who->is_read_only() && must_change) { return refuse<Procedure>(call, status::rofs); }
     if (Where == start::here && store_.tree.system().answers_from_memory) {
         execute<Procedure, Body>(store_, *who, call, &this_network_thread->seen);
         if (!this_network_thread->seen.empty()) { this_network_thread->end_turn_soon(); }
@@ -140,7 +142,7 @@ void nfs_service::run(work_queue& on, rpcrdma::request call) {
 void nfs_service::write(rpcrdma::request call) {
     const std::optional<caller> who = caller_of(call);
     if (!who) { return; }
-    if (store_.read_only) { return refuse<nfs3::write>(call, status::rofs); }
+    if (who->is_read_only()) { return refuse<nfs3::write>(call, status::rofs); }
     if (store_.tree.system().is_in_memory) {
         execute<nfs3::write, write_in_memory>(store_, *who, call, &this_network_thread->seen);
         if (!call) { return; }
@@ -189,7 +191,15 @@ std::optional<caller> nfs_service::caller_of(rpcrdma::request& call) const {
         }
         claimed = std::move(*decoded);
     }
-    return caller{claimed, squashes_root_, acts_as_others_};
+    return caller{claimed, squashes_root_, acts_as_others_, is_read_only_for(call)};
+}
+
+bool nfs_service::is_read_only_for(rpcrdma::request& call) const {
+    if (is_read_only_ || !read_only_clients_) { return is_read_only_; }
+    if (call.user_data() == nullptr) {
+        call.set_user_data(std::make_shared<bool>(read_only_clients_->allows(call.connection().remote.host)));
+    }
+    return *static_cast<const bool*>(call.user_data());
 }
 
 template <auto& Procedure>

@@ -43,10 +43,13 @@ private:
     void write_batch(work_queue::work& batch) noexcept;
     /// Answers the call if it returns nothing.
     [[nodiscard]] std::optional<caller> caller_of(rpcrdma::request& call) const;
+    [[nodiscard]] bool is_read_only_for(rpcrdma::request& call) const;
     template <auto& Procedure>
     void answer_if_too_late(rpcrdma::request& call) const noexcept;
 
     file_store& store_;
+    bool is_read_only_;
+    std::optional<tools::allow_list> read_only_clients_;
     bool squashes_root_;
     bool acts_as_others_;
     std::atomic<std::chrono::steady_clock::time_point> deadline_ = std::chrono::steady_clock::time_point::max();

@@ -22,7 +22,6 @@ inline constexpr std::uint32_t max_transfer_bytes = 1 << 20;
 struct file_store {
     explicit file_store(const settings& chosen)
         : tree{chosen.directory, chosen.max_remembered, !chosen.acts_as_others, chosen.connection.log},
-          read_only{chosen.read_only},
           log{chosen.connection.log} {}
 
     export_tree tree;
@@ -31,7 +30,6 @@ struct file_store {
     /// By the rights that were asked for.
     file_facts<std::tuple<file_id, caller, int>, status> verdicts;
     sorted_listings listings;
-    bool read_only;
     rpcrdma::log_sink log;
     /// By inode number. One is held around a change, so that the attributes before and after it show no other of ours.
     std::array<std::mutex, 251> change_mutexes;

@@ -35,6 +35,10 @@ struct settings {
     tools::server_limits limits = {};
     /// For mounts and the like, which are logged at `info`. The connections' log prints only warnings and errors.
     rpcrdma::log_sink notices = {};
+    /// These clients are among the allowed ones, and may change nothing.
+    std::optional<tools::allow_list> read_only_clients = {};
+    /// The hosts that may name a client by PROXY protocol.
+    std::optional<tools::allow_list> proxies = {};
 };
 
 }  // namespace nfsd

@@ -62,8 +62,9 @@ int run_server(const serve_settings& settings) {
     server.serve(ping::program, ping::version, std::ref(service));
     server.serve(rpcrdma::nfs3::program, 3, answer_null);
     server.serve(rpcrdma::nfs3::program, 4, answer_null);
-    const auto bound = server.try_listen(settings.local);
+    const auto bound = tools::try_listen(server, settings.local);
     if (!bound) { throw std::system_error{bound.error(), to_string(settings.local) + ": listen"}; }
+    tools::require_all_inherited_taken();
     rpcrdma::rpcbind_registration registration;
     std::string announcement;
     for (const rpcrdma::address& each : *bound) {

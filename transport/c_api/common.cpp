@@ -1,12 +1,20 @@
 /// The loop, connections and statistics.
 
 #include "transport/c_api/handles.hpp"
+#include "transport/net/socket_address.hpp"
 
 namespace rpcrdma::detail::c {
 namespace {
 
 const connection_info& info_of(const rpcrdma_connection* connection) noexcept {
     return *reinterpret_cast<const connection_info*>(connection);
+}
+
+socklen_t copy_out(const address& end, sockaddr_storage& to) noexcept {
+    socket_address numeric;
+    guarded([&] { numeric = socket_address::numeric(end.host, end.port).value_or(socket_address{}); });
+    to = numeric.storage();
+    return numeric.size();
 }
 
 }  // namespace
@@ -76,3 +84,10 @@ const char* rpcrdma_connection_local_host(const rpcrdma_connection* connection) 
     return info_of(connection).local.host.c_str();
 }
 uint16_t rpcrdma_connection_local_port(const rpcrdma_connection* connection) { return info_of(connection).local.port; }
+
+socklen_t rpcrdma_connection_remote_address(const rpcrdma_connection* connection, sockaddr_storage* address) {
+    return copy_out(info_of(connection).remote, *address);
+}
+socklen_t rpcrdma_connection_local_address(const rpcrdma_connection* connection, sockaddr_storage* address) {
+    return copy_out(info_of(connection).local, *address);
+}

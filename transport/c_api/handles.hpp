@@ -3,6 +3,7 @@
 
 #include "transport/c_api/errors.hpp"
 #include "transport/loop/epoll_loop.hpp"
+#include "transport/rpc/mailbox.hpp"
 
 #include <rpcrdma/request.h>
 #include <rpcrdma/request.hpp>
@@ -39,6 +40,8 @@ namespace rpcrdma::detail::c {
 /// Returns the slice without taking a reference.
 [[nodiscard]] rpcrdma_bytes view_of(const xdr::bytes& slice) noexcept;
 [[nodiscard]] rpcrdma_reader reader_of(const xdr::message& arrived) noexcept;
+/// Returns what the reader has not passed, as a message.
+[[nodiscard]] xdr::message unread_by(const rpcrdma_reader& reader);
 
 [[nodiscard]] opaque_auth copy_of(const rpcrdma_auth& given);
 [[nodiscard]] inline rpcrdma_auth view_of(const opaque_auth& auth) noexcept {
@@ -69,6 +72,25 @@ struct reply_receiver {
 
     rpcrdma_on_reply on_reply;
     void* user;
+};
+
+/// The pointer to a request is that to its call, so that none is allocated.
+[[nodiscard]] inline request take(const rpcrdma_request* pointer) noexcept {
+    return request_access::make(reinterpret_cast<incoming_call*>(const_cast<rpcrdma_request*>(pointer)));
+}
+
+/// A request that the C caller still owns.
+class borrowed {
+public:
+    explicit borrowed(const rpcrdma_request* pointer) noexcept : call_{take(pointer)} {}
+    borrowed(const borrowed&) = delete;
+    borrowed& operator=(const borrowed&) = delete;
+    ~borrowed() { request_access::release(std::move(call_)); }
+
+    request* operator->() noexcept { return &call_; }
+
+private:
+    request call_;
 };
 
 [[nodiscard]] request_handler handler_of(rpcrdma_handler handler, void* user);

@@ -62,6 +62,19 @@ int garbage(std::error_code cause) noexcept {
     return RPCRDMA_GARBAGE_ARGUMENTS;
 }
 
+/// Returns a message that starts at the length word, and that holds the next placed item if that belongs there.
+xdr::message next_item_of(const rpcrdma_reader* reader) {
+    xdr::message part{.stream = rest_of(reader)};
+    if (const xdr::placed_items& items = message_of(reader).items; reader->items < items.size()) {
+        const xdr::placed_item& next = items[reader->items];
+        if (next.via != route::read_chunk || next.offset == reader->offset + xdr::word_bytes) {
+            part.items.push_back(next);
+            part.items.back().offset = xdr::word_bytes;
+        }
+    }
+    return part;
+}
+
 }  // namespace
 
 xdr::bytes share(const rpcrdma_bytes& slice) noexcept {
@@ -76,6 +89,17 @@ rpcrdma_bytes view_of(const xdr::bytes& slice) noexcept {
 
 rpcrdma_reader reader_of(const xdr::message& arrived) noexcept {
     return {reinterpret_cast<const rpcrdma_message*>(&arrived), 0, 0};
+}
+
+xdr::message unread_by(const rpcrdma_reader& reader) {
+    xdr::message rest{.stream = rest_of(&reader)};
+    const xdr::placed_items& items = message_of(&reader).items;
+    for (std::size_t index = reader.items; index < items.size(); ++index) {
+        rest.items.push_back(items[index]);
+        // A chunk that the reader has passed by gets an offset that no item has.
+        rest.items.back().offset -= static_cast<std::uint32_t>(reader.offset);
+    }
+    return rest;
 }
 
 opaque_auth copy_of(const rpcrdma_auth& given) {
@@ -172,19 +196,30 @@ int rpcrdma_read_u32(rpcrdma_reader* reader, uint32_t* value) {
     return 0;
 }
 
-/// Decodes a message that starts at the length word, and that holds the next placed item if that belongs there.
 int rpcrdma_read_item(rpcrdma_reader* reader, rpcrdma_bytes* data) {
-    xdr::message part{.stream = rest_of(reader)};
-    if (const xdr::placed_items& items = message_of(reader).items; reader->items < items.size()) {
-        const xdr::placed_item& next = items[reader->items];
-        if (next.via != route::read_chunk || next.offset == reader->offset + xdr::word_bytes) {
-            part.items.push_back({next.data, next.via, xdr::word_bytes});
-        }
-    }
+    const xdr::message part = next_item_of(reader);
     xdr::decoder in{part};
     const xdr::bytes found = in.get_opaque(xdr::unbounded, xdr::placement::eligible);
     if (const auto error = in.finish()) { return garbage(error); }
     *data = view_of(found);
+    reader->offset += in.offset();
+    reader->items += part.items.size();
+    return 0;
+}
+
+int rpcrdma_read_pieces(rpcrdma_reader* reader, rpcrdma_bytes* pieces, size_t* count) {
+    const xdr::message part = next_item_of(reader);
+    xdr::decoder in{part};
+    std::vector<xdr::bytes> found;
+    if (const int error = guarded([&] { found = in.get_pieces(xdr::unbounded, xdr::placement::eligible); })) {
+        return error;
+    }
+    if (const auto error = in.finish()) { return garbage(error); }
+    if (std::exchange(*count, found.size()) < found.size()) {
+        return report(std::make_error_code(std::errc::no_buffer_space),
+                      "the item has more pieces than there is room for");
+    }
+    std::ranges::transform(found, pieces, [](const xdr::bytes& piece) { return view_of(piece); });
     reader->offset += in.offset();
     reader->items += part.items.size();
     return 0;

@@ -91,3 +91,7 @@ int rpcrdma_bind_bound(rpcrdma_options* options, uint32_t program, uint32_t vers
                        rpcrdma_bound bound) {
     return guarded([&] { options->bindings[{program, version, procedure}].bound = bound; });
 }
+
+int rpcrdma_bind_cached(rpcrdma_options* options, uint32_t program, uint32_t version, uint32_t procedure) {
+    return guarded([&] { options->cached.insert({program, version, procedure}); });
+}

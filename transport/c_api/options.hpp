@@ -8,6 +8,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 #include <vector>
 
 namespace rpcrdma::detail::c {
@@ -41,7 +42,11 @@ struct rpcrdma_options {
     rpcrdma::log_sink log;
     std::function<bool(const rpcrdma::connection_info&)> admit;
     rpcrdma::chunk_placer place_chunk;
+    rpcrdma::chunk_scatterer scatter_chunk;
+    std::function<bool(const rpcrdma::address&)> is_proxy;
     rpcrdma::detail::c::binding_table bindings;
+    /// By program, version and procedure.
+    std::set<std::array<std::uint32_t, 3>> cached;
 
 private:
     [[nodiscard]] std::uint64_t number(rpcrdma_option name, std::uint64_t otherwise, std::uint64_t most,

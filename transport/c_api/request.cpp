@@ -1,18 +1,20 @@
-/// Requests and peers. The pointer to a request is that to its call, so that none is allocated.
+/// Requests and peers.
 
 #include "transport/c_api/handles.hpp"
-#include "transport/rpc/mailbox.hpp"
+
+#include <rpcrdma/saved_reply.hpp>
+#include <rpcrdma/ulb/binding.hpp>
 
 struct rpcrdma_peer {
     rpcrdma::peer other;
 };
 
+struct rpcrdma_saved_reply {
+    rpcrdma::saved_reply saved;
+};
+
 namespace rpcrdma::detail::c {
 namespace {
-
-request take(const rpcrdma_request* pointer) noexcept {
-    return request_access::make(reinterpret_cast<incoming_call*>(const_cast<rpcrdma_request*>(pointer)));
-}
 
 rpcrdma_request* hand_over(request call) noexcept {
     return reinterpret_cast<rpcrdma_request*>(request_access::release(std::move(call)));
@@ -22,19 +24,18 @@ xdr::file_range range_of(const rpcrdma_file_range& range) noexcept {
     return {range.descriptor, range.offset, range.size};
 }
 
-/// A request that the C caller still owns.
-class borrowed {
-public:
-    explicit borrowed(const rpcrdma_request* pointer) noexcept : call_{take(pointer)} {}
-    borrowed(const borrowed&) = delete;
-    borrowed& operator=(const borrowed&) = delete;
-    ~borrowed() { request_access::release(std::move(call_)); }
+ulb::binding nfs_binding_of(const rpcrdma_request* pointer) {
+    borrowed call{pointer};
+    const auto rules = ulb::nfs_binding(call->program(), call->version(), call->procedure());
+    require(rules.has_value(), "the call is not one of NFS version 2, 3 or 4");
+    return ulb::is_wrapped(call->credential()) ? ulb::binding{} : *rules;
+}
 
-    request* operator->() noexcept { return &call_; }
-
-private:
-    request call_;
-};
+xdr::buffer marked_for(const rpcrdma_request* call, const rpcrdma_bytes& results, std::size_t chunks) {
+    result<xdr::buffer> marked = ulb::mark(share(results), nfs_binding_of(call), chunks);
+    if (!marked) { throw std::system_error{marked.error(), "the results"}; }
+    return std::move(*marked);
+}
 
 }  // namespace
 
@@ -80,6 +81,36 @@ size_t rpcrdma_request_write_chunk_bytes(const rpcrdma_request* request, size_t 
     return borrowed(request)->write_chunk_bytes(index).value_or(0);
 }
 
+void* rpcrdma_request_user_data(const rpcrdma_request* request) { return borrowed(request)->user_data(); }
+
+int rpcrdma_request_set_user_data(rpcrdma_request* request, void* data, void (*release)(void*)) {
+    return guarded([&] {
+        require(data != nullptr, "the data is NULL");
+        // After a failure the data stays the caller's.
+        const auto armed = std::make_shared<decltype(release)>(nullptr);
+        const std::shared_ptr<void> shared{data, [armed](void* ended) {
+                                               if (*armed != nullptr) { (*armed)(ended); }
+                                           }};
+        borrowed(request)->set_user_data(shared);
+        *armed = release;
+    });
+}
+
+int rpcrdma_request_on_delivery(rpcrdma_request* request, void (*then)(int, void*), void* user) {
+    return guarded([&] {
+        require(then != nullptr, "the callback is NULL");
+        borrowed(request)->on_delivery([then, user](std::error_code error) { then(code_of(error), user); });
+    });
+}
+
+int rpcrdma_request_check_nfs_chunks(const rpcrdma_request* request) {
+    std::error_code error;
+    const int thrown =
+        guarded([&] { error = rpcrdma::ulb::check_chunks(borrowed(request)->arguments(), nfs_binding_of(request)); });
+    if (error) { report(error); }
+    return error ? RPCRDMA_GARBAGE_ARGUMENTS : thrown;
+}
+
 int rpcrdma_request_reserve(rpcrdma_request* request, size_t bytes, rpcrdma_handler then, void* user) {
     return guarded([&] {
         rpcrdma::request call = take(request);
@@ -117,6 +148,32 @@ int rpcrdma_request_reply(rpcrdma_request* request, const rpcrdma_piece* results
     return guarded(
         [&] { take(request).reply_with([&](rpcrdma::xdr::encoder& out) { put_results(out, {results, count}); }); });
 }
+
+int rpcrdma_request_reply_nfs(rpcrdma_request* request, rpcrdma_bytes results) {
+    return guarded([&] {
+        rpcrdma::request call = take(request);
+        call.reply(marked_for(request, results, call.write_chunks()));
+    });
+}
+
+int rpcrdma_request_reply_saved(rpcrdma_request* request, const rpcrdma_saved_reply* saved) {
+    return guarded([&] { take(request).reply(saved->saved); });
+}
+
+int rpcrdma_saved_reply_new(const rpcrdma_piece* results, size_t count, rpcrdma_saved_reply** made) {
+    return guarded([&] {
+        rpcrdma::xdr::encoder out;
+        put_results(out, {results, count});
+        *made = new rpcrdma_saved_reply{rpcrdma::saved_reply{out.finish()}};
+    });
+}
+
+int rpcrdma_saved_reply_new_nfs(const rpcrdma_request* request, rpcrdma_bytes results, rpcrdma_saved_reply** made) {
+    return guarded(
+        [&] { *made = new rpcrdma_saved_reply{rpcrdma::saved_reply{marked_for(request, results, SIZE_MAX)}}; });
+}
+
+void rpcrdma_saved_reply_free(rpcrdma_saved_reply* saved) { delete saved; }
 
 void rpcrdma_request_fail(rpcrdma_request* request, int error) {
     guarded([&] { take(request).fail(error_of(error)); });
@@ -159,5 +216,14 @@ int rpcrdma_peer_on_close(rpcrdma_peer* peer, void (*event)(void*), void* user) 
     return guarded([&] {
         require(event != nullptr, "the callback is NULL");
         peer->other.on_close([event, user] { event(user); });
+    });
+}
+
+int rpcrdma_peer_backchannel_error(const rpcrdma_peer* peer) { return code_of(peer->other.backchannel_error()); }
+
+int rpcrdma_peer_on_backchannel_down(rpcrdma_peer* peer, void (*event)(int, void*), void* user) {
+    return guarded([&] {
+        require(event != nullptr, "the callback is NULL");
+        peer->other.on_backchannel_down([event, user](std::error_code error) { event(code_of(error), user); });
     });
 }

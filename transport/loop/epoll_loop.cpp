@@ -88,6 +88,13 @@ void epoll_loop::finish() {
     }
 }
 
+void epoll_loop::disown() noexcept {
+    const std::lock_guard lock{mutex_};
+    if (poller_) { poller_->disown(); }
+    nested_ = false;
+    close_flags();
+}
+
 void epoll_loop::request_turn() noexcept {
     turn_requested_ = true;
     if (!runs_here()) { announce_turn(); }
@@ -127,6 +134,10 @@ void epoll_loop::watch_flag(int flag, void (epoll_loop::*on_set)()) {
 void epoll_loop::close_descriptors() noexcept {
     flag_watches_.clear();
     poller_.reset();
+    close_flags();
+}
+
+void epoll_loop::close_flags() noexcept {
     for (int* each : {&clock_, &turn_flag_, &post_flag_}) {
         if (*each >= 0) { ::close(std::exchange(*each, -1)); }
     }

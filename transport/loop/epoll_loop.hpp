@@ -37,6 +37,9 @@ public:
     }
     /// Runs the tasks and posts that closed clients and servers have left, without waiting.
     void finish();
+    /// Lets go of the kernel's objects, which a fork() may have shared with a process that still uses them. After this
+    /// the loop is good only for closing its clients and servers, and for finish().
+    void disown() noexcept;
 
     [[nodiscard]] bool runs_here() const noexcept override {
         return runner_.load(std::memory_order_relaxed) == std::this_thread::get_id();
@@ -61,6 +64,7 @@ private:
     void open();
     void watch_flag(int flag, void (epoll_loop::*on_set)());
     void close_descriptors() noexcept;
+    void close_flags() noexcept;
     void on_clock();
     void run_requested_turn();
     void announce_turn() noexcept;

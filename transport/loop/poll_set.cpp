@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <system_error>
+#include <utility>
 
 namespace rpcrdma::detail {
 namespace {
@@ -74,7 +75,11 @@ poll_set::poll_set() : descriptor_{::epoll_create1(EPOLL_CLOEXEC)} {
     if (descriptor_ < 0) { throw std::system_error{errno, std::system_category(), "cannot set up the loop"}; }
 }
 
-poll_set::~poll_set() { ::close(descriptor_); }
+poll_set::~poll_set() { disown(); }
+
+void poll_set::disown() noexcept {
+    if (descriptor_ >= 0) { ::close(std::exchange(descriptor_, -1)); }
+}
 
 std::unique_ptr<watch> poll_set::make_watch(int descriptor, std::function<void(readiness)> on_ready) {
     return std::make_unique<member>(*this, descriptor, std::move(on_ready));

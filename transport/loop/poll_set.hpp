@@ -25,6 +25,8 @@ public:
     /// Waits for at most `timeout_ms`, or without limit if it is negative, and calls a batch of the watches that are
     /// ready. After an exception, the next batch has the rest.
     void run(int timeout_ms);
+    /// Closes the descriptor, so that watches which end leave the set as it is. Nothing can be waited for afterwards.
+    void disown() noexcept;
 
 private:
     class member;

@@ -1,3 +1,5 @@
+#include "transport/net/socket_address.hpp"
+
 #include <rpcrdma/address.hpp>
 #include <rpcrdma/error.hpp>
 
@@ -82,6 +84,11 @@ std::string to_string(const address& where) {
     std::string url{to_string(where.scheme)};
     url.append(is_ipv6 ? "://[" : "://").append(where.host).append(is_ipv6 ? "]:" : ":");
     return url.append(std::to_string(where.port));
+}
+
+std::optional<sockaddr_storage> to_sockaddr(const address& where) {
+    const auto numeric = detail::socket_address::numeric(where.host, where.port);
+    return numeric ? std::optional{numeric->storage()} : std::nullopt;
 }
 
 }  // namespace rpcrdma

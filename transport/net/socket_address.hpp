@@ -25,6 +25,7 @@ public:
     static result<std::vector<socket_address>> resolve(const std::string& host, std::uint16_t port) noexcept;
 
     [[nodiscard]] const sockaddr* data() const noexcept { return reinterpret_cast<const sockaddr*>(&storage_); }
+    [[nodiscard]] const sockaddr_storage& storage() const noexcept { return storage_; }
     [[nodiscard]] socklen_t size() const noexcept;
     [[nodiscard]] int family() const noexcept { return storage_.ss_family; }
     [[nodiscard]] std::uint16_t port() const noexcept;

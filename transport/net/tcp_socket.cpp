@@ -92,7 +92,7 @@ tcp_socket::~tcp_socket() {
 result<tcp_socket> tcp_socket::open(int family) noexcept {
     tcp_socket opened{::socket(family, SOCK_STREAM | open_flags, 0)};
     if (!opened.is_open()) { return socket_error(errno); }
-    opened.set(IPPROTO_TCP, TCP_NODELAY, 1);  // Accepted sockets inherit it.
+    opened.set(IPPROTO_TCP, TCP_NODELAY, 1);
     return opened;
 }
 
@@ -108,24 +108,49 @@ result<tcp_socket> tcp_socket::connect(const socket_address& server, const socke
     return opened;
 }
 
-result<tcp_socket> tcp_socket::connect_reserved(const socket_address& server) noexcept {
+result<tcp_socket> tcp_socket::open(int family, const tcp_origin& from) noexcept {
+    auto opened = open(family);
+    if (!opened || from.foreign.size() == 0) { return opened; }
+    // The option is one flag of the socket's, for both families.
+    const int on = 1;
+    if (from.foreign.family() != family ||
+        ::setsockopt(opened->descriptor_, IPPROTO_IP, IP_TRANSPARENT, &on, sizeof on) != 0) {
+        return errc::transparency_refused;
+    }
+    return opened;
+}
+
+result<tcp_socket> tcp_socket::connect(const socket_address& server, const tcp_origin& from) noexcept {
+    if (!from.is_reserved_port && from.foreign.size() == 0) { return connect(server); }
     // The range that Linux's client uses, which spares the ports of well-known services.
-    constexpr std::uint16_t highest = 1023;
-    constexpr std::uint16_t lowest = 665;
+    const int highest = from.is_reserved_port ? 1023 : 0;
+    const int lowest = from.is_reserved_port ? 665 : 0;
     sockaddr_storage anywhere{};
     anywhere.ss_family = static_cast<sa_family_t>(server.family());
-    for (std::uint16_t port = highest; port >= lowest; --port) {
-        auto opened = open(server.family());
+    const socket_address host =
+        from.foreign.size() > 0 ? from.foreign : socket_address{reinterpret_cast<const sockaddr*>(&anywhere)};
+    for (int port = highest; port >= lowest; --port) {
+        auto opened = open(server.family(), from);
         if (!opened) { return opened; }
-        opened->set(SOL_SOCKET, SO_REUSEADDR, 1);
-        const auto local = socket_address{reinterpret_cast<const sockaddr*>(&anywhere)}.with_port(port);
+        if (from.is_reserved_port) { opened->set(SOL_SOCKET, SO_REUSEADDR, 1); }
+        const socket_address local = host.with_port(static_cast<std::uint16_t>(port));
         if (::bind(opened->descriptor_, local.data(), local.size()) == 0 &&
             (::connect(opened->descriptor_, server.data(), server.size()) == 0 || errno == EINPROGRESS)) {
             return opened;
         }
-        if (errno != EADDRINUSE && errno != EADDRNOTAVAIL) { return socket_error(errno); }
+        if (!from.is_reserved_port || (errno != EADDRINUSE && errno != EADDRNOTAVAIL)) { return socket_error(errno); }
     }
     return errc::no_reserved_port;
+}
+
+result<tcp_socket> tcp_socket::adopt_listener(int descriptor) noexcept {
+    if (option_of(descriptor, SOL_SOCKET, SO_ACCEPTCONN) == 0 ||
+        option_of(descriptor, SOL_SOCKET, SO_PROTOCOL) != IPPROTO_TCP) {
+        return errc::not_a_listener;
+    }
+    tcp_socket own{::fcntl(descriptor, F_DUPFD_CLOEXEC, 0)};
+    if (!own.is_open() || ::fcntl(own.descriptor_, F_SETFL, O_NONBLOCK) != 0) { return errno_error(errno); }
+    return own;
 }
 
 result<tcp_socket> tcp_socket::listen(const socket_address& local) noexcept {
@@ -145,6 +170,8 @@ result<tcp_socket> tcp_socket::accept() const noexcept {
     auto* from = reinterpret_cast<sockaddr*>(&storage);
     tcp_socket accepted{::accept4(descriptor_, from, &size, open_flags)};
     accepted.accepted_from_ = socket_address{from};
+    // A client that had connected before we inherited the listener would not get the option from that.
+    if (accepted.is_open()) { accepted.set(IPPROTO_TCP, TCP_NODELAY, 1); }
     if (accepted.is_open() || errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) { return accepted; }
     return errno_error(errno);
 }
@@ -170,6 +197,14 @@ result<std::size_t> tcp_socket::read(std::span<iovec> into) const noexcept {
     const ssize_t moved = into.size() == 1 ? ::recv(descriptor_, into[0].iov_base, into[0].iov_len, 0)
                                            : ::recvmsg(descriptor_, &message, 0);
     return moved == 0 ? errc::peer_closed : outcome(moved);
+}
+
+result<std::optional<std::byte>> tcp_socket::peek() const noexcept {
+    std::byte next{};
+    const ssize_t seen = ::recv(descriptor_, &next, 1, MSG_PEEK);
+    const result<std::size_t> got = seen == 0 ? errc::peer_closed : outcome(seen);
+    if (!got) { return got.error(); }
+    return *got > 0 ? std::optional{next} : std::nullopt;
 }
 
 result<std::size_t> tcp_socket::write(std::span<iovec> from, bool ends_segment) const noexcept {

@@ -22,6 +22,13 @@ struct pipe_run {
     std::size_t bytes = 0;
 };
 
+/// Where a connection comes from, if that is not left to the kernel.
+struct tcp_origin {
+    bool is_reserved_port = false;
+    /// The address of another host, for a transparent proxy. Its port is not used.
+    socket_address foreign = {};
+};
+
 /// A TCP socket that never blocks, delays a write or raises SIGPIPE.
 class tcp_socket {
 public:
@@ -38,8 +45,10 @@ public:
     /// Starts connecting. The socket becomes writable when connect_error() has the answer. Without a `source`, the
     /// route chooses one.
     static result<tcp_socket> connect(const socket_address& server, const socket_address& source = {}) noexcept;
-    /// Starts connecting from a port below 1024.
-    static result<tcp_socket> connect_reserved(const socket_address& server) noexcept;
+    /// Starts connecting from a port below 1024, or from another host's address, or both.
+    static result<tcp_socket> connect(const socket_address& server, const tcp_origin& from) noexcept;
+    /// Takes a duplicate of a TCP socket that listens already. Fails with errc::not_a_listener.
+    static result<tcp_socket> adopt_listener(int descriptor) noexcept;
     /// The IPv6 wildcard takes IPv4 too.
     static result<tcp_socket> listen(const socket_address& local) noexcept;
     /// Returns a socket that is not open if no client is waiting.
@@ -52,11 +61,15 @@ public:
     /// Returns an empty address until a connect has succeeded. An accepted socket keeps it even after its peer has
     /// gone.
     [[nodiscard]] socket_address remote() const noexcept;
+    /// Names the client for which a proxy has connected.
+    void set_remote(const socket_address& client) noexcept { accepted_from_ = client; }
     [[nodiscard]] std::uint32_t segment_bytes() const noexcept;
 
     /// Reads and writes return 0 if they would block, and errc::peer_closed once the peer has closed or reset the
     /// connection.
     [[nodiscard]] result<std::size_t> read(std::span<iovec> into) const noexcept;
+    /// Returns the next byte, if it has come, and leaves it unread.
+    [[nodiscard]] result<std::optional<std::byte>> peek() const noexcept;
     /// With `ends_segment`, later bytes start a TCP segment of their own.
     [[nodiscard]] result<std::size_t> write(std::span<iovec> from, bool ends_segment = false) const noexcept;
     /// Writes `first`, which may be empty, and then splices `piped` behind it.
@@ -79,6 +92,7 @@ public:
 private:
     explicit tcp_socket(int descriptor) noexcept : descriptor_{descriptor} {}
     static result<tcp_socket> open(int family) noexcept;
+    static result<tcp_socket> open(int family, const tcp_origin& from) noexcept;
     void set(int level, int option, int value) const noexcept;
 
     int descriptor_ = -1;

@@ -32,6 +32,7 @@
 #include "transport/loop/loop.hpp"
 #include "transport/net/socket_address.hpp"
 
+#include <rpcrdma/error.hpp>
 #include <rpcrdma/options.hpp>
 
 #include <array>
@@ -266,6 +267,10 @@ public:
                                                               queue_pair::observer& events) = 0;
     /// Binds at once. The IPv6 wildcard takes IPv4 too. Fails as connect() does if no device has the address.
     [[nodiscard]] virtual result<std::unique_ptr<listener>> listen(const socket_address& local) = 0;
+    /// Listens on a duplicate of a TCP socket that listens already, if the provider runs on such sockets.
+    [[nodiscard]] virtual result<std::unique_ptr<listener>> listen_on(int /*descriptor*/) {
+        return errc::not_a_listener;
+    }
     /// Returns how many bytes of arenas are registered.
     [[nodiscard]] virtual std::size_t pinned_bytes() const noexcept { return 0; }
 };

@@ -1,6 +1,5 @@
 #include "transport/rdma/chunk_fetcher.hpp"
 
-#include "transport/rpc/channel.hpp"
 #include "transport/support/log.hpp"
 #include "transport/support/trace.hpp"
 #include "xdr/src/arena_state.hpp"
@@ -121,63 +120,102 @@ std::error_code chunk_fetcher::choose_sinks(const received_call& call) {
         const bool is_new = index == sinks_.size();
         if (is_new) { sinks_.emplace_back(); }
         sink& next = sinks_[index];
-        if (chunk.length == 0 || next.lkey) { continue; }
+        if (chunk.length == 0 || !next.empty()) { continue; }
 
-        const xdr::bytes chosen = is_new ? ask_application(call, chunk) : xdr::bytes{};
-        if (!chosen.empty()) { static_cast<void>(register_sink(chosen, next)); }
-        if (next.lkey) { continue; }
+        if (is_new) { static_cast<void>(register_sink(ask_application(call, chunk).pieces(), next)); }
+        if (!next.empty()) { continue; }
         const result<xdr::bytes> own = take_from(memory_, chunk.length);
         if (!own) { return own.error(); }
-        if (const auto error = register_sink(*own, next)) { return error; }
+        if (const auto error = register_sink({&*own, 1}, next)) { return error; }
     }
     return {};
 }
 
-std::error_code chunk_fetcher::register_sink(const xdr::bytes& memory, sink& made) {
-    const result<std::uint32_t> lkey = qp_.register_local(memory, local_use::read_sink);
-    if (lkey) { made = {memory, *lkey}; }
-    return lkey.error();
+std::error_code chunk_fetcher::register_sink(std::span<const xdr::bytes> pieces, sink& made) {
+    for (const xdr::bytes& piece : pieces) {
+        const result<std::uint32_t> lkey = qp_.register_local(piece, local_use::read_sink);
+        if (!lkey) {
+            made.clear();
+            return lkey.error();
+        }
+        made.push_back({piece, *lkey});
+    }
+    return {};
 }
 
 /// Returns nothing unless the application names memory that will do.
-xdr::bytes chunk_fetcher::ask_application(const received_call& call, const read_chunk& chunk) const {
-    const chunk_placer& place = options_.place_chunk;
-    if (!place || peer_can_rewrite_ || call.fixed.type != message_type::msg) { return {}; }
+xdr::buffer chunk_fetcher::ask_application(const received_call& call, const read_chunk& chunk) const {
+    const bool has_placer = options_.place_chunk || options_.scatter_chunk;
+    if (!has_placer || peer_can_rewrite_ || call.fixed.type != message_type::msg) { return {}; }
     xdr::message before{.stream = call.message.stream.first(chunk.offset)};
     call_header header;
     if (take_call_header(before, header) != call_fault::none) { return {}; }
 
     const call_target& target = header.target;
-    xdr::bytes chosen;
-    run_callback(context_.options.log, "place_chunk", [&] {
-        chosen = place({target.program, target.version, target.procedure, before.stream.span(), chunk.length});
-    });
-    const bool reachable = !qp_.caps().needs_lkeys || arena_of(chosen) != nullptr;
-    return reachable && chosen.size() >= chunk.length ? chosen.first(chunk.length) : xdr::bytes{};
+    const chunk_arrival arrival{target.program,       target.version, target.procedure,
+                                before.stream.span(), chunk.length,   &link_.info(),
+                                &header.credential,   callee_->id(),  callee_->user_data()};
+    xdr::buffer chosen;
+    if (options_.scatter_chunk) {
+        run_callback(context_.options.log, "scatter_chunk", [&] {
+            for (xdr::bytes& piece : options_.scatter_chunk(arrival)) { chosen.append(std::move(piece)); }
+        });
+    }
+    if (options_.place_chunk && chosen.size() == 0) {
+        run_callback(context_.options.log, "place_chunk", [&] { chosen.append(options_.place_chunk(arrival)); });
+    }
+    chosen.truncate(chunk.length, 0);
+    const bool will_do = chosen.size() == chunk.length && chosen.pieces().size() <= max_scattered_pieces &&
+                         std::ranges::all_of(chosen.pieces(), std::bind_front(&chunk_fetcher::can_fill, this));
+    return will_do ? chosen : xdr::buffer{};
 }
 
+bool chunk_fetcher::can_fill(const xdr::bytes& piece) const noexcept {
+    const arena_state* const arena = arena_of(piece);
+    return arena != nullptr ? !arena->is_read_only : !qp_.caps().needs_lkeys;
+}
+
+/// Posts a Read for each stretch that lies in one segment of the peer's and in one piece of ours.
 void chunk_fetcher::post_reads(received_call& call) {
     std::size_t left = bytes_to_fetch(call);
     RPCRDMA_TRACE(fetch_started, call.fixed.xid, left);
     for (std::size_t index = 0; index < call.read_chunks.size(); ++index) {
         const read_chunk& chunk = call.read_chunks[index];
-        sink& target = sinks_[index];
-        std::byte* next = target.memory.data();
-        if (chunk.position == 0) {
-            call.message.stream = std::move(target.memory);
-        } else {
-            call.message.items.push_back(
-                {std::move(target.memory), xdr::placed_item::route::read_chunk, chunk.offset, chunk.position});
-        }
+        hand_over(sinks_[index], chunk, call.message);
+        auto piece = sinks_[index].begin();
+        std::size_t filled = 0;
         for (const auto& [position, source] : chunk.segments) {
-            if (source.length == 0) { continue; }
-            left -= source.length;
-            ring_.add_read({next, source.length, *target.lkey}, source.handle, source.offset,
-                           left == 0 ? this : nullptr);
-            next += source.length;
+            for (std::uint32_t taken = 0; taken < source.length;) {
+                const auto length = static_cast<std::uint32_t>(
+                    std::min<std::size_t>(source.length - taken, piece->memory.size() - filled));
+                left -= length;
+                ring_.add_read({piece->memory.data() + filled, length, piece->lkey}, source.handle,
+                               source.offset + taken, left == 0 ? this : nullptr);
+                taken += length;
+                filled += length;
+                if (filled == piece->memory.size()) {
+                    ++piece;
+                    filled = 0;
+                }
+            }
         }
     }
     link_.flush_soon();
+}
+
+/// Makes the message hold the memory that its chunk lands in.
+void chunk_fetcher::hand_over(const sink& target, const read_chunk& chunk, xdr::message& to) {
+    xdr::placed_item item{target.size() == 1 ? target.front().memory : xdr::bytes{},
+                          xdr::placed_item::route::read_chunk, chunk.offset, chunk.position};
+    if (target.size() > 1) {
+        item.scattered = std::make_shared<xdr::scattered_chunk>();
+        for (const sink_piece& piece : target) { item.scattered->pieces.push_back(piece.memory); }
+    }
+    if (chunk.position == 0) {
+        to.stream = std::move(item.data);
+    } else {
+        to.items.push_back(std::move(item));
+    }
 }
 
 }  // namespace rpcrdma::detail

@@ -3,6 +3,7 @@
 #include "transport/rdma/rdma_link.hpp"
 #include "transport/rdma/received_call.hpp"
 #include "transport/rdma/role_options.hpp"
+#include "transport/rpc/channel.hpp"
 
 namespace rpcrdma::detail {
 
@@ -19,6 +20,7 @@ public:
     chunk_fetcher(const chunk_fetcher&) = delete;
     chunk_fetcher& operator=(const chunk_fetcher&) = delete;
 
+    void attach(const reply_channel::callee& user) noexcept { callee_ = &user; }
     void add(std::unique_ptr<received_call> call);
     /// An answered call may have given back memory that the ledger knows nothing of.
     void on_answer() noexcept {
@@ -32,18 +34,21 @@ public:
     void start_waiting();
 
 private:
-    /// Where one Read chunk lands.
-    struct sink {
+    struct sink_piece {
         xdr::bytes memory;
-        std::optional<std::uint32_t> lkey;
+        std::uint32_t lkey;
     };
+    /// Where one Read chunk lands. It is empty until all of that is registered.
+    using sink = boost::container::small_vector<sink_piece, 1>;
 
     void on_retired() override;
     [[nodiscard]] bool wait_out(std::error_code shortage, std::size_t size);
     [[nodiscard]] std::error_code choose_sinks(const received_call& call);
-    [[nodiscard]] std::error_code register_sink(const xdr::bytes& memory, sink& made);
-    [[nodiscard]] xdr::bytes ask_application(const received_call& call, const read_chunk& chunk) const;
+    [[nodiscard]] std::error_code register_sink(std::span<const xdr::bytes> pieces, sink& made);
+    [[nodiscard]] xdr::buffer ask_application(const received_call& call, const read_chunk& chunk) const;
+    [[nodiscard]] bool can_fill(const xdr::bytes& piece) const noexcept;
     void post_reads(received_call& call);
+    static void hand_over(const sink& target, const read_chunk& chunk, xdr::message& to);
 
     const channel_context& context_;
     const serving_options& options_;
@@ -53,6 +58,7 @@ private:
     counters& counts_;
     const credit_grant& grant_;
     receiver on_done_;
+    const reply_channel::callee* callee_ = nullptr;
     /// On iWARP cards the peer can write to a sink's arena at any time, so that arena holds only what it has sent.
     bool peer_can_rewrite_;
     xdr::pool memory_;

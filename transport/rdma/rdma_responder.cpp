@@ -218,7 +218,7 @@ const xdr::buffer& rdma_responder::finish_reply(received_call& call) const {
 
     // Fast path: a small reply in one piece, to a call with no chunks, needs no layout.
     const std::span<const std::byte> flat = encoder_access::flat(call.reply);
-    if (use_fast_paths && sender::would_copy(flat) && call.lists.empty() &&
+    if (use_fast_paths && sender::would_copy(flat) && call.lists.empty() && !call.notice &&
         min_header_bytes + flat.size() <= info_.inline_send_bytes) [[likely]] {
         ++counts_.inline_replies;
         const std::uint32_t credits = grant();
@@ -238,6 +238,7 @@ const xdr::buffer& rdma_responder::finish_reply(received_call& call) const {
     if (fits) {
         send_layout(call, invalidate);
     } else {
+        call.note_failure(errc::reply_too_large);
         send_error(call.fixed, error_type::chunk, "its reply fits neither inline nor in the chunks that it offered");
     }
     layout_.clear();
@@ -259,18 +260,24 @@ bool rdma_responder::plan_system_error(received_call& call, std::error_code caus
     if (cause == errc::memlock_exhausted) { link_.explain_memlock(call.reply.size()); }
     log(context_.options.log, log_level::error, "cannot send the results of {:#x}: {}", call.fixed.xid, cause);
     layout_.clear();
+    call.note_failure(cause);
     call.encode_system_error(call.fixed.xid);
     return layout_.plan(call.reply.finish(), call.lists, info_.inline_send_bytes) && layout_.writes().empty();
 }
 
 /// Adds the Send that follows the Writes: a Send With Invalidate, if there is an rkey to `invalidate`.
-void rdma_responder::send_layout(const received_call& call, std::optional<std::uint32_t> invalidate) {
+void rdma_responder::send_layout(received_call& call, std::optional<std::uint32_t> invalidate) {
     count_reply(layout_.type(), call.lists, counts_);
     if (invalidate) { ++counts_.remote_invalidations; }
     const fixed_header fixed{.xid = call.fixed.xid, .credits = grant(), .type = layout_.type()};
     if (!link_.is_open()) { return; }
     const result<payload_use> sent = sender_.send(fixed, call.lists, layout_.payload(), invalidate);
-    if (!sent) { link_.close(sent.error()); }
+    if (!sent) {
+        link_.close(sent.error());
+    } else if (call.notice) {
+        notices_.push(std::move(call.notice));
+        ring_.tell_after_last(*this);
+    }
 }
 
 /// Returns the credits for the next header, with their Receives made ready. With none the connection closes.

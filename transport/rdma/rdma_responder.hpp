@@ -15,7 +15,7 @@
 
 namespace rpcrdma::detail {
 
-class rdma_responder final : public reply_channel {
+class rdma_responder final : public reply_channel, send_ring::waiter {
 public:
     /// The link is open. `credits` limits the calls that we take, and `own_credits` those that we make. A client
     /// takes no chunks in callbacks (RFC 8167, section 5.3).
@@ -25,7 +25,10 @@ public:
     rdma_responder& operator=(const rdma_responder&) = delete;
     ~rdma_responder() { free_.clear_and_dispose(std::default_delete<incoming_call>{}); }
 
-    void attach(callee& user) noexcept override { callee_ = &user; }
+    void attach(callee& user) noexcept override {
+        callee_ = &user;
+        if (fetcher_) { fetcher_->attach(user); }
+    }
     void answer(std::unique_ptr<incoming_call>&& answered) noexcept override;
     void drain() noexcept override { drain_.begin(); }
     [[nodiscard]] bool is_sending() const noexcept override { return !waiting_.empty() || drain_.is_sending(); }
@@ -62,9 +65,11 @@ private:
     [[nodiscard]] const xdr::buffer& finish_reply(received_call& call) const;
     [[nodiscard]] std::size_t unsent_bytes() const noexcept { return ring_.held_bytes() + waiting_bytes_; }
     void send_reply(received_call& call) noexcept;
+    /// The Send of the oldest reply that has a notice has completed.
+    void on_retired() override { notices_.pop()->settle({}); }
     void post_if_enough(std::size_t inline_bytes);
     [[nodiscard]] bool plan_system_error(received_call& call, std::error_code cause);
-    void send_layout(const received_call& call, std::optional<std::uint32_t> invalidate);
+    void send_layout(received_call& call, std::optional<std::uint32_t> invalidate);
     [[nodiscard]] std::uint32_t grant();
     void recycle(std::unique_ptr<received_call>&& call) noexcept;
 
@@ -90,6 +95,7 @@ private:
     /// These calls are answered, but their memory cannot be registered until earlier replies have left.
     fifo<std::unique_ptr<received_call>> waiting_;
     std::size_t waiting_bytes_ = 0;
+    fifo<std::unique_ptr<delivery_notice>> notices_;
     /// The large inline replies since the last post.
     std::size_t unposted_bytes_ = 0;
     boost::intrusive::slist<incoming_call, boost::intrusive::constant_time_size<false>> free_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rpcrdma/src/reassembly.hpp"
+#include "rpcrdma/src/reply_layout.hpp"
 #include "transport/rpc/incoming_call.hpp"
 
 #include <algorithm>
@@ -23,6 +24,11 @@ public:
     [[nodiscard]] std::optional<std::size_t> write_chunk_bytes(std::size_t index) const noexcept override {
         if (index >= lists.write_chunks() || lists.write_chunk(index).empty()) { return std::nullopt; }
         return total_length(lists.write_chunk(index));
+    }
+    [[nodiscard]] bool has_room_for(const xdr::buffer& whole_reply) const override {
+        if (lists.empty()) { return min_header_bytes + whole_reply.size() <= reply_threshold_; }
+        chunk_lists offered = lists;
+        return whole_reply.size() <= xdr::unbounded && reply_layout{}.plan(whole_reply, offered, reply_threshold_);
     }
 
     fixed_header fixed;

@@ -18,6 +18,7 @@ struct serving_options {
     std::size_t max_fetch_bytes;
     std::uint32_t shared_receives;
     chunk_placer place_chunk;
+    chunk_scatterer scatter_chunk = {};
 };
 
 /// What one connection of a server is given. A client's has neither.

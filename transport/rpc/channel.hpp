@@ -64,6 +64,9 @@ public:
     class callee {
     public:
         virtual void on_call(std::unique_ptr<incoming_call>&& call) = 0;
+        /// These two are for a chunk_arrival.
+        [[nodiscard]] virtual std::uint64_t id() const noexcept { return 0; }
+        [[nodiscard]] virtual void* user_data() const noexcept { return nullptr; }
 
     protected:
         ~callee() = default;

@@ -63,6 +63,8 @@ struct channel_context {
     latency_table* latencies = nullptr;
     std::unique_ptr<idle_timer> trimmer = {};
     std::shared_ptr<pipe_count> pipes = std::make_shared<pipe_count>(0);
+    /// See peer::executor_index().
+    std::size_t executor_index = 0;
 };
 
 }  // namespace rpcrdma::detail

@@ -2,6 +2,7 @@
 
 #include "rpcrdma/src/rpc_message.hpp"
 #include "transport/ledger/account.hpp"
+#include "transport/rpc/delivery_notice.hpp"
 
 #include <rpcrdma/error.hpp>
 
@@ -37,6 +38,13 @@ public:
         return std::nullopt;
     }
 
+    /// Whether the whole RPC reply can go back to this call.
+    [[nodiscard]] virtual bool has_room_for(const xdr::buffer& /*whole_reply*/) const { return true; }
+
+    /// Tells the call's notice, if it has one, why its results will not arrive.
+    void note_failure(std::error_code cause) const noexcept {
+        if (notice) { notice->settle(cause); }
+    }
     /// Replaces whatever has been encoded.
     void encode_system_error(std::uint32_t xid) {
         reply.reset();
@@ -50,6 +58,7 @@ public:
         reply_verifier.flavor = auth_flavor::none;
         reply_verifier.body.reset();
         reply.reset();
+        notice.reset();
         if (dropped || encoding_error) [[unlikely]] { dropped = encoding_error = {}; }
         if (held_bytes() > 0) [[unlikely]] {
             for_arguments = {};
@@ -77,6 +86,7 @@ public:
     /// When its handler got it. It is zero if the call's latency is not measured.
     time_point started;
     std::unique_ptr<reply_observer> observer;
+    std::unique_ptr<delivery_notice> notice;
     /// The callee's own way back to the channel. The channel never looks at it, and keeps it for the next call.
     std::shared_ptr<void> reply_to;
 };

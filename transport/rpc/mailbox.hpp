@@ -40,6 +40,7 @@ public:
           pipes_{context.pipes},
           info_{open.info()},
           id_{id},
+          executor_index_{context.executor_index},
           max_message_bytes_{context.options.max_message_bytes} {}
 
     /// Returns the mailbox of a call that has gone to a handler.
@@ -50,7 +51,7 @@ public:
     /// Takes an answered call back to its channel: at once from inside its connection's handler, and else through a
     /// queue that wakes the loop. The mailbox may end with the call.
     static void return_call(std::unique_ptr<incoming_call> call) noexcept {
-        if (call->reply.error() || call->observer) [[unlikely]] { seal_reply(*call); }
+        if (call->reply.error() || call->observer || call->notice) [[unlikely]] { seal_reply(*call); }
         mailbox& box = of(*call);
         if (box.is_inside_handler()) {
             box.deliver(std::move(call));
@@ -61,6 +62,13 @@ public:
     /// Runs `work` on the loop, with null if the connection has closed by then; or at once with null if it has already.
     void visit(std::function<void(connection*)> work);
     void on_close(std::function<void()> event);
+    void on_backchannel_down(std::function<void(std::error_code)> event);
+    [[nodiscard]] std::error_code backchannel_error() noexcept;
+    /// See request::set_user_data(). The plain pointer is for those who have a request, or are on the loop.
+    void set_user_data(std::shared_ptr<void> data);
+    [[nodiscard]] void* user_data() const noexcept { return user_pointer_.load(std::memory_order_acquire); }
+    [[nodiscard]] std::shared_ptr<void> shared_user_data() noexcept;
+    [[nodiscard]] std::size_t executor_index() const noexcept { return executor_index_; }
     [[nodiscard]] const connection_info& info() const noexcept { return info_; }
     [[nodiscard]] const xdr::pool& memory() const noexcept { return memory_; }
     /// Returns null unless the connection's socket can take data that we have not seen.
@@ -98,6 +106,8 @@ public:
     /// These go around a handler. What its thread answers meanwhile goes to the channel with no lock.
     void enter_handler() noexcept { handler_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed); }
     void leave_handler() noexcept { handler_thread_.store({}, std::memory_order_relaxed); }
+    /// Notes what the end of a callback says of the backchannel.
+    void on_callback_ended(std::error_code outcome) noexcept;
     /// Call this before the channel, the log or the loop goes.
     void close() noexcept;
 
@@ -107,6 +117,8 @@ private:
     static void seal_reply(incoming_call& call) noexcept;
     void enqueue(std::unique_ptr<incoming_call>&& call) noexcept;
     void deliver_queued() noexcept;
+    void forget_calls(std::size_t count) noexcept;
+    void report_backchannel(std::error_code state) noexcept;
     void deliver(std::unique_ptr<incoming_call>&& call) noexcept {
         --running_;
         if (!closes_for_drops_ && call->dropped == errc::request_dropped) { return; }
@@ -126,6 +138,7 @@ private:
     pipe_share pipes_;
     connection_info info_;
     std::uint64_t id_;
+    std::size_t executor_index_;
     std::size_t max_message_bytes_;
     std::size_t running_ = 0;
     bool closes_for_drops_ = true;
@@ -135,6 +148,12 @@ private:
     std::mutex mutex_;
     call_list answered_;
     std::vector<std::function<void()>> close_events_;
+    std::vector<std::function<void(std::error_code)>> backchannel_events_;
+    std::error_code backchannel_error_;
+    std::shared_ptr<void> user_data_;
+    std::atomic<void*> user_pointer_ = nullptr;
+    /// Once the mailbox has closed, this counts the calls that are still out, and close() itself.
+    std::size_t still_out_ = 0;
 };
 
 /// The library's way into a request.

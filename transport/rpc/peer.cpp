@@ -27,6 +27,8 @@ detail::callback::callback(std::uint32_t number, const reply_bound& bound, const
 
 std::uint64_t peer::id() const noexcept { return mailbox_->id(); }
 const connection_info& peer::connection() const noexcept { return mailbox_->info(); }
+std::size_t peer::executor_index() const noexcept { return mailbox_->executor_index(); }
+std::shared_ptr<void> peer::user_data() const noexcept { return mailbox_->shared_user_data(); }
 std::size_t peer::max_call_bytes() const noexcept { return room_within(connection().inline_send_bytes, *mailbox_); }
 std::size_t peer::max_reply_bytes() const noexcept { return room_within(connection().inline_receive_bytes, *mailbox_); }
 
@@ -37,6 +39,12 @@ void peer::close() const {
 }
 
 void peer::on_close(std::function<void()> event) const { mailbox_->on_close(std::move(event)); }
+
+std::error_code peer::backchannel_error() const noexcept { return mailbox_->backchannel_error(); }
+
+void peer::on_backchannel_down(std::function<void(std::error_code)> event) const {
+    mailbox_->on_backchannel_down(std::move(event));
+}
 
 void peer::start(std::shared_ptr<detail::callback> made) const {
     mailbox_->visit([made = std::move(made)](detail::mailbox::connection* open) {

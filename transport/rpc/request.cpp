@@ -35,6 +35,8 @@ const opaque_auth& request::verifier() const { return call().header.verifier; }
 const connection_info& request::connection() const { return detail::mailbox::of(call()).info(); }
 peer request::peer() const { return rpcrdma::peer{detail::mailbox::of(call()).shared_from_this()}; }
 std::chrono::steady_clock::time_point request::arrived_by() const { return call().arrived_by; }
+void* request::user_data() const { return detail::mailbox::of(call()).user_data(); }
+void request::set_user_data(std::shared_ptr<void> data) { detail::mailbox::of(call()).set_user_data(std::move(data)); }
 const xdr::message& request::arguments() const { return call().message; }
 
 bool request::is_abandoned() const {
@@ -80,6 +82,13 @@ void request::reserve(std::size_t bytes, std::function<void(request)> then) {
 }
 
 const xdr::pool& request::memory() const { return detail::mailbox::of(call()).memory(); }
+
+void request::on_delivery(std::function<void(std::error_code)> then) {
+    if (!then) { throw std::invalid_argument{"rpcrdma::request: on_delivery() needs a function"}; }
+    if (call().notice) { throw std::logic_error{"rpcrdma::request: on_delivery() has been called already"}; }
+    call_->notice =
+        std::make_unique<detail::delivery_notice>(detail::mailbox::of(*call_).shared_from_this(), std::move(then));
+}
 
 void request::set_verifier(opaque_auth verifier) { call().reply_verifier = std::move(verifier); }
 

@@ -42,6 +42,7 @@ std::error_code responder::call_back(const std::shared_ptr<callback>& made) noex
     start_call(*callbacks_, raw_procedure{made->procedure}, *made->arguments, made->options,
                [this, made](std::error_code error, reply<xdr::message> got) {
                    call_outcome outcome{error, got.header(), std::move(*got)};
+                   mailbox_->on_callback_ended(error);
                    run_callback(log_, "the completion of a callback", [&] { made->on_done(outcome); });
                });
     return {};

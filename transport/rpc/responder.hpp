@@ -22,7 +22,8 @@ public:
     responder& operator=(const responder&) = delete;
     ~responder() { mailbox_->close(); }
 
-    [[nodiscard]] std::uint64_t id() const noexcept { return mailbox_->id(); }
+    [[nodiscard]] std::uint64_t id() const noexcept override { return mailbox_->id(); }
+    [[nodiscard]] void* user_data() const noexcept override { return mailbox_->user_data(); }
     [[nodiscard]] const log_sink& sink() const noexcept override { return log_; }
     void close() noexcept override { channel_.close(errc::closed); }
     /// See reply_channel::drain().

@@ -53,7 +53,12 @@ public:
     /// Whether the calls that run, and the replies that wait, leave room for another call.
     [[nodiscard]] bool has_room_for_calls() const noexcept { return !small_calls_.is_over_share(); }
     [[nodiscard]] bool has_room_for_replies() const noexcept { return gate_.is_open(); }
-    void on_written() noexcept { gate_.set_unsent(link_.out().held_bytes()); }
+    void on_written() noexcept {
+        gate_.set_unsent(link_.out().held_bytes());
+        while (!notices_.empty() && notices_.front().reply_end <= link_.out().written()) {
+            notices_.pop().notice->settle({});
+        }
+    }
     void trim() noexcept { free_.clear(); }
 
     void on_call(xdr::bytes record, charge&& held) {
@@ -81,8 +86,12 @@ public:
         small_calls_.set(small_bytes_);
         if (call->dropped) { link_.close(call->dropped); }
         try {
-            if (call->reply.size() >= last_fragment) { call->encode_system_error(call->header.xid); }
+            if (call->reply.size() >= last_fragment) {
+                call->note_failure(errc::reply_too_large);
+                call->encode_system_error(call->header.xid);
+            }
             if (link_.is_open()) { link_.send(encoder_access::finish_piped(call->reply)); }
+            if (link_.is_open() && call->notice) { notices_.push({link_.out().added(), std::move(call->notice)}); }
             ++link_.counts().inline_replies;
         } catch (...) { link_.close(caught_error()); }
         if (!link_.is_open()) { lost_reply_ = true; }
@@ -92,6 +101,11 @@ public:
     }
 
 private:
+    struct unsent_notice {
+        std::uint64_t reply_end = 0;
+        std::unique_ptr<delivery_notice> notice;
+    };
+
     tcp_link& link_;
     channel_context& context_;
     callee* callee_ = nullptr;
@@ -102,16 +116,17 @@ private:
     std::size_t small_bytes_ = 0;
     level small_calls_;
     reply_gate gate_;
+    fifo<unsent_notice> notices_;
     std::vector<std::unique_ptr<tcp_call>> free_;
 };
 
 class tcp_channel final : public channel, tcp_link::user {
 public:
     tcp_channel(channel_context& context, observer& events, link_role role, result<tcp_socket> socket,
-                const std::shared_ptr<account>& charged)
+                const std::shared_ptr<account>& charged, std::span<const std::byte> preamble = {})
         : events_{events},
           serves_{role == link_role::server},
-          link_{context, *this, std::move(socket), charged},
+          link_{context, *this, std::move(socket), charged, preamble},
           calls_{link_, serves_ ? context.options.reverse_credits : context.options.credits},
           replies_{link_, context, charged} {}
 
@@ -180,10 +195,9 @@ private:
 }  // namespace tcp
 
 std::unique_ptr<channel> connect_tcp(channel_context& context, channel::observer& events, const socket_address& server,
-                                     bool reserved_port) {
-    return std::make_unique<tcp::tcp_channel>(
-        context, events, link_role::client,
-        reserved_port ? tcp_socket::connect_reserved(server) : tcp_socket::connect(server), nullptr);
+                                     const tcp_origin& from, std::span<const std::byte> preamble) {
+    return std::make_unique<tcp::tcp_channel>(context, events, link_role::client, tcp_socket::connect(server, from),
+                                              nullptr, preamble);
 }
 
 std::unique_ptr<channel> accept_tcp(channel_context& context, channel::observer& events, tcp_socket client,

@@ -8,9 +8,9 @@
 
 namespace rpcrdma::detail {
 
-/// Failures come through `events`.
+/// `preamble` is sent before any record, and must outlive the channel. Failures come through `events`.
 std::unique_ptr<channel> connect_tcp(channel_context& context, channel::observer& events, const socket_address& server,
-                                     bool reserved_port);
+                                     const tcp_origin& from, std::span<const std::byte> preamble);
 std::unique_ptr<channel> accept_tcp(channel_context& context, channel::observer& events, tcp_socket client,
                                     const std::shared_ptr<account>& charged);
 

@@ -9,9 +9,11 @@ constexpr std::size_t max_records_at_once = 128;
 
 }  // namespace
 
-tcp_link::tcp_link(channel_context& context, user& events, result<tcp_socket> socket, std::shared_ptr<account> charged)
+tcp_link::tcp_link(channel_context& context, user& events, result<tcp_socket> socket, std::shared_ptr<account> charged,
+                   std::span<const std::byte> preamble)
     : context_{context},
       events_{events},
+      preamble_{preamble},
       busy_{context, transport::tcp},
       room_{std::move(charged), memory_use::records, context.event_loop, [this] { poll_.run(); }},
       in_{context.socket_memory.value_or(context.memory), context.memory, context.options.max_message_bytes},
@@ -83,6 +85,12 @@ void tcp_link::open() {
     const socket_address remote = socket_.remote();
     if (remote.size() == 0) {
         close(errc::peer_closed);
+        return;
+    }
+    // An empty socket takes all of it.
+    const result<std::size_t> sent = preamble_.empty() ? std::size_t{0} : socket_.write(preamble_);
+    if (!sent || *sent != preamble_.size()) {
+        close(sent ? errc::out_of_memory : sent.error());
         return;
     }
     connect_timer_.reset();
@@ -160,7 +168,7 @@ void tcp_link::write() {
          ++writes) {
         const std::span<iovec> memory = out_.batch();
         const auto sent = out_.piped().bytes > 0 ? socket_.write(memory, out_.piped()) : socket_.write(memory);
-        if (!sent && sent.error() == errc::peer_dead) { close(sent.error()); }
+        if (!sent && sent.error() != errc::peer_closed) { close(sent.error()); }
         // What the peer sent before it left is still to be read, and that will meet the end too.
         output_broken_ = !sent;
         if (!sent || *sent == 0) { return; }

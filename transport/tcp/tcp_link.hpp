@@ -39,7 +39,8 @@ public:
     };
 
     /// The socket may be connecting still. An error in its place comes through `events`. A client has no account.
-    tcp_link(channel_context& context, user& events, result<tcp_socket> socket, std::shared_ptr<account> charged);
+    tcp_link(channel_context& context, user& events, result<tcp_socket> socket, std::shared_ptr<account> charged,
+             std::span<const std::byte> preamble);
     tcp_link(const tcp_link&) = delete;
     tcp_link& operator=(const tcp_link&) = delete;
 
@@ -79,6 +80,7 @@ private:
 
     channel_context& context_;
     user& events_;
+    std::span<const std::byte> preamble_;
     stage stage_ = stage::connecting;
     bool input_ended_ = false;
     bool output_broken_ = false;

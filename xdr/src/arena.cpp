@@ -28,6 +28,12 @@ storage::storage(const arena& whole) noexcept : arena_{whole.state_} {}
 arena::arena(std::span<std::byte> memory, std::function<void()> on_release)
     : state_{std::make_shared<detail::arena_state>(memory, std::move(on_release))} {}
 
+arena arena::read_only(std::span<const std::byte> memory, std::function<void()> on_release) {
+    const arena made{{const_cast<std::byte*>(memory.data()), memory.size()}, std::move(on_release)};
+    made.state_->is_read_only = true;
+    return made;
+}
+
 std::span<std::byte> arena::memory() const noexcept { return state_->memory(); }
 
 bytes arena::slice(std::size_t offset, std::size_t size, std::function<void()> on_return) const {

@@ -2,6 +2,7 @@
 
 #include "xdr/src/bytes_access.hpp"
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -45,6 +46,8 @@ public:
     [[nodiscard]] attachment* find(const void* domain) const noexcept;
     void detach(const void* domain) noexcept;
 
+    /// Its owner has said so, or a device has found it so.
+    std::atomic<bool> is_read_only = false;
     /// See piped.hpp. It is null for every other arena, and only one thread uses such an arena.
     std::shared_ptr<const int> pipe;
 

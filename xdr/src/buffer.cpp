@@ -40,4 +40,10 @@ bytes buffer::flatten() const {
     return whole;
 }
 
+buffer buffer::clone() const {
+    buffer copy{pieces_.size() == 1 ? bytes::copy_of(pieces_.front().span()) : flatten()};
+    copy.items_ = items_;
+    return copy;
+}
+
 }  // namespace rpcrdma::xdr

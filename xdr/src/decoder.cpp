@@ -6,6 +6,19 @@ namespace rpcrdma::xdr {
 
 using route = placed_item::route;
 
+namespace {
+
+const bytes& gather(scattered_chunk& chunk) {
+    if (chunk.whole.empty()) {
+        buffer all;
+        for (const bytes& piece : chunk.pieces) { all.append(piece); }
+        chunk.whole = all.flatten();
+    }
+    return chunk.whole;
+}
+
+}  // namespace
+
 bytes decoder::get_opaque(std::uint32_t bound, placement place) noexcept {
     const std::uint32_t length = get_length(bound);
     return place == placement::eligible ? get_item_data(length) : slice_stream(length);
@@ -21,15 +34,34 @@ bytes decoder::get_item_data(std::uint32_t length) noexcept {
         std::ranges::copy(source, item->data.begin());
         return item->data.first(source.size());
     }
-    // The sender may count the pad (RFC 8166, section 3.4.5.2), but the length word is always the true length.
-    // Of a Write chunk's pad we see only what fell into the buffer.
-    const std::size_t size = item->data.size();
-    const bool cut_pad = item->via == route::write_chunk && size > length && size < padded(length);
-    if (size != length && size != padded(length) && !cut_pad) {
-        fail(errc::chunk_length_mismatch);
+    if (!check_length(*item, length)) { return {}; }
+    if (!item->scattered) { return item->data.first(length); }
+    try {
+        return gather(*item->scattered).first(length);
+    } catch (const std::bad_alloc&) {
+        fail(std::make_error_code(std::errc::not_enough_memory));
         return {};
     }
-    return item->data.first(length);
+}
+
+std::vector<bytes> decoder::get_pieces(std::uint32_t bound, placement place) {
+    const std::uint32_t length = get_length(bound);
+    buffer found;
+    if (place == placement::in_stream) {
+        found.append(slice_stream(length));
+    } else if (!is_at_scattered_chunk()) {
+        found.append(get_item_data(length));
+    } else if (const placed_item& chunk = *take_item(); check_length(chunk, length)) {
+        for (const bytes& piece : chunk.pieces()) { found.append(piece); }
+        found.truncate(length, 0);
+    }
+    return {found.pieces().begin(), found.pieces().end()};
+}
+
+std::size_t decoder::skip_item() noexcept {
+    const std::uint32_t length = get_u32();
+    if (!is_at_scattered_chunk()) { return get_item_data(length).size(); }
+    return check_length(*take_item(), length) ? length : 0;
 }
 
 std::uint32_t decoder::get_count(std::uint32_t bound) noexcept {
@@ -63,6 +95,20 @@ void decoder::fail(std::error_code cause) noexcept {
     if (!error_) { error_ = cause; }
     next_ = stream_->end();
     items_ = {};
+}
+
+bool decoder::is_at_scattered_chunk() const noexcept {
+    return !items_.empty() && items_.front().scattered && items_.front().offset == offset();
+}
+
+/// The sender may count the pad (RFC 8166, section 3.4.5.2), but the length word is always the true length. Of a Write
+/// chunk's pad we see only what fell into the buffer.
+bool decoder::check_length(const placed_item& chunk, std::uint32_t length) noexcept {
+    const std::size_t size = chunk.size();
+    const bool cut_pad = chunk.via == route::write_chunk && size > length && size < padded(length);
+    const bool agrees = size == length || size == padded(length) || cut_pad;
+    if (!agrees) { fail(errc::chunk_length_mismatch); }
+    return agrees;
 }
 
 const placed_item* decoder::take_item() noexcept {

@@ -1,5 +1,7 @@
 #include <rpcrdma/xdr/error.hpp>
 
+#include <boost/system/error_code.hpp>
+
 #include <string>
 #include <string_view>
 
@@ -21,7 +23,8 @@ constexpr std::string_view describe(errc code) noexcept {
     return "unknown XDR error";
 }
 
-class category final : public std::error_category {
+/// It is Boost's, so that a code keeps its value() in Asio's completions.
+class category final : public boost::system::error_category {
 public:
     [[nodiscard]] const char* name() const noexcept override { return "rpcrdma.xdr"; }
     [[nodiscard]] std::string message(int code) const override { return std::string{describe(errc{code})}; }
@@ -31,7 +34,8 @@ public:
 
 const std::error_category& error_category() noexcept {
     static const category instance;
-    return instance;
+    static const std::error_category& standard = instance;
+    return standard;
 }
 
 }  // namespace rpcrdma::xdr

@@ -63,8 +63,8 @@ const XDR::xdr_ops tirpc_writer::operations{
     .x_destroy = keep,
     .x_control = refuse<int, void*>};
 
-tirpc_writer::tirpc_writer(item_finder items) noexcept
-    : stream_{stream_of(XDR_ENCODE, operations, this)}, items_{items} {}
+tirpc_writer::tirpc_writer(item_finder items, const xdr::pool* memory) noexcept
+    : stream_{stream_of(XDR_ENCODE, operations, this)}, items_{items}, memory_{memory} {}
 
 xdr::buffer tirpc_writer::finish() const {
     xdr::buffer whole;
@@ -86,16 +86,17 @@ xdr::buffer tirpc_writer::finish() const {
 }
 
 /// Returns null if memory runs out. What a routine steps over is zeroed, so no stale byte is sent.
-std::byte* tirpc_writer::advance(std::size_t size) noexcept try {
+std::byte* tirpc_writer::advance(std::size_t size, bool is_overwritten) noexcept try {
     pad_owed_ = 0;
     const std::size_t end = next_ + size;
     if (end > block_.size() || block_.empty()) {
-        xdr::bytes larger = xdr::bytes::allocate(std::max(end + first_block_bytes, 2 * block_.size()));
+        const std::size_t room = std::max(end + first_block_bytes, 2 * block_.size());
+        xdr::bytes larger = memory_ != nullptr ? memory_->take(room) : xdr::bytes::allocate(room);
         std::ranges::copy(block_.span().first(written_), larger.data());
         block_ = std::move(larger);
     }
     if (end > written_) {
-        std::fill(block_.data() + written_, block_.data() + end, std::byte{0});
+        if (!is_overwritten) { std::fill(block_.data() + written_, block_.data() + end, std::byte{0}); }
         written_ = end;
     }
     return block_.data() + std::exchange(next_, end);
@@ -113,7 +114,7 @@ bool tirpc_writer::put(std::span<const std::byte> data) noexcept try {
         pad_owed_ = xdr::pad_after(data.size());
         return true;
     }
-    std::byte* const room = advance(data.size());
+    std::byte* const room = advance(data.size(), /*is_overwritten=*/true);
     if (room != nullptr) { std::ranges::copy(data, room); }
     return room != nullptr;
 } catch (const std::bad_alloc&) { return false; }

@@ -5,6 +5,7 @@
 /// structure by then, also when it decodes. So a DDP-eligible item is known by that address.
 
 #include <rpcrdma/xdr/decoder.hpp>
+#include <rpcrdma/xdr/pool.hpp>
 
 #include <rpc/xdr.h>
 
@@ -33,7 +34,8 @@ private:
 /// Writes all but the eligible items into one block, so that a routine can go back and patch what it wrote.
 class tirpc_writer {
 public:
-    explicit tirpc_writer(item_finder items = {}) noexcept;
+    /// The block comes from `memory`, which must outlive the writer, or else from the heap.
+    explicit tirpc_writer(item_finder items = {}, const xdr::pool* memory = nullptr) noexcept;
     tirpc_writer(const tirpc_writer&) = delete;
     tirpc_writer& operator=(const tirpc_writer&) = delete;
 
@@ -49,7 +51,7 @@ private:
     };
 
     static tirpc_writer& of(XDR* stream) noexcept { return *static_cast<tirpc_writer*>(stream->x_private); }
-    [[nodiscard]] std::byte* advance(std::size_t size) noexcept;
+    [[nodiscard]] std::byte* advance(std::size_t size, bool is_overwritten = false) noexcept;
     [[nodiscard]] bool put(std::span<const std::byte> data) noexcept;
     [[nodiscard]] std::size_t position() const noexcept;
     [[nodiscard]] bool move_to(std::size_t position) noexcept;
@@ -58,6 +60,7 @@ private:
 
     XDR stream_;
     item_finder items_;
+    const xdr::pool* memory_;
     xdr::bytes block_;
     std::size_t next_ = 0;
     std::size_t written_ = 0;  // The block holds nothing beyond this.

@@ -23,6 +23,13 @@ RPCRDMA_API void rpcrdma_client_free(rpcrdma_client* client);
 RPCRDMA_API int rpcrdma_client_call(rpcrdma_client* client, uint32_t procedure, const rpcrdma_piece* arguments,
                                     size_t count, const rpcrdma_call_options* options, rpcrdma_on_reply on_reply,
                                     void* user);
+/* Works likewise, and gets a number by which the call can be cancelled. No two calls of a client have the same. */
+RPCRDMA_API int rpcrdma_client_start(rpcrdma_client* client, uint32_t procedure, const rpcrdma_piece* arguments,
+                                     size_t count, const rpcrdma_call_options* options, rpcrdma_on_reply on_reply,
+                                     void* user, uint64_t* call);
+/* Has a call end with -ECANCELED, perhaps inside this function. One that the server may have seen is left alone unless
+ * `even_if_sent`, which may cost its connection. Fails with -ENOENT if the call has ended. */
+RPCRDMA_API int rpcrdma_client_cancel(rpcrdma_client* client, uint64_t call, bool even_if_sent);
 /* Connects now, to learn of a failure before the first call. Unless this fails, `on_done` runs, but never inside this
  * function. */
 RPCRDMA_API int rpcrdma_client_connect(rpcrdma_client* client, void (*on_done)(int error, void* user), void* user);

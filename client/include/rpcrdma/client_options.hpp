@@ -1,5 +1,6 @@
 #pragma once
 
+#include <rpcrdma/address.hpp>
 #include <rpcrdma/auth.hpp>
 #include <rpcrdma/options.hpp>
 #include <rpcrdma/xdr/pool.hpp>
@@ -7,6 +8,17 @@
 namespace rpcrdma {
 
 inline constexpr std::uint32_t max_client_connections = 256;
+
+/// How a proxy tells a server on `tcp` whose calls it passes on. The hosts are written as numbers.
+struct forwarding {
+    address client = {};
+    /// Where that client has connected.
+    address listener = {};
+    /// Starts each connection with a header of PROXY protocol version 2. See server_options::is_proxy.
+    bool proxy_protocol = false;
+    /// Connects from the client's own address. It needs CAP_NET_ADMIN, and a route by which the replies come back.
+    bool transparent = false;
+};
 
 struct client_options {
     connection_options connection = {};
@@ -41,6 +53,8 @@ struct client_options {
     std::function<void(std::error_code)> on_disconnect = {};
     /// The pool for calls and replies, for clients that are to share one. Otherwise the client makes its own.
     std::optional<xdr::pool> memory = {};
+    /// With this, every address of the server must be a `tcp` one.
+    std::optional<forwarding> on_behalf_of = {};
 };
 
 }  // namespace rpcrdma

@@ -16,7 +16,8 @@ extern "C" {
  *
  * Threads may share it, and then take turns. It starts with AUTH_NONE in `cl_auth`. clnt_control() knows the timeout,
  * the XID, the program, the version and the server's address. Every call on RDMA has a reply, so one with a timeout of
- * zero waits for that too, for RPCRDMA_OPT_CALL_TIMEOUT_MS, and then throws it away. */
+ * zero waits for that too, for RPCRDMA_OPT_CALL_TIMEOUT_MS, and then throws it away. After a fork()
+ * either process may use it or destroy it, and the child's first call makes a connection of its own. */
 RPCRDMA_API CLIENT* rpcrdma_clnt_create(const char* url, rpcprog_t program, rpcvers_t version,
                                         const rpcrdma_options* options);
 

@@ -7,6 +7,7 @@
 namespace rpcrdma {
 
 /// What can go wrong. Each message names the cause and, where there is one, the cure. The list may grow.
+/// A code keeps its value() in a `boost::system::error_code`, and equals the `std::errc` of the same meaning.
 enum class errc {
     // Addresses and options.
     bad_address = 1,
@@ -38,6 +39,9 @@ enum class errc {
     no_reserved_port,
     verbs_left_out,
     process_changed,
+    not_a_listener,
+    transparency_refused,
+    identity_refused,
 
     // Other failures of a call that was never sent.
     memlock_exhausted = 50,
@@ -92,6 +96,10 @@ enum class errc {
     peer_dead,
     memory_reclaimed,
     displaced,
+    bad_proxy_header,
+
+    // Why a reply was not delivered.
+    reply_too_large = 170,
 };
 
 RPCRDMA_API const std::error_category& error_category() noexcept;

@@ -10,6 +10,7 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace rpcrdma::nfs3 {
@@ -52,6 +53,14 @@ enum class status : std::uint32_t {
     badtype = 10007,
     jukebox = 10008,
 };
+
+/// Returns the name in RFC 1813, such as "NFS3ERR_NOENT", or "NFS3ERR_UNKNOWN".
+RPCRDMA_API std::string_view to_string(status code) noexcept;
+/// Returns the errno that a client reports for it: 0 for `ok`, and EIO for an unknown one.
+RPCRDMA_API int to_errno(status code) noexcept;
+/// Returns the status that a server sends for an errno. One that passes, such as ENOMEM, gives `jukebox`, which makes
+/// the client try again.
+RPCRDMA_API status from_errno(int error_number) noexcept;
 
 enum class file_type : std::uint32_t { regular = 1, directory, block, character, symlink, socket, fifo };
 enum class stability : std::uint32_t { unstable, data_sync, file_sync };
@@ -274,6 +283,15 @@ struct link_result {
     post_attributes of_file = {};
     change of_directory = {};
 };
+
+/// These keep the results of a call that failed from reading as a success. See `reply`.
+template <class Ok, class Failed>
+void set_failed(outcome<Ok, Failed>& results) {
+    results = outcome<Ok, Failed>{status::io};
+}
+inline void set_failed(change_result& results) noexcept { results.code = status::io; }
+inline void set_failed(rename_result& results) noexcept { results.code = status::io; }
+inline void set_failed(link_result& results) noexcept { results.code = status::io; }
 
 struct entry {
     std::uint64_t file_id = 0;

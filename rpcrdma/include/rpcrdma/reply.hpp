@@ -4,6 +4,7 @@
 #include <rpcrdma/xdr/message.hpp>
 
 #include <cstdint>
+#include <system_error>
 #include <utility>
 
 namespace rpcrdma {
@@ -28,13 +29,17 @@ struct reply_header {
     auth_status auth = auth_status::ok;
 };
 
-/// The outcome of a call. After an error the results hold their default value.
+/// The outcome of a call. After an error the results hold their default value, or what `set_failed(Results&)` makes of
+/// that, if their namespace has such a function. Those of NFSv3 and MOUNT then have the status `io`.
 /// It owns the memory that views in the results point into; `xdr::bytes` in them also keep theirs alive alone.
 template <class Results>
 class reply {
 public:
     reply() = default;
 
+    /// Returns the error that the call completed with.
+    [[nodiscard]] std::error_code error() const noexcept { return error_; }
+    explicit operator bool() const noexcept { return !error_; }
     [[nodiscard]] const reply_header& header() const noexcept { return header_; }
 
     [[nodiscard]] Results& operator*() noexcept { return results_; }
@@ -45,8 +50,10 @@ public:
 private:
     friend struct detail::reply_access;
 
-    reply(reply_header&& header, xdr::message&& storage) : header_{std::move(header)}, storage_{std::move(storage)} {}
+    reply(std::error_code error, reply_header&& header, xdr::message&& storage)
+        : error_{error}, header_{std::move(header)}, storage_{std::move(storage)} {}
 
+    std::error_code error_;
     reply_header header_;
     xdr::message storage_;
     Results results_{};

@@ -32,6 +32,12 @@ RPCRDMA_API int rpcrdma_server_serve_others(rpcrdma_server* server, rpcrdma_hand
 /* Binds a URL such as "rdma://[::]:20049" at once. A host name is looked up here, which blocks. Port 0 is any free
  * one. `port` may be NULL, and gets the port that was bound. */
 RPCRDMA_API int rpcrdma_server_listen(rpcrdma_server* server, const char* url, uint16_t* port);
+/* Serves a TCP socket that listens already, such as one from systemd. It takes a duplicate, and makes the socket
+ * non-blocking. `transport` is "iwarp", "tcp" or "rdma", which is `iwarp` on the socket, and `verbs` at the same
+ * address too if a device can have that. */
+RPCRDMA_API int rpcrdma_server_listen_on(rpcrdma_server* server, int descriptor, const char* transport);
+/* Returns the loop of a request that this server has taken. It is safe from any thread. */
+RPCRDMA_API rpcrdma_loop* rpcrdma_server_loop_of(const rpcrdma_server* server, const rpcrdma_request* request);
 /* Stops listening and starts no more handlers, but closes each connection once its replies have arrived. Unless this
  * fails, `on_done` runs, on any of the loops: with RPCRDMA_REPLIES_CUT if the grace passed or a connection was lost
  * first. If the server was shutting down already it runs inside this function, with RPCRDMA_CLOSED. */
@@ -48,6 +54,30 @@ typedef rpcrdma_bytes (*rpcrdma_placer)(uint32_t program, uint32_t version, uint
                                         size_t size, void* user);
 
 RPCRDMA_API int rpcrdma_options_set_placer(rpcrdma_options* options, rpcrdma_placer place, void* user);
+
+/* A Read chunk that is about to be fetched. Later releases may add members at its end. */
+typedef struct {
+    uint32_t program;
+    uint32_t version;
+    uint32_t procedure;
+    rpcrdma_bytes arguments; /* Those before it, the last of them its length word. */
+    size_t size;
+    const rpcrdma_connection* connection;
+    rpcrdma_auth credential;
+    uint64_t peer_id;
+    void* user_data; /* See rpcrdma_request_set_user_data(). */
+} rpcrdma_chunk;
+
+/* Works as a placer does, but gives up one reference to each of up to `room` pieces, which are filled in order, and
+ * returns their number. With 0 the placer is asked, if there is one. rpcrdma_read_pieces() finds them again. */
+typedef size_t (*rpcrdma_scatterer)(const rpcrdma_chunk* chunk, rpcrdma_bytes* pieces, size_t room, void* user);
+
+RPCRDMA_API int rpcrdma_options_set_scatterer(rpcrdma_options* options, rpcrdma_scatterer scatter, void* user);
+
+/* A server asks this about the host of each new `tcp` connection. If the answer is yes, the connection may start with a
+ * header of PROXY protocol version 2, and the client that this names is then its remote address for every purpose. */
+RPCRDMA_API int rpcrdma_options_set_proxies(rpcrdma_options* options, bool (*is_proxy)(const char* host, void* user),
+                                            void* user);
 
 #ifdef __cplusplus
 }

@@ -51,6 +51,10 @@ public:
     std::vector<address> listen(std::string_view url);
     /// Works as listen() does, but returns the error.
     [[nodiscard]] result<std::vector<address>> try_listen(const address& local);
+    /// Serves a TCP socket that listens already, such as one from systemd. It takes a duplicate, and makes the socket
+    /// non-blocking. `rdma` means `iwarp` on the socket, and `verbs` at the same address too if a device can have that.
+    /// Fails with errc::not_a_listener.
+    [[nodiscard]] result<std::vector<address>> try_listen_on(int descriptor, transport kind);
 
     /// Starts no more handlers, and does not block. Each executor then drops its listeners and connections, after
     /// which the server is no work for it. Requests that are still held may be answered, to no effect.
@@ -76,6 +80,8 @@ public:
             [this](auto handler) { take_snapshot(detail::posting_receiver(std::move(handler), executor_)); }, token);
     }
 
+    /// Returns the executor on which that client of this server has its connection. It is safe from any thread.
+    [[nodiscard]] executor_type executor_of(const peer& client) const { return executors_.at(client.executor_index()); }
     /// Returns the first executor.
     [[nodiscard]] executor_type get_executor() const noexcept { return executor_; }
 
@@ -85,6 +91,7 @@ private:
 
     executor_type executor_;
     std::unique_ptr<detail::server_core> core_;
+    std::vector<executor_type> executors_;
 };
 
 }  // namespace rpcrdma

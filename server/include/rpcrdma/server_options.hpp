@@ -53,6 +53,13 @@ struct server_options {
     bool measure_latency = false;
     /// This is asked about each connection that `admit` lets in. At `max_connections`, a guest gives way to any other.
     std::function<bool(const connection_info&)> is_guest = {};
+    /// This works as `place_chunk` does, which is asked only if this returns nothing.
+    chunk_scatterer scatter_chunk = {};
+    /// This is asked, on the first executor, where each new `tcp` connection comes from. If the answer is yes, the
+    /// connection may start with a header of PROXY protocol version 2, and the client that this names is then the
+    /// remote address for every purpose. Such a host can claim to be anyone. A connection of its that sends nothing for
+    /// `connect_timeout` is closed.
+    std::function<bool(const address&)> is_proxy = {};
 };
 
 }  // namespace rpcrdma

@@ -3,6 +3,8 @@
 #include <rpcrdma/detail/export.h>
 #include <rpcrdma/result.hpp>
 
+#include <sys/socket.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -41,5 +43,7 @@ struct address {
 RPCRDMA_API result<address> parse_address(std::string_view url);
 /// Returns the URL that parse_address() reads back.
 RPCRDMA_API std::string to_string(const address& where);
+/// Converts an address whose host is written as numbers, as those of a connection are. It returns nothing for a name.
+RPCRDMA_API std::optional<sockaddr_storage> to_sockaddr(const address& where);
 
 }  // namespace rpcrdma

@@ -17,6 +17,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/socket.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -29,7 +30,12 @@ enum {
     RPCRDMA_NO_DEVICE = 21,
     RPCRDMA_ADDRESS_IN_USE = 24,
     RPCRDMA_CONNECTION_REFUSED = 27,
+    RPCRDMA_RPCBIND_UNREACHABLE = 35,
+    RPCRDMA_RPCBIND_REFUSED = 36,
+    RPCRDMA_NOT_REGISTERED = 37,
     RPCRDMA_PROCESS_CHANGED = 40,
+    RPCRDMA_NOT_A_LISTENER = 41,
+    RPCRDMA_IDENTITY_REFUSED = 43,
     RPCRDMA_MEMLOCK_EXHAUSTED = 50,
     RPCRDMA_OUT_OF_MEMORY = 53,
     RPCRDMA_BACKLOG_FULL = 54,
@@ -49,7 +55,8 @@ enum {
     RPCRDMA_CLOSED = 102,
     RPCRDMA_CHUNK_ERROR = 103,
     RPCRDMA_SYSTEM_ERROR = 104,
-    RPCRDMA_REPLIES_CUT = 141
+    RPCRDMA_REPLIES_CUT = 141,
+    RPCRDMA_REPLY_TOO_LARGE = 170
 };
 
 /* Returns the error's cause and its cure. The text lasts until this thread next calls this function. */
@@ -86,6 +93,11 @@ RPCRDMA_API const char* rpcrdma_connection_remote_host(const rpcrdma_connection*
 RPCRDMA_API uint16_t rpcrdma_connection_remote_port(const rpcrdma_connection* connection);
 RPCRDMA_API const char* rpcrdma_connection_local_host(const rpcrdma_connection* connection);
 RPCRDMA_API uint16_t rpcrdma_connection_local_port(const rpcrdma_connection* connection);
+/* These return the size of the address. An IPv4 peer has an AF_INET one, also at an IPv6 listener. */
+RPCRDMA_API socklen_t rpcrdma_connection_remote_address(const rpcrdma_connection* connection,
+                                                        struct sockaddr_storage* address);
+RPCRDMA_API socklen_t rpcrdma_connection_local_address(const rpcrdma_connection* connection,
+                                                       struct sockaddr_storage* address);
 
 /* Options for clients and servers, which copy what applies to them and check its range. NULL stands for the defaults.
  * The manual's table of options has each under the same name. */

@@ -30,7 +30,8 @@ RPCRDMA_API void rpcrdma_pool_free(rpcrdma_pool* pool);
 /* Makes one reference to `size` bytes, which hold whatever their last user left. Fails with -ENOMEM at the limit. */
 RPCRDMA_API int rpcrdma_pool_take(rpcrdma_pool* pool, size_t size, rpcrdma_bytes* made);
 
-/* Long-lived, writable memory of yours, such as a page cache. A device registers all of it, once. */
+/* Long-lived memory of yours, such as a page cache. A device registers all of it, once. If it is only sent from, it may
+ * be read-only. */
 typedef struct rpcrdma_arena rpcrdma_arena;
 
 /* The memory must stay mapped until `on_release` runs, which it does, on any thread, once the arena has been freed and
@@ -76,6 +77,9 @@ RPCRDMA_API int rpcrdma_read_u32(rpcrdma_reader* reader, uint32_t* value);
 /* Reads the length word and the data of a DDP-eligible opaque or string, however it travelled. A result that has a
  * buffer from rpcrdma_call_options_set_result() is in that buffer afterwards. */
 RPCRDMA_API int rpcrdma_read_item(rpcrdma_reader* reader, rpcrdma_bytes* data);
+/* Works likewise, but leaves a chunk in the pieces that a scatterer chose, where the function above would copy it.
+ * `count` says how many fit at `pieces`, and gets their number. With too few it fails with -ENOBUFS. */
+RPCRDMA_API int rpcrdma_read_pieces(rpcrdma_reader* reader, rpcrdma_bytes* pieces, size_t* count);
 /* Fails if a Read chunk is left, whose data is then not eligible. Refuse such a call (RFC 8166, section 6.1). */
 RPCRDMA_API int rpcrdma_read_end(const rpcrdma_reader* reader);
 

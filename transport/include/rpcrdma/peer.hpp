@@ -37,6 +37,11 @@ public:
     /// No two connections of one server, or of one client, have the same id.
     [[nodiscard]] std::uint64_t id() const noexcept;
     [[nodiscard]] const connection_info& connection() const noexcept;
+    /// Returns the place of the connection's executor among those that the server was made with. See
+    /// server::executor_of().
+    [[nodiscard]] std::size_t executor_index() const noexcept;
+    /// Returns what request::set_user_data() was given, or null once that has been released.
+    [[nodiscard]] std::shared_ptr<void> user_data() const noexcept;
     /// The largest callback, and the largest reply to one, with their RPC headers. On RDMA both must go inline.
     [[nodiscard]] std::size_t max_call_bytes() const noexcept;
     [[nodiscard]] std::size_t max_reply_bytes() const noexcept;
@@ -67,6 +72,13 @@ public:
     /// Runs `event` once the connection has closed: on its executor, or inside this function if it has already.
     /// An exception from it is logged or, inside this function, passed on.
     void on_close(std::function<void()> event) const;
+
+    /// Returns why callbacks do not reach the client, or no error: the connection has closed, or the last callback that
+    /// ended had timed out or found its program unserved. NFSv4.1 reports that by SEQ4_STATUS_CB_PATH_DOWN.
+    [[nodiscard]] std::error_code backchannel_error() const noexcept;
+    /// Runs `event` once, when backchannel_error() next has an error: on the connection's executor, or inside this
+    /// function if the connection has closed. Exceptions are as for on_close().
+    void on_backchannel_down(std::function<void(std::error_code)> event) const;
 
     bool operator==(const peer&) const = default;
 

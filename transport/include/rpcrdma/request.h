@@ -21,6 +21,14 @@ RPCRDMA_API rpcrdma_auth rpcrdma_request_credential(const rpcrdma_request* reque
 RPCRDMA_API rpcrdma_auth rpcrdma_request_verifier(const rpcrdma_request* request);
 RPCRDMA_API const rpcrdma_connection* rpcrdma_request_connection(const rpcrdma_request* request);
 RPCRDMA_API rpcrdma_reader rpcrdma_request_arguments(const rpcrdma_request* request);
+/* Returns what rpcrdma_request_set_user_data() was given for this connection, or NULL. */
+RPCRDMA_API void* rpcrdma_request_user_data(const rpcrdma_request* request);
+/* Gives the connection a pointer of yours, once; a second fails with -EINVAL. Unless this fails, `release` runs, on any
+ * thread, when the connection has closed and its last request has been answered. It may be NULL. */
+RPCRDMA_API int rpcrdma_request_set_user_data(rpcrdma_request* request, void* data, void (*release)(void* data));
+/* For a call of NFS version 2, 3 or 4: fails with RPCRDMA_GARBAGE_ARGUMENTS unless each Read chunk holds an item that
+ * RFC 8267 allows there. Your decoder may then take any opaque or string from a chunk. */
+RPCRDMA_API int rpcrdma_request_check_nfs_chunks(const rpcrdma_request* request);
 /* Whether no answer can reach the client any more. A call that is then not started is ended by rpcrdma_request_drop(),
  * which the reply cache forgets. */
 RPCRDMA_API bool rpcrdma_request_is_abandoned(const rpcrdma_request* request);
@@ -56,17 +64,35 @@ RPCRDMA_API int rpcrdma_request_try_read_file(const rpcrdma_request* request, rp
                                               rpcrdma_piece* made);
 /* This one leaves what would wait to a helper thread of the loop, which reads one range at a time. Unless it fails,
  * `then` gets the request back, once: inside this function if nothing has to wait, and otherwise on the connection's
- * loop, or with RPCRDMA_CLOSED on any thread if the call is abandoned. The descriptor must stay open until then. After a
- * failure of this function the request has been answered with SYSTEM_ERR. */
+ * loop, or with RPCRDMA_CLOSED on any thread if the call is abandoned. The descriptor must stay open until then. After
+ * a failure of this function the request has been answered with SYSTEM_ERR. */
 RPCRDMA_API int rpcrdma_request_async_read_file(rpcrdma_request* request, rpcrdma_file_range range,
                                                 rpcrdma_on_piece then, void* user);
 
 /* Sets the verifier of the reply, in place of AUTH_NONE. It is copied. */
 RPCRDMA_API int rpcrdma_request_set_verifier(rpcrdma_request* request, rpcrdma_auth verifier);
 
+/* Has `then` told, once, what became of the answer. 0 means that it has left: the device has completed its Send, or the
+ * socket has taken it. Otherwise the error is RPCRDMA_REPLY_TOO_LARGE, RPCRDMA_CONNECTION_LOST or another. It runs on
+ * the connection's loop, or on any thread if the connection has closed. A second fails with -EINVAL. */
+RPCRDMA_API int rpcrdma_request_on_delivery(rpcrdma_request* request, void (*then)(int error, void* user), void* user);
+
+/* A copy of results that can be sent any number of times, from any thread, as a slot of an NFSv4.1 session needs. */
+typedef struct rpcrdma_saved_reply rpcrdma_saved_reply;
+
+RPCRDMA_API int rpcrdma_saved_reply_new(const rpcrdma_piece* results, size_t count, rpcrdma_saved_reply** made);
+/* Takes the encoded results of that call of NFS, and finds their DDP-eligible items. */
+RPCRDMA_API int rpcrdma_saved_reply_new_nfs(const rpcrdma_request* request, rpcrdma_bytes results,
+                                            rpcrdma_saved_reply** made);
+RPCRDMA_API void rpcrdma_saved_reply_free(rpcrdma_saved_reply* saved);
+
 /* These functions answer. An answer that cannot be encoded goes as SYSTEM_ERR, and rpcrdma_request_reply() then returns
  * why. */
 RPCRDMA_API int rpcrdma_request_reply(rpcrdma_request* request, const rpcrdma_piece* results, size_t count);
+/* Sends the encoded results of a call of NFS version 2, 3 or 4, and finds their DDP-eligible items itself. */
+RPCRDMA_API int rpcrdma_request_reply_nfs(rpcrdma_request* request, rpcrdma_bytes results);
+/* Sends saved results into this call's own chunks. They may be freed at once. */
+RPCRDMA_API int rpcrdma_request_reply_saved(rpcrdma_request* request, const rpcrdma_saved_reply* saved);
 /* Sends RPCRDMA_PROGRAM_UNAVAILABLE, RPCRDMA_PROCEDURE_UNAVAILABLE or RPCRDMA_GARBAGE_ARGUMENTS, and any other error
  * as SYSTEM_ERR. */
 RPCRDMA_API void rpcrdma_request_fail(rpcrdma_request* request, int error);
@@ -96,6 +122,12 @@ RPCRDMA_API int rpcrdma_peer_call(rpcrdma_peer* peer, uint32_t program, uint32_t
 RPCRDMA_API int rpcrdma_peer_close(rpcrdma_peer* peer);
 /* Runs `event` once the connection has closed: on its loop, or inside this function if it has already. */
 RPCRDMA_API int rpcrdma_peer_on_close(rpcrdma_peer* peer, void (*event)(void* user), void* user);
+/* Returns why callbacks do not reach the client, or 0: the connection has closed, or the last callback that ended had
+ * timed out or found its program unserved. NFSv4.1 reports that by SEQ4_STATUS_CB_PATH_DOWN. */
+RPCRDMA_API int rpcrdma_peer_backchannel_error(const rpcrdma_peer* peer);
+/* Runs `event` once, when that next has an error: on the connection's loop, or inside this function if it has closed.
+ */
+RPCRDMA_API int rpcrdma_peer_on_backchannel_down(rpcrdma_peer* peer, void (*event)(int error, void* user), void* user);
 
 #ifdef __cplusplus
 }

@@ -45,6 +45,12 @@ public:
     [[nodiscard]] const opaque_auth& verifier() const;
     [[nodiscard]] const connection_info& connection() const;
     [[nodiscard]] rpcrdma::peer peer() const;
+    /// Returns what set_user_data() was given for this connection, or null.
+    [[nodiscard]] void* user_data() const;
+    /// Gives the connection a pointer of yours, once; a second throws std::logic_error. It is released, on any thread,
+    /// when the connection has closed, and its last request has been answered and its delivery told. So it may hold a
+    /// `peer`.
+    void set_user_data(std::shared_ptr<void> data);
     /// A time by which the whole call had arrived. Whatever was looked up after it is as fresh for this call as if it
     /// had been looked up for it, so calls that came together can share one look.
     [[nodiscard]] std::chrono::steady_clock::time_point arrived_by() const;
@@ -90,10 +96,16 @@ public:
     [[nodiscard]] result<xdr::file_piece> try_read_file(const xdr::file_range& range) const;
     /// This one leaves what would wait to a helper thread of the executor, which reads one range at a time. This
     /// request is empty afterwards, and `then` gets it back, once: inside this function if nothing has to wait, and
-    /// otherwise on the connection's executor, or with errc::closed on any thread if the call is abandoned. The descriptor
-    /// must stay open until then. An exception from `then` costs only its call.
+    /// otherwise on the connection's executor, or with errc::closed on any thread if the call is abandoned. The
+    /// descriptor must stay open until then. An exception from `then` costs only its call.
     void async_read_file(const xdr::file_range& range, std::function<void(request, result<xdr::file_piece>)> then);
 
+    /// Has `then` told, once, what became of the answer. No error means that it has left: the device has completed its
+    /// Send, or the socket has taken it. The client may still lose it with the connection. Otherwise the error is
+    /// errc::reply_too_large, errc::connection_lost, errc::request_dropped, or why the results became SYSTEM_ERR. It
+    /// runs on the connection's executor, or on any thread if the connection has closed. Call this at most once; a
+    /// second throws std::logic_error.
+    void on_delivery(std::function<void(std::error_code)> then);
     /// Sets the verifier of the reply, in place of AUTH_NONE.
     void set_verifier(opaque_auth verifier);
     /// Encodes before it returns. Large `xdr::bytes` are not copied, and must not change until they are released.
@@ -143,10 +155,21 @@ struct chunk_arrival {
     /// The arguments that come before it, the last of them its length word. They last until the placer returns.
     std::span<const std::byte> arguments = {};
     std::size_t size = 0;
+    /// These two are never null, and last as the arguments do.
+    const connection_info* connection = nullptr;
+    const opaque_auth* credential = nullptr;
+    /// See peer::id() and request::user_data().
+    std::uint64_t peer_id = 0;
+    void* user_data = nullptr;
 };
 
 /// Chooses where a chunk lands: in at least that many bytes, which nothing else uses until they come back. Given
 /// fewer, or memory that the device cannot safely fill, the library uses its own, as it does after an exception.
 using chunk_placer = std::function<xdr::bytes(const chunk_arrival&)>;
+
+inline constexpr std::size_t max_scattered_pieces = 4096;
+/// Works as a placer does, but chooses up to `max_scattered_pieces` that are filled in order, such as the pages of a
+/// cache. Each costs an RDMA Read. Decode the item as `xdr::eligible<xdr::scattered>`; any other type costs a copy.
+using chunk_scatterer = std::function<xdr::scattered(const chunk_arrival&)>;
 
 }  // namespace rpcrdma

@@ -81,12 +81,18 @@ public:
         return std::make_unique<connection>(event_loop, events, tcp_socket::connect(server), side::initiator, options_);
     }
     [[nodiscard]] result<std::unique_ptr<listener>> listen(const socket_address& local) override {
-        auto listening = tcp_socket::listen(local);
+        return listener_of(tcp_socket::listen(local));
+    }
+    [[nodiscard]] result<std::unique_ptr<listener>> listen_on(int descriptor) override {
+        return listener_of(tcp_socket::adopt_listener(descriptor));
+    }
+
+private:
+    [[nodiscard]] result<std::unique_ptr<listener>> listener_of(result<tcp_socket> listening) const {
         if (!listening) { return listening.error(); }
         return std::make_unique<socket_listener>(std::move(*listening), options_);
     }
 
-private:
     socket_options options_;
 };
 

@@ -98,6 +98,7 @@ result<std::uint32_t> connection::register_local(const xdr::bytes& memory, local
     const auto mr =
         mrs_->register_local(*arena_of(memory), rkeys_->arena_access() | (peer_writes ? IBV_ACCESS_REMOTE_WRITE : 0));
     if (!mr) { return mr.error(); }
+    if (use == local_use::read_sink && arena_of(memory)->is_read_only) { return errc::registration_failed; }
     return (*mr)->lkey;
 }
 
@@ -217,6 +218,10 @@ void connection::follow(cm_event& event) {
 }
 
 void connection::set_up_device() {
+    if (const std::error_code error = renew_context(*objects_->endpoint.id)) {
+        fail(error);
+        return;
+    }
     ibv_context& device = *objects_->endpoint.id->verbs;
     objects_->lease = shared_->lease(device);
     if (objects_->lease) {

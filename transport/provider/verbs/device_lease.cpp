@@ -22,7 +22,7 @@ completion_queue_handle cover_bad_offset(ibv_context& device) noexcept {
 
 std::shared_ptr<device_lease> device_lease::of(ibv_context& device) {
     static std::mutex mutex;
-    static std::map<ino_t, std::weak_ptr<device_lease>> leases;
+    static std::map<std::pair<ino_t, int>, std::weak_ptr<device_lease>> leases;
 
     const auto facts = query_device(device);
     struct stat file{};
@@ -30,10 +30,11 @@ std::shared_ptr<device_lease> device_lease::of(ibv_context& device) {
 
     const std::lock_guard lock{mutex};
     std::erase_if(leases, [](const auto& each) { return each.second.expired(); });
-    auto lease = leases[file.st_ino].lock();
+    std::weak_ptr<device_lease>& known = leases[{file.st_ino, device.cmd_fd}];
+    auto lease = known.lock();
     if (!lease) {
         lease = std::make_shared<device_lease>(device, file.st_ino);
-        leases[file.st_ino] = lease;
+        known = lease;
     }
     return lease;
 }
@@ -43,9 +44,12 @@ device_lease::device_lease(ibv_context& device, ino_t file)
       commands_{device.cmd_fd},
       events_{device.async_fd},
       file_{file},
+      owner_{::getpid()},
       filler_{cover_bad_offset(device)} {}
 
 device_lease::~device_lease() {
+    // After a fork() the CQ is the parent's.
+    if (::getpid() != owner_) { [[maybe_unused]] const ibv_cq* left = filler_.release(); }
     filler_.reset();
     struct stat file{};
     const bool still_open = ::fstat(commands_, &file) == 0 && S_ISCHR(file.st_mode) && file.st_ino == file_;

@@ -19,8 +19,8 @@ inline constexpr std::chrono::seconds lease_interval{1};
 /// last lease on a removed device cuts librdmacm's descriptors. It is safe to use from any thread.
 class device_lease {
 public:
-    /// Returns the device's one lease, which the whole process shares as it does librdmacm's descriptors, or null for a
-    /// hardware device.
+    /// Returns the context's one lease, which the whole process shares as it does librdmacm's descriptors, or null for
+    /// a hardware device.
     static std::shared_ptr<device_lease> of(ibv_context& device);
 
     device_lease(ibv_context& device, ino_t file);
@@ -35,6 +35,7 @@ private:
     int commands_;
     int events_;
     ino_t file_;
+    pid_t owner_;
     completion_queue_handle filler_;
 };
 

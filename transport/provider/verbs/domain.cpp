@@ -14,10 +14,15 @@ public:
     arena_mr& operator=(const arena_mr&) = delete;
     ~arena_mr() override { budget_->give_back(charged_bytes_); }
 
-    [[nodiscard]] std::error_code register_memory(std::span<std::byte> memory, unsigned access) noexcept {
+    [[nodiscard]] std::error_code register_memory(arena_state& arena, unsigned access) noexcept {
+        const std::span<std::byte> memory = arena.memory();
         if (!budget_->take(memory.size())) { return errc::pin_budget_exhausted; }
         charged_bytes_ = memory.size();
-        mr_.reset(ibv_reg_mr(pd_.get(), memory.data(), memory.size(), access));
+        if (!arena.is_read_only) {
+            mr_.reset(ibv_reg_mr(pd_.get(), memory.data(), memory.size(), access));
+            if (!mr_ && errno == EFAULT) { arena.is_read_only = true; }
+        }
+        if (!mr_ && arena.is_read_only) { mr_.reset(ibv_reg_mr(pd_.get(), memory.data(), memory.size(), 0)); }
         return mr_ ? std::error_code{} : last_registration_error();
     }
     [[nodiscard]] ibv_mr* mr() const noexcept { return mr_.get(); }
@@ -70,7 +75,7 @@ result<ibv_mr*> domain::try_register(arena_state& arena, unsigned access) {
     if (auto* known = arena.find(this)) { return static_cast<arena_mr*>(known)->mr(); }
 
     auto made = std::make_unique<arena_mr>(handle_, budget_);
-    if (const auto error = made->register_memory(arena.memory(), access)) { return error; }
+    if (const auto error = made->register_memory(arena, access)) { return error; }
     if (arenas_.size() == arenas_.capacity()) {
         std::erase_if(arenas_, [](const auto& each) { return each.expired(); });
     }

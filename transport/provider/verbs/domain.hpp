@@ -37,6 +37,7 @@ public:
 
     [[nodiscard]] ibv_pd& handle() const noexcept { return *handle_; }
     /// Registers all of `arena` on first use. An arena serves one purpose, so `access` is the same each time.
+    /// The MR of one that is read-only afterwards has no rights, and can only be sent from.
     [[nodiscard]] result<ibv_mr*> register_local(arena_state& arena, unsigned access);
 
 private:

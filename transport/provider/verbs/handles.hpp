@@ -59,8 +59,7 @@ struct cm_endpoint {
 result<device_facts> query_device(ibv_context& device);
 [[nodiscard]] bool make_non_blocking(int descriptor) noexcept;
 
-/// Translates the errno of a command on an open descriptor. The kernel takes such commands only with the very
-/// credentials that opened it, which a fork() or any change of user replaces, even one that is undone.
+/// Translates the errno of a command on an open descriptor. credentials.hpp says what EACCES means there.
 std::error_code command_error(int error_number) noexcept;
 /// Returns command_error() of the current errno.
 std::error_code last_error() noexcept;

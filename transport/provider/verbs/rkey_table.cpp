@@ -92,7 +92,8 @@ result<std::uint64_t> rkey_table::prepare_mw(cursor run, remote_access access, e
     std::span<std::byte> memory = memory_of(run);
     ibv_mr* base = nullptr;
     if (arena_state* arena = arena_of(run.piece()); arena != nullptr && arena->contains(memory.data(), memory.size())) {
-        if (const auto mr = mrs_.register_local(*arena, window_base_access)) { base = *mr; }
+        const auto mr = mrs_.register_local(*arena, window_base_access);
+        if (mr && !arena->is_read_only) { base = *mr; }
     }
     if (base == nullptr) {
         made.own_mr.reset(ibv_reg_mr(&mrs_.handle(), memory.data(), memory.size(), window_base_access));

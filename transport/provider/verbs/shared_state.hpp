@@ -1,6 +1,7 @@
 #pragma once
 
 #include "transport/provider/verbs/cm_channel.hpp"
+#include "transport/provider/verbs/credentials.hpp"
 #include "transport/provider/verbs/device_lease.hpp"
 #include "transport/provider/verbs/poll_group.hpp"
 
@@ -25,7 +26,9 @@ public:
     [[nodiscard]] result<std::shared_ptr<cm_channel>> cm_channel_for(loop& event_loop) {
         const std::lock_guard lock{mutex_};
         std::weak_ptr<cm_channel>& known = cm_channels_[&event_loop];
-        if (auto alive = known.lock(); alive && !alive->has_failed()) { return alive; }
+        if (auto alive = known.lock(); alive && !alive->has_failed() && takes_commands(alive->handle()->fd)) {
+            return alive;
+        }
         auto handle = create_event_channel();
         if (!handle) { return handle.error(); }
         auto made = std::make_shared<cm_channel>(event_loop, std::move(*handle));

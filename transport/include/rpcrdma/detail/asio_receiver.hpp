@@ -34,8 +34,10 @@ concept without_executor = std::same_as<boost::asio::associated_executor_t<Handl
 
 inline boost::system::error_code to_boost(std::error_code error) noexcept {
     if (!error) { return {}; }
-    return error == std::errc::operation_canceled ? boost::asio::error::operation_aborted
-                                                  : boost::system::error_code{error};
+    if (error == std::errc::operation_canceled) { return boost::asio::error::operation_aborted; }
+    if (error.category() == std::system_category()) { return {error.value(), boost::system::system_category()}; }
+    if (error.category() == std::generic_category()) { return {error.value(), boost::system::generic_category()}; }
+    return error;
 }
 
 /// Passes a result, which arises on `io_executor`, to a completion handler on its own executor. Where that is

@@ -65,7 +65,12 @@ private:
 struct reply_access {
     template <class Results>
     static reply<Results> make(call_outcome& outcome) {
-        return {std::move(outcome.header), std::move(outcome.results)};
+        return {outcome.error, std::move(outcome.header), std::move(outcome.results)};
+    }
+    template <class Results>
+    static void fail(reply<Results>& made, std::error_code error) {
+        made.error_ = error;
+        if constexpr (requires { set_failed(*made); }) { set_failed(*made); }
     }
     static const xdr::message& storage_of(const auto& made) noexcept { return made.storage_; }
 };
@@ -74,7 +79,10 @@ struct reply_access {
 template <class Results>
 [[gnu::always_inline]] inline reply<Results> decode_reply(call_outcome& outcome) {
     reply<Results> made = reply_access::make<Results>(outcome);
-    if (outcome.error) { return made; }
+    if (outcome.error) [[unlikely]] {
+        reply_access::fail(made, outcome.error);
+        return made;
+    }
     try {
         xdr::decoder in{reply_access::storage_of(made)};
         in.get(*made);
@@ -83,6 +91,7 @@ template <class Results>
     }
     outcome.error = errc::bad_results;
     *made = Results{};
+    reply_access::fail(made, outcome.error);
     return made;
 }
 

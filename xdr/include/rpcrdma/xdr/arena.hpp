@@ -8,7 +8,7 @@
 
 namespace rpcrdma::xdr {
 
-/// Long-lived, writable memory of the application's, such as a page cache. A device registers all of it as
+/// Long-lived memory of the application's, such as a page cache. A device registers all of it as
 /// one memory region (MR) when it first meets a slice, and later slices cost neither a copy nor a registration.
 /// Copies refer to the same arena. It is safe to use from any thread. Exceptions from its callbacks are ignored.
 class RPCRDMA_API arena {
@@ -16,6 +16,9 @@ public:
     /// `memory` must stay mapped until `on_release` runs, which it does, on any thread, once every copy of this
     /// handle and every slice has gone and the devices have deregistered it.
     explicit arena(std::span<std::byte> memory, std::function<void()> on_release = {});
+    /// Makes an arena that is only sent from, such as a read-only mapping. Do not write through its slices. The other
+    /// constructor takes such memory too, at the cost of one registration that fails.
+    [[nodiscard]] static arena read_only(std::span<const std::byte> memory, std::function<void()> on_release = {});
 
     [[nodiscard]] std::span<std::byte> memory() const noexcept;
 

@@ -53,6 +53,8 @@ public:
 
     /// Returns the contents in one piece, which is a copy unless the buffer is one piece already.
     [[nodiscard]] bytes flatten() const;
+    /// Returns a copy on the heap with the same items, which holds on to no memory of a pool's or of the application's.
+    [[nodiscard]] buffer clone() const;
 
 private:
     friend class encoder;

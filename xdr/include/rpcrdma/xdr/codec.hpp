@@ -51,8 +51,7 @@ void decode_counted(xdr::decoder& in, T& value, std::uint32_t bound, xdr::placem
     if constexpr (std::same_as<T, xdr::bytes>) {
         value = in.get_opaque(bound, place);
     } else if constexpr (std::same_as<T, xdr::scattered>) {
-        xdr::bytes whole = in.get_opaque(bound, place);
-        value = whole.empty() ? T{} : T{std::move(whole)};
+        static_cast<std::vector<xdr::bytes>&>(value) = in.get_pieces(bound, place);
     } else {
         const std::span<const std::byte> view =
             place == xdr::placement::eligible ? in.get_opaque(bound, place).span() : in.get_view(bound);

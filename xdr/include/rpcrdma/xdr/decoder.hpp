@@ -15,7 +15,8 @@ struct codec;
 
 /// Reads XDR that may be hostile. The first failure sticks, and from then on all that is read is zero or empty, so
 /// check once at the end, and in any loop. The input must outlive the decoder and every view that it returns.
-/// Only get_rest() and codecs that fill containers throw, with std::bad_alloc. It is for one thread at a time.
+/// Only get_rest(), get_pieces() and codecs that fill containers throw, with std::bad_alloc. It is for one thread at a
+/// time.
 class RPCRDMA_API decoder {
 public:
     /// How deeply arrays, lists and pointers may nest.
@@ -62,6 +63,11 @@ public:
     [[nodiscard]] bytes get_opaque(std::uint32_t bound = unbounded, placement place = placement::in_stream) noexcept;
     /// Reads the data of a DDP-eligible item whose length word has been read already.
     [[nodiscard]] bytes get_item_data(std::uint32_t length) noexcept;
+    /// Reads as get_opaque() does, and leaves a scattered Read chunk in its pieces. None of them is empty.
+    [[nodiscard]] std::vector<bytes> get_pieces(std::uint32_t bound = unbounded,
+                                                placement place = placement::in_stream);
+    /// Passes over a DDP-eligible opaque or string, and returns its length.
+    std::size_t skip_item() noexcept;
     /// Reads the length of an array whose elements take a word or more, and checks it against the bytes that remain.
     [[nodiscard]] std::uint32_t get_count(std::uint32_t bound = unbounded) noexcept;
     /// Returns all that is left, undecoded.
@@ -109,6 +115,8 @@ private:
         fail(errc::too_long);
         return 0;
     }
+    [[nodiscard]] bool is_at_scattered_chunk() const noexcept;
+    [[nodiscard]] bool check_length(const placed_item& chunk, std::uint32_t length) noexcept;
     const placed_item* take_item() noexcept;
     bytes slice_stream(std::uint32_t length) noexcept;
 

@@ -5,8 +5,18 @@
 #include <boost/container/small_vector.hpp>
 
 #include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
 
 namespace rpcrdma::xdr {
+
+/// The pieces in which a Read chunk has landed, as server_options::scatter_chunk chose them.
+struct scattered_chunk {
+    std::vector<bytes> pieces = {};
+    /// Their copy, which is made when a decoder first needs the data in one piece.
+    bytes whole = {};
+};
 
 /// How one DDP-eligible item of a message arrived.
 struct placed_item {
@@ -24,6 +34,17 @@ struct placed_item {
     /// A Read chunk's offset in `message::stream`, and its Position in the whole RPC message.
     std::uint32_t offset = 0;
     std::uint32_t position = 0;
+    /// If this is set it has the data, and `data` is empty.
+    std::shared_ptr<scattered_chunk> scattered = {};
+
+    [[nodiscard]] std::span<const bytes> pieces() const noexcept {
+        return scattered ? std::span<const bytes>{scattered->pieces} : std::span{&data, 1};
+    }
+    [[nodiscard]] std::size_t size() const noexcept {
+        std::size_t total = 0;
+        for (const bytes& piece : pieces()) { total += piece.size(); }
+        return total;
+    }
 };
 
 /// A small vector. Most messages have no item, and moving theirs costs next to nothing.

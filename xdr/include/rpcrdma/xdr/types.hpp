@@ -32,7 +32,8 @@ struct eligible : T {
     eligible(T value) : T(std::move(value)) {}
 };
 
-/// One opaque that lies in several pieces, such as the pages of a cache. It decodes as one piece, or as none.
+/// One opaque that lies in several pieces, such as the pages of a cache. It decodes as one piece or as none, or as
+/// the pieces that server_options::scatter_chunk chose.
 struct scattered : std::vector<bytes> {
     using std::vector<bytes>::vector;
 };

@@ -1,13 +1,10 @@
 #pragma once
-/// XDR types as the gateway needs to know them: well enough to pass over them, and to notice the eligible items.
+/// XDR types as an Upper-Layer Binding (ULB) needs to know them: well enough to pass over them, and to notice the
+/// eligible items.
 
 #include <rpcrdma/xdr/decoder.hpp>
 
-#include <vector>
-
-namespace gateway {
-
-namespace xdr = rpcrdma::xdr;
+namespace rpcrdma::ulb {
 
 /// A way through arguments or results, which ends once it has met the eligible items that it is looking for.
 struct walk {
@@ -33,7 +30,7 @@ struct opaque {
 struct eligible {
     static void pass(walk& way) {
         const std::size_t position = way.in.offset() + xdr::word_bytes;
-        const std::size_t length = way.in.get_opaque(xdr::unbounded, xdr::placement::eligible).size();
+        const std::size_t length = way.in.skip_item();
         if (way.in.ok()) { way.found.push_back({position, length}); }
     }
 };
@@ -88,4 +85,12 @@ using nothing = words<0>;
 using word = words<1>;
 using hyper = words<2>;
 
-}  // namespace gateway
+/// Returns the count that follows `Before` in the arguments, or 0.
+template <class Before>
+std::size_t count_after(const xdr::message& arguments) {
+    walk way{xdr::decoder{arguments}, SIZE_MAX};
+    Before::pass(way);
+    return way.in.get_u32();
+}
+
+}  // namespace rpcrdma::ulb

@@ -1,9 +1,9 @@
-#include "nfs4.hpp"
+#include "rpcrdma/src/nfs4.hpp"
 
 #include <algorithm>
 #include <array>
 
-namespace gateway::nfs4 {
+namespace rpcrdma::ulb::nfs4 {
 namespace {
 
 constexpr std::uint32_t read = 25;
@@ -250,7 +250,10 @@ std::size_t bytes_asked(const xdr::message& arguments) {
     return bytes;
 }
 
-void fit_session(const xdr::message& arguments, const channel_limits& limits) {
+}  // namespace rpcrdma::ulb::nfs4
+
+void rpcrdma::ulb::fit_session(const xdr::message& arguments, const channel_limits& limits) {
+    using namespace nfs4;
     const xdr::bytes& stream = arguments.stream;
     walk way{xdr::decoder{arguments}, SIZE_MAX};
     all<opaque, word>::pass(way);
@@ -270,5 +273,3 @@ void fit_session(const xdr::message& arguments, const channel_limits& limits) {
         }
     }
 }
-
-}  // namespace gateway::nfs4
