@@ -21,20 +21,26 @@ using detail::no_id;
 std::uint32_t swap_fsuid(std::uint32_t uid) noexcept { return static_cast<std::uint32_t>(::setfsuid(uid)); }
 std::uint32_t swap_fsgid(std::uint32_t gid) noexcept { return static_cast<std::uint32_t>(::setfsgid(gid)); }
 
-/// CAP_SYS_RESOURCE passes quotas and reserved blocks by, and setfsuid() does not take it away.
-class quota_exemption {
-public:
-    quota_exemption() noexcept : is_known_{::syscall(SYS_capget, &header_, sets_.data()) == 0} {}
+/// This passes quotas and reserved blocks by, and setfsuid() does not take it away.
+constexpr std::uint32_t quota_exemption = CAP_TO_MASK(CAP_SYS_RESOURCE);
+/// setfsuid() takes these away only from root.
+constexpr std::uint32_t file_capabilities =
+    CAP_TO_MASK(CAP_CHOWN) | CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH) |
+    CAP_TO_MASK(CAP_FOWNER) | CAP_TO_MASK(CAP_FSETID) | CAP_TO_MASK(CAP_LINUX_IMMUTABLE) | CAP_TO_MASK(CAP_MKNOD);
 
-    [[nodiscard]] bool is_on() const noexcept { return (sets_[0].effective & bit) != 0; }
-    bool set(bool is_exempt) noexcept {
-        sets_[0].effective = (sets_[0].effective & ~bit) | (is_exempt ? sets_[0].permitted & bit : 0);
+/// The first 32 capabilities of this thread.
+class capabilities {
+public:
+    capabilities() noexcept : is_known_{::syscall(SYS_capget, &header_, sets_.data()) == 0} {}
+
+    [[nodiscard]] std::uint32_t effective() const noexcept { return sets_[0].effective; }
+    /// Of those in `mask`, makes the `wanted` ones effective as far as they are permitted, and no others.
+    bool set(std::uint32_t mask, std::uint32_t wanted) noexcept {
+        sets_[0].effective = (sets_[0].effective & ~mask) | (sets_[0].permitted & mask & wanted);
         return is_known_ && ::syscall(SYS_capset, &header_, sets_.data()) == 0;
     }
 
 private:
-    static constexpr std::uint32_t bit = CAP_TO_MASK(CAP_SYS_RESOURCE);
-
     __user_cap_header_struct header_{_LINUX_CAPABILITY_VERSION_3, 0};
     std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets_{};
     bool is_known_;
@@ -75,7 +81,7 @@ impersonation::impersonation(std::uint32_t uid, std::uint32_t gid, std::span<con
         own_groups_.resize(static_cast<std::size_t>(
             std::max(::getgroups(static_cast<int>(own_groups_.size()), own_groups_.data()), 0)));
         own_gid_ = swap_fsgid(no_id);
-        was_exempt_ = quota_exemption{}.is_on();
+        own_capabilities_ = capabilities{}.effective();
         kept = {};
     }
     errno = 0;  // setfsuid() and setfsgid() leave it alone.
@@ -88,7 +94,7 @@ impersonation::~impersonation() {
     if (at_end_ == restores::everything) {
         swap_fsgid(own_gid_);
         detail::set_thread_groups(own_groups_);
-        quota_exemption{}.set(was_exempt_);
+        capabilities{}.set(quota_exemption | file_capabilities, own_capabilities_);
         kept = {};
     }
     errno = before;
@@ -98,12 +104,13 @@ bool impersonation::take(std::uint32_t uid, std::uint32_t gid, std::span<const s
     if (uid == no_id || gid == no_id || !take_groups(gid, groups)) { return false; }
     const bool is_root = uid == 0;
     if (kept.is_exempt != is_root) {
-        if (!quota_exemption{}.set(is_root)) { return false; }
+        if (!capabilities{}.set(quota_exemption, is_root ? quota_exemption : 0)) { return false; }
         kept.is_exempt = is_root;
     }
     own_uid_ = swap_fsuid(uid);
     has_switched_ = own_uid_ != uid;
-    return !has_switched_ || swap_fsuid(no_id) == uid;
+    if (has_switched_ && swap_fsuid(no_id) != uid) { return false; }
+    return is_root || own_uid_ == 0 || capabilities{}.set(file_capabilities, 0);
 }
 
 }  // namespace rpcrdma

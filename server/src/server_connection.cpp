@@ -91,7 +91,8 @@ void server_connection::log_ending(std::error_code cause) const noexcept {
     } else if (cause == errc::not_iwarp || cause == errc::connect_timed_out) {
         log(sink, log_level::warning,
             "turned away a client that sent no iWARP MPA Request; it may expect plain TCP RPC");
-    } else if (cause != errc::closed) {
+    } else if (cause != errc::closed && cause != std::error_code{ECONNRESET, std::system_category()}) {
+        // A reset at once is how a proxy checks our health.
         log(sink, log_level::warning, "could not accept a client: {}", cause);
     }
 }

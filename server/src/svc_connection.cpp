@@ -171,6 +171,10 @@ bool svc_connection::get_arguments(xdrproc_t routine, void* arguments) {
 
 bool svc_connection::answer(rpc_msg* message) {
     if (!call_) { return refuse(std::make_error_code(std::errc::invalid_argument), "no call awaits its answer"); }
+    if (engine_.thread().is_inherited()) {
+        return refuse(std::make_error_code(std::errc::operation_not_permitted),
+                      "a dispatcher's child cannot answer its call");
+    }
     const accepted_reply& accepted = message->acpted_rply;
     bool is_sent = true;
     if (message->rm_reply.rp_stat != MSG_ACCEPTED) {
@@ -221,6 +225,7 @@ bool svc_connection::send_results(xdrproc_t routine, caddr_t results) {
 /// The handle stays until the server hears that the connection has closed, since libtirpc goes on using it.
 bool svc_connection::close() {
     is_destroyed_ = true;
+    if (engine_.thread().is_inherited()) { return true; }
     if (call_) { call_.drop(); }
     engine_.thread().flush();
     client_.close();

@@ -35,9 +35,8 @@ std::size_t reply_bytes_of(const request& call) {
 svc_engine::svc_engine(const rpcrdma_options* options) : options_{options != nullptr ? *options : rpcrdma_options{}} {
     if (!options_.log) { options_.log = log_as_libtirpc_does; }
     server_ = std::make_unique<rpcrdma_server>(std::array{loop_.get()}, &options_);
-    server_->core->serve_others(
-        [this](request call) { call.reserve(reply_bytes_of(call), [this](request ready) { add(std::move(ready)); }); },
-        std::bind_front(&svc_engine::must_run_once, this));
+    server_->core->serve_others(std::bind_front(&svc_engine::on_call, this),
+                                std::bind_front(&svc_engine::must_run_once, this));
     thread_.emplace(loop_->event_loop, [this] {
         const std::lock_guard lock{mutex_};
         ring();
@@ -91,6 +90,31 @@ bool svc_engine::has_events() noexcept {
 
 void svc_engine::follow(const peer& client) {
     client.on_close([this, id = client.id()] { add(id); });
+}
+
+void svc_engine::on_call(request call) {
+    if (call.user_data() == nullptr) {
+        call.peer().on_close([this] { drop_abandoned(); });
+        call.set_user_data(std::make_shared<bool>());
+    }
+    call.reserve(reply_bytes_of(call), [this](request ready) {
+        if (!ready.is_abandoned()) { add(std::move(ready)); }
+    });
+}
+
+/// No credit bounds the calls of connections that have closed, so they do not wait for the dispatcher.
+void svc_engine::drop_abandoned() {
+    std::vector<request> abandoned;  // They end after the lock.
+    const std::lock_guard lock{mutex_};
+    abandoned.reserve(events_.size());
+    for (event& each : events_) {
+        request* const call = std::get_if<request>(&each);
+        if (call != nullptr && call->is_abandoned()) { abandoned.push_back(std::move(*call)); }
+    }
+    std::erase_if(events_, [](const event& each) {
+        const request* const call = std::get_if<request>(&each);
+        return call != nullptr && !*call;
+    });
 }
 
 /// RPCSEC_GSS signs each transmission, so a reply to one does not answer another.

@@ -35,6 +35,8 @@ public:
     void follow(const peer& client);
 
 private:
+    void on_call(request call);
+    void drop_abandoned();
     [[nodiscard]] bool must_run_once(const request& call) const;
     void add(event next);
     void ring() const noexcept;

@@ -9,8 +9,8 @@
 
 namespace rpcrdma::detail::c {
 
-/// Runs a loop on a thread of its own, inside a program that knows nothing of threads: one that may fork() or exit() at
-/// any moment, also in a signal handler. The thread takes no signals.
+/// Runs a loop on a thread of its own, inside a program that knows nothing of threads: one that may fork() at
+/// any moment, and exit() even in a signal handler. The thread takes no signals.
 ///
 /// A fork() parks the thread between two turns, so that either process can go on with the loop. The one that does says
 /// so by run(). An exit() sends what has been answered, and parks the thread.
@@ -25,6 +25,8 @@ public:
     /// Starts the thread in this process, or lets it go on. Throws a `shortage` or std::system_error.
     void run();
     [[nodiscard]] bool is_running() const noexcept { return state_ == state::running; }
+    /// Whether the thread is a parent's, and has not been run in this process.
+    [[nodiscard]] bool is_inherited() const noexcept { return is_inherited_; }
     /// While this is on, the owner may not come back to run() for long, so a parent's thread goes on by itself.
     void set_owner_busy(bool is_busy) noexcept { is_owner_busy_ = is_busy; }
     /// Waits until the loop has seen what other threads have left for it.

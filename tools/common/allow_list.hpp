@@ -14,6 +14,8 @@ public:
     /// length or a dotted mask. Names are resolved here, which blocks. Throws std::invalid_argument, or
     /// std::runtime_error if the resolver fails for now, and then adds nothing.
     void add(std::string_view entries);
+    /// Adds the entries of another, with the addresses that it has found for them.
+    void add(const allow_list& other) { entries_.insert(entries_.end(), other.entries_.begin(), other.entries_.end()); }
 
     /// `host` is written as numbers. Anything else is not allowed.
     [[nodiscard]] bool allows(std::string_view host) const noexcept;

@@ -5,9 +5,13 @@
 namespace nfsd {
 namespace {
 
-void add_to(std::optional<tools::allow_list>& list, const std::string& entries) {
+/// Returns what was added.
+tools::allow_list add_to(std::optional<tools::allow_list>& list, const std::string& entries) {
+    tools::allow_list added;
+    added.add(entries);
     if (!list) { list.emplace(); }
-    list->add(entries);
+    list->add(added);
+    return added;
 }
 
 }  // namespace
@@ -24,10 +28,7 @@ std::variant<settings, int> read_command_line(int argc, const char* const* argv)
     app.add_allow(chosen.allowed);
     app.repeatable("--allow-read-only", "HOSTS",
                    "As --allow, but these may change nothing, even if that names them too",
-                   [&](const std::string& entries) {
-                       add_to(chosen.read_only_clients, entries);
-                       chosen.allowed.add(entries);
-                   });
+                   [&](const std::string& entries) { chosen.allowed.add(add_to(chosen.read_only_clients, entries)); });
     app.repeatable("--proxy-from", "HOSTS", "Proxies that may name their clients by PROXY protocol version 2",
                    [&](const std::string& entries) { add_to(chosen.proxies, entries); });
     app.add_flag("--read-only", chosen.read_only, "Refuse every change");

@@ -168,6 +168,7 @@ void epoll_loop::announce_turn() noexcept {
 /// The flag is set for as long as the list is not empty, so work that throws loses none of the rest.
 void epoll_loop::run_posted() {
     std::unique_lock lock{mutex_};
+    if (posted_.empty() && post_flag_ >= 0) { clear_flag(post_flag_); }  // A forked child may have set it.
     for (std::size_t left = posted_.size(); left > 0; --left) {
         {
             const std::function<void()> work = std::move(posted_.front());

@@ -1,6 +1,8 @@
 #include <rpcrdma/xdr/decoder.hpp>
 
 #include <algorithm>
+#include <array>
+#include <mutex>
 
 namespace rpcrdma::xdr {
 
@@ -8,7 +10,10 @@ using route = placed_item::route;
 
 namespace {
 
+/// Copies of a message share the chunk, and may be decoded on several threads.
 const bytes& gather(scattered_chunk& chunk) {
+    static std::array<std::mutex, 61> mutexes;
+    const std::lock_guard lock{mutexes[reinterpret_cast<std::uintptr_t>(&chunk) % mutexes.size()]};
     if (chunk.whole.empty()) {
         buffer all;
         for (const bytes& piece : chunk.pieces) { all.append(piece); }

@@ -45,7 +45,7 @@ private:
     std::uint32_t own_uid_ = 0;
     std::uint32_t own_gid_ = 0;
     std::vector<std::uint32_t> own_groups_;
-    bool was_exempt_ = false;
+    std::uint32_t own_capabilities_ = 0;
 };
 
 }  // namespace rpcrdma

@@ -22,7 +22,8 @@ extern "C" {
  *
  * The connections are served by a thread of the handle's, which starts when `xp_fd` is first served. So the process may
  * fork() and drop root before that, and a dispatcher may block, or call setfsuid(). After a fork() one process may
- * serve the handle, and the other may destroy it. Unless the options name a log, errors go to stderr and to syslog. */
+ * serve the handle, and the other may destroy it. The callbacks of the options run on that thread, beside
+ * the dispatcher. Unless they name a log, errors go to stderr and to syslog. */
 RPCRDMA_API SVCXPRT* rpcrdma_svc_create(const char* url, const rpcrdma_options* options);
 /* Works likewise on a socket that listens already. See rpcrdma_server_listen_on(). */
 RPCRDMA_API SVCXPRT* rpcrdma_svc_create_on(int descriptor, const char* transport, const rpcrdma_options* options);

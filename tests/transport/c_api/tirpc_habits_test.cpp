@@ -92,7 +92,15 @@ void dispatch(svc_req* call, SVCXPRT* handle) {
     case say_nothing: return;
     case hang_up: svc_destroy(handle); return;
     case end_loop: ::svc_exit(); break;
-    case fork_a_helper: result = in_child([] { return svc_destroy(listener), true; }) ? 1 : 0; break;
+    case fork_a_helper:
+        result = in_child([handle] {
+            svc_destroy(listener);
+            svc_destroy(handle);
+            return true;
+        })
+                     ? 1
+                     : 0;
+        break;
     case block: result = ::write(entered[1], "", 1) == 1 && ::read(released[0], &byte, 1) == 1 ? 1 : 0; break;
     case reply_badly:
         if (::svc_sendreply(handle, routine(xdr_never), nullptr) == FALSE) { ::svcerr_systemerr(handle); }
@@ -256,32 +264,59 @@ TEST_CASE("a forked child may destroy or use a client", "[tirpc]") {
     const server running{each_kind()};
     client caller = running.connect();
     REQUIRE(call(caller, count_on_handle) == 1);
-    REQUIRE(in_child([&] { return caller.reset(), true; }));
+    REQUIRE(in_child([&] {
+        caller.reset();
+        return true;
+    }));
     CHECK(call(caller, count_on_handle) == 2);
     CHECK(in_child([&] { return call(caller, count_calls) == 3; }));
     CHECK(call(caller, count_calls) == 4);
 }
 
-TEST_CASE("a daemon's parent and a dispatcher's child may destroy the server", "[tirpc]") {
+/// In the server: serves until a call has come to `block`.
+void serve_until_entered() {
+    for (pollfd blocked{entered[0], POLLIN, 0}; ::poll(&blocked, 1, 0) == 0;) {
+        std::vector<pollfd> all{svc_pollfd, svc_pollfd + svc_max_pollfd};
+        ::svc_getreq_poll(all.data(), ::poll(all.data(), all.size(), -1));
+    }
+}
+
+TEST_CASE("either side of a fork may destroy the server while the other serves", "[tirpc]") {
     const bool has_served = GENERATE(false, true);
-    const server running{each_kind(), [has_served] {
-                             // The parent serves until a call has blocked.
-                             for (pollfd blocked{entered[0], POLLIN, 0}; has_served && ::poll(&blocked, 1, 0) == 0;) {
-                                 std::vector<pollfd> all{svc_pollfd, svc_pollfd + svc_max_pollfd};
-                                 ::svc_getreq_poll(all.data(), ::poll(all.data(), all.size(), -1));
+    const bool child_serves = GENERATE(false, true);
+    const server running{each_kind(), [=] {
+                             if (has_served) { serve_until_entered(); }
+                             const pid_t child = ::fork();
+                             if ((child == 0) != child_serves) {
+                                 svc_destroy(listener);
+                                 ::_exit(0);
                              }
-                             if (::fork() == 0) { return; }
-                             svc_destroy(listener);
-                             ::_exit(0);
+                             if (child != 0 && !succeeds(child)) { ::_exit(1); }
                          }};
     const client caller = running.connect();
     REQUIRE(::write(released[1], "", 1) == 1);
     CHECK(call(caller, block) == 1);
-    REQUIRE(succeeds(running.id));
+    if (child_serves) { REQUIRE(succeeds(running.id)); }
     CHECK(call(caller, count_on_handle) == 1);
     CHECK(call(caller, fork_a_helper) == 1);
     CHECK(call(caller, count_on_handle) == 2);
     CHECK(call(running.connect(), count_on_handle) == 1);
+}
+
+TEST_CASE("on ours the calls of clients that have left do not pile up behind a dispatcher", "[tirpc]") {
+    const server running{"iwarp"};
+    const client first = running.connect();
+    std::jthread waiter{[&] { call(first, block); }};
+    char byte = 0;
+    REQUIRE(::read(entered[0], &byte, 1) == 1);
+    for (int count = 0; count < 5; ++count) {
+        u_int result = 0;
+        CHECK(try_call(running.connect(), count_calls, result, {0, 20'000}) == RPC_TIMEDOUT);
+    }
+    // The server has seen the others leave once it has shaken hands with this one.
+    const client last = running.connect();
+    REQUIRE(::write(released[1], "", 1) == 1);
+    CHECK(call(last, count_calls) == 2);
 }
 
 TEST_CASE("a dispatcher that blocks turns no client away", "[tirpc]") {

@@ -65,8 +65,6 @@ public:
 
     /// Call this once, after the last add().
     void await_start() {
-        static const int refused = ::pthread_atfork(close_unstarted, unlock_unstarted, unlock_unstarted);
-        if (refused != 0) { throw std::bad_alloc{}; }
         const std::lock_guard lock{unstarted_mutex};
         unstarted().push_back(*this);
     }
@@ -109,8 +107,15 @@ private:
 
     /// The list is never destroyed, since a static server may outlive it.
     static boost::intrusive::list<device_listener>& unstarted() {
-        static auto* const all = new boost::intrusive::list<device_listener>;
+        using list = boost::intrusive::list<device_listener>;
+        alignas(list) static std::array<std::byte, sizeof(list)> room;
+        static list* const all = new (room.data()) list;
         return *all;
+    }
+    /// A fork() runs these after the hooks that are added later, which may wait for a thread that is starting a
+    /// listener.
+    [[gnu::constructor(101)]] static void add_fork_hooks() {
+        ::pthread_atfork(close_unstarted, unlock_unstarted, unlock_unstarted);
     }
     static void close_unstarted() {
         unstarted_mutex.lock();
