@@ -25,7 +25,9 @@ if(RPCRDMA_VERBS)
         provider/verbs/connection.cpp provider/verbs/device_class.cpp provider/verbs/device_lease.cpp
         provider/verbs/devices.cpp provider/verbs/domain.cpp provider/verbs/handles.cpp provider/verbs/provider.cpp
         provider/verbs/queues.cpp provider/verbs/rkey_table.cpp provider/verbs/cm_channel.cpp
-        provider/verbs/credentials.cpp provider/verbs/listener.cpp
+        provider/verbs/credentials.cpp provider/verbs/listener.cpp provider/verbs/device_anchor.cpp
+        provider/verbs/errors.cpp provider/verbs/event_reader.cpp provider/verbs/pin_budget.cpp
+        provider/verbs/shared_state.cpp
         provider/verbs/poll_group.cpp provider/verbs/shared_cq.cpp provider/verbs/shared_receive_queue.cpp)
 else()
     target_sources(rpcrdma_layer_transport PRIVATE provider/verbs/device_class.cpp provider/verbs/left_out.cpp)

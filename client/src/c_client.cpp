@@ -20,6 +20,7 @@ rpcrdma::client_options client_options_of(const rpcrdma_options& given) {
     given.read(RPCRDMA_OPT_MAX_RECONNECT_DELAY_MS, chosen.max_reconnect_delay, "max_reconnect_delay");
     given.read(RPCRDMA_OPT_KEEP_ALIVE_MS, chosen.keep_alive, "keep_alive");
     given.read(RPCRDMA_OPT_RESERVED_PORT, chosen.reserved_port, "reserved_port");
+    chosen.sources = given.sources;
     return chosen;
 }
 
@@ -40,9 +41,10 @@ struct cancellable_receiver {
 rpcrdma_client::rpcrdma_client(const rpcrdma_loop& loop, const char* url, std::uint32_t program, std::uint32_t version,
                                const rpcrdma_options* options) {
     const auto chosen = options != nullptr ? client_options_of(*options) : rpcrdma::client_options{};
-    core = std::make_shared<rpcrdma::detail::client_core>(loop.event_loop,
-                                                          rpcrdma::detail::make_providers(chosen.connection),
-                                                          std::vector{address_of(url)}, program, version, chosen);
+    std::vector servers{address_of(url)};
+    if (options != nullptr) { std::ranges::copy(options->further_servers, std::back_inserter(servers)); }
+    core = std::make_shared<rpcrdma::detail::client_core>(
+        loop.event_loop, rpcrdma::detail::make_providers(chosen.connection), servers, program, version, chosen);
 }
 
 int rpcrdma_client_new(rpcrdma_loop* loop, const char* url, uint32_t program, uint32_t version,

@@ -11,11 +11,17 @@
 
 namespace rpcrdma::detail {
 
-client_connection::client_connection(const common& shared, address server)
+client_connection::client_connection(const common& shared, address server, const std::string& source)
     : shared_{shared},
       server_{std::move(server)},
       timer_{shared.context.event_loop.make_timer([this] { on_timer(); })} {
     origin_.is_reserved_port = shared.options.reserved_port;
+    origin_.traffic_class = shared.options.connection.fabric.traffic_class;
+    if (!shared.options.sources.empty()) {
+        const auto numeric = socket_address::numeric(source, 0);
+        if (!numeric) { throw std::system_error{errc::bad_source, "'" + source + "'"}; }
+        origin_.source = *numeric;
+    }
     const std::optional<forwarding>& proxied = shared.options.on_behalf_of;
     if (!proxied) { return; }
     const socket_address client =
@@ -25,7 +31,10 @@ client_connection::client_connection(const common& shared, address server)
     check_limit(server_.scheme == transport::tcp, "on_behalf_of, which is for tcp alone");
     check_limit(client.size() > 0, "on_behalf_of.client");
     check_limit(listener.size() > 0 || !proxied->proxy_protocol, "on_behalf_of.listener");
-    if (proxied->transparent) { origin_.foreign = client; }
+    check_limit(shared.options.sources.empty() || !proxied->transparent,
+                "sources, which a transparent proxy cannot choose");
+    origin_.is_foreign = proxied->transparent;
+    if (proxied->transparent) { origin_.source = client; }
     if (proxied->proxy_protocol) { preamble_ = proxy_header::encode(client, listener); }
 }
 
@@ -103,21 +112,21 @@ void client_connection::on_addresses(result<std::vector<socket_address>> found) 
         go_down(found.error(), false, false);
         return;
     }
-    routes_.emplace(server_.scheme, std::move(*found));
+    routes_.emplace(server_.scheme, std::move(*found), shared_.options.connection.connect_timeout, has_used_verbs_);
     try_route();
 }
 
 void client_connection::try_route() noexcept {
-    if (shared_.devices.leaves_out(routes_->provider())) {
+    if (shared_.devices.leaves_out(routes_->way().kind)) {
         try_next_route(errc::verbs_left_out);
         return;
     }
     try {
-        const transport kind = routes_->provider();
-        channel_ = kind == transport::tcp
-                       ? connect_tcp(shared_.context, *this, routes_->server(), origin_, preamble_)
-                       : connect_rdma(shared_.context, *this, kind, shared_.devices.of(kind), routes_->server(),
-                                      {shared_.options.write_pad, shared_.options.all_chunk_forms});
+        const transport kind = routes_->way().kind;
+        channel_ = kind == transport::tcp ? connect_tcp(shared_.context, *this, routes_->server(), origin_, preamble_)
+                                          : connect_rdma(shared_.context, *this, routes_->way(),
+                                                         shared_.devices.of(kind), {routes_->server(), origin_.source},
+                                                         {shared_.options.write_pad, shared_.options.all_chunk_forms});
     } catch (...) { go_down(caught_error(), false, false); }
 }
 
@@ -160,11 +169,21 @@ void client_connection::on_open() {
     if (keep_alive_interval().count() > 0) { timer_->set(context.event_loop.now() + keep_alive_interval()); }
     replies_at_last_check_ = 0;
     was_probe_blocked_ = false;
-    log(context.options.log, log_level::info, "connected to {} on {}", channel_->info().remote,
-        channel_->info().device);
+    has_used_verbs_ = has_used_verbs_ || channel_->info().remote.scheme == transport::verbs;
+    log_opening();
     stage_ = stage::open;
     shared_.calls.attach(channel_->calls());
     shared_.events.on_connected();
+}
+
+void client_connection::log_opening() const noexcept {
+    const log_sink& sink = shared_.options.connection.log;
+    const connection_info& info = channel_->info();
+    log(sink, log_level::info, "connected to {} on {}", info.remote, info.device);
+    if (info.verbs_failure && !std::exchange(shared_.has_logged_fallback, true)) {
+        log(sink, lacks_device(info.verbs_failure) ? log_level::info : log_level::warning,
+            "using iwarp for {}, because verbs has failed: {}", server_, info.verbs_failure);
+    }
 }
 
 void client_connection::on_use() noexcept try {

@@ -36,9 +36,11 @@ public:
         const service_table& services;
         std::uint64_t& connections_made;
         std::error_code& last_failure;
+        bool& has_logged_fallback;
     };
 
-    client_connection(const common& shared, address server);
+    /// `source` may be empty. Throws std::system_error if it is no address.
+    client_connection(const common& shared, address server, const std::string& source);
     client_connection(const client_connection&) = delete;
     client_connection& operator=(const client_connection&) = delete;
 
@@ -68,6 +70,7 @@ private:
     void try_next_route(std::error_code failure) noexcept;
     void go_down(std::error_code cause, bool was_open, bool was_answered) noexcept;
     void on_open() override;
+    void log_opening() const noexcept;
     void on_use() noexcept override;
     void on_closing(std::error_code cause) noexcept override;
     void on_closed(std::error_code cause) noexcept override;
@@ -85,6 +88,8 @@ private:
     std::uint64_t times_opened_ = 0;
     std::uint64_t replies_at_last_check_ = 0;
     bool was_probe_blocked_ = false;
+    /// A server that has had `verbs` and is silent is most likely restarting, and would be met on `iwarp` first.
+    bool has_used_verbs_ = false;
     std::optional<route_list> routes_;
     /// This is replaced for each attempt, so that what belongs to an earlier one finds it gone.
     std::shared_ptr<client_connection*> attempt_;

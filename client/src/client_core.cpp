@@ -14,6 +14,7 @@ client_options checked(const client_options& options, std::size_t servers) {
     check_limit(options.max_calls > 0, "max_calls");
     check_limit(servers > 0 && servers <= max_client_connections, "servers");
     check_limit(options.connections > 0 && options.connections <= max_client_connections, "connections");
+    check_limit(options.sources.size() <= max_client_connections, "sources");
     check_limit(options.max_sends > 0, "max_sends");
     check_limit(options.min_reconnect_delay.count() > 0, "min_reconnect_delay");
     check_limit(options.max_reconnect_delay >= options.min_reconnect_delay &&
@@ -35,8 +36,7 @@ client_core::client_core(std::shared_ptr<loop> event_loop, providers devices, co
       options_{checked(options, servers.size())},
       context_{.event_loop = *loop_,
                .options = options.connection,
-               .memory =
-                   options.memory ? *options.memory : xdr::pool{{.max_bytes = options.connection.max_pool_bytes}}},
+               .memory = options.memory ? *options.memory : make_pool(options.connection)},
       calls_{*loop_,
              context_.memory,
              {.program = program,
@@ -45,13 +45,15 @@ client_core::client_core(std::shared_ptr<loop> event_loop, providers devices, co
               .timeout = options.call_timeout,
               .max_calls = options.max_calls,
               .max_message_bytes = options.connection.max_message_bytes,
-              .channels = std::max<std::size_t>(options.connections, servers.size()),
+              .channels = std::max<std::size_t>({options.connections, servers.size(), options.sources.size()}),
               .max_sends = options.max_sends},
              [this] { demand(); }} {
-    const client_connection::common shared{*this,  context_,  devices_,          options_,
-                                           calls_, services_, connections_made_, last_failure_};
+    const client_connection::common shared{
+        *this, context_, devices_, options_, calls_, services_, connections_made_, last_failure_, has_logged_fallback_};
+    const std::vector<std::string>& sources = options_.sources;
     for (std::size_t index = 0; index < calls_.wanted_channels(); ++index) {
-        connections_.emplace_back(shared, servers[index % servers.size()]);
+        connections_.emplace_back(shared, servers[index % servers.size()],
+                                  sources.empty() ? "" : sources[index % sources.size()]);
     }
 }
 
@@ -100,7 +102,8 @@ channel* client_core::connection() const noexcept {
 }
 
 snapshot client_core::statistics() const {
-    snapshot seen{.total = context_.ended, .pinned_bytes = devices_.pinned_bytes()};
+    snapshot seen = devices_.statistics();
+    seen.total += context_.ended;
     for (const client_connection& each : connections_) { each.add_to(seen); }
     seen.open_connections = seen.connections.size();
     return seen;

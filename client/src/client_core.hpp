@@ -50,6 +50,7 @@ private:
     channel_context context_;
     std::uint64_t connections_made_ = 0;
     bool has_connected_ = false;
+    bool has_logged_fallback_ = false;
     bool closed_ = false;
     bool discarded_ = false;
     std::error_code last_failure_;

@@ -186,7 +186,9 @@ private:
         }
         if (!error) { return take_results(asked, bound, got); }
         const std::error_code cause = core().last_failure();
-        report(error == errc::connection_lost && cause ? cause : error);
+        const bool is_for_lack_of_connection =
+            error == errc::connection_lost || (error == errc::timed_out_unsent && core().connection() == nullptr);
+        report(is_for_lack_of_connection && cause ? cause : error);
         return status_of(error, got.header());
     }
 
@@ -217,6 +219,7 @@ private:
                                                              const call_options& options) {
         // Notice a connection that has closed since the last call, or this call would be lost with it.
         event_loop().run(0);
+        const std::uint64_t registered_before = registrations();
         std::optional<std::pair<std::error_code, reply<xdr::message>>> ended;
         event_loop().run_inside([&] {
             start_call(
@@ -227,7 +230,16 @@ private:
         while (!ended) {
             guarded([this] { event_loop().run(-1); });
         }
+        // A late reply would use the chunks that have been taken back, and end the connection under the next call.
+        if (ended->first == errc::timed_out && registrations() != registered_before && core().connection() != nullptr) {
+            event_loop().run_inside([this] { core().connection()->close(errc::chunks_abandoned); });
+        }
         return std::move(*ended);
+    }
+
+    [[nodiscard]] std::uint64_t registrations() const noexcept {
+        const channel* const open = core().connection();
+        return open != nullptr ? open->counts().registrations : 0;
     }
 
     rpc_err take_results(const stub_call& asked, const binding& bound, const reply<xdr::message>& got) const {

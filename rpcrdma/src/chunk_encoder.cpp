@@ -1,6 +1,7 @@
 #include "rpcrdma/src/chunk_encoder.hpp"
 
 #include "rpcrdma/src/reduction.hpp"
+#include "xdr/src/arena_state.hpp"
 
 #include <rpcrdma/error.hpp>
 #include <rpcrdma/xdr/wire.hpp>
@@ -82,7 +83,7 @@ std::error_code chunk_encoder::provide_for_reply(const call_shape& call, call_ch
     if (const auto error = register_write_buffers(call.xid, chunks)) { return error; }
 
     if (!rest_fits) {
-        chunks.reply_buffer = memory_.take(stream_bound(call.reply, placed));
+        chunks.reply_buffer = take_for_chunk(stream_bound(call.reply, placed));
         chunks.lists.has_reply = true;
         const auto error =
             engine_.register_range(chunks.registrations, cursor{chunks.reply_buffer}, remote_access::write, call.xid,
@@ -101,8 +102,9 @@ std::size_t chunk_encoder::stage_write_buffers(const call_shape& call, std::size
         const std::size_t size = call.reply.eligible_bytes[index];
         const bool lent = index < call.into.size() && !call.into[index].empty() && size > 0;
         // Linux refuses an empty chunk, so even a result that must be empty gets a word.
-        const xdr::bytes& buffer = chunks.write_buffers.emplace_back(
-            lent ? call.into[index].first(size) : memory_.take(size > 0 ? size : xdr::word_bytes));
+        xdr::bytes& buffer = chunks.write_buffers.emplace_back(
+            lent ? call.into[index].first(size) : take_for_chunk(size > 0 ? size : xdr::word_bytes));
+        if (lent && prefers_copy(cursor{buffer})) { buffer = take_for_chunk(buffer.size()); }
         const std::size_t segments = cursor{buffer}.count_runs(engine_.limits()) + (needs_pad(buffer) ? 1 : 0);
         header_bytes += write_chunk_bytes + segments * segment_bytes;
     }
@@ -147,9 +149,9 @@ std::size_t chunk_encoder::stage_source(std::size_t position, cursor range, call
     const run_limits limits = engine_.limits();
     const std::size_t segments = range.count_runs(limits);
     const std::size_t for_depth = range.remaining() / (std::uint64_t{limits.max_pages} * limits.page_bytes);
-    if (segments <= for_depth + max_gap_segments) { return segments; }
+    if (segments <= for_depth + max_gap_segments && !prefers_copy(range)) { return segments; }
 
-    source.copy = memory_.take(range.remaining());
+    source.copy = take_for_chunk(range.remaining());
     range.copy_to(source.copy.data());
     return source.range().count_runs(limits);
 }
@@ -162,6 +164,45 @@ std::error_code chunk_encoder::register_sources(std::uint32_t xid, call_chunks& 
         if (error) { return error; }
     }
     return {};
+}
+
+std::size_t chunk_encoder::copy_out(const call_chunks& chunks, std::span<const xdr::bytes> into, message_type type,
+                                    xdr::message& reply) const {
+    std::size_t copied = 0;
+    const auto move = [&](xdr::bytes& data, xdr::bytes to) {
+        std::ranges::copy(data.span(), to.data());
+        copied += data.size();
+        data = std::move(to);
+    };
+    for (std::size_t index = 0; index < chunks.write_buffers.size(); ++index) {
+        xdr::bytes& data = reply.items[index].data;
+        const bool lent = index < into.size() && into[index].size() >= data.size() && !into[index].empty();
+        if (lent && chunks.write_buffers[index].data() != into[index].data()) {
+            move(data, into[index].first(data.size()));
+        } else if (settings_.open_memory != nullptr) {
+            move(data, memory_.take(data.size()));
+        }
+    }
+    if (settings_.open_memory != nullptr && type == message_type::nomsg) {
+        move(reply.stream, memory_.take(reply.stream.size()));
+    }
+    return copied;
+}
+
+bool chunk_encoder::prefers_copy(cursor range) const noexcept {
+    if (settings_.open_memory != nullptr) { return true; }
+    if (range.remaining() > settings_.copy_threshold) { return false; }
+    for (; !range.done(); range.next()) {
+        if (arena_of(range.piece()) == nullptr) { return true; }
+    }
+    return false;
+}
+
+xdr::bytes chunk_encoder::take_for_chunk(std::size_t size) const {
+    if (settings_.open_memory == nullptr) { return memory_.take(size); }
+    xdr::bytes block = settings_.open_memory->take(size);
+    if (arena_state* const arena = arena_of(block)) { arena->may_stay_open = true; }
+    return block;
 }
 
 bool chunk_encoder::needs_pad(const xdr::bytes& buffer) const noexcept {

@@ -15,6 +15,7 @@
 #include "rpcrdma/src/registration_engine.hpp"
 
 #include <rpcrdma/xdr/buffer.hpp>
+#include <rpcrdma/xdr/decoder.hpp>
 #include <rpcrdma/xdr/pool.hpp>
 
 #include <optional>
@@ -30,7 +31,7 @@ struct call_chunks {
     struct source {
         std::uint32_t position = 0;
         cursor scattered;
-        xdr::bytes copy;  ///< Stands in for memory that lies in too many pieces.
+        xdr::bytes copy;  ///< Stands in for memory that lies in too many pieces, or is dearer to register.
 
         [[nodiscard]] cursor range() const noexcept { return copy.empty() ? scattered : cursor{copy}; }
     };
@@ -41,6 +42,7 @@ struct call_chunks {
     cursor payload;
     registration_set registrations;
 
+    /// One of these may stand in for the caller's buffer.
     std::vector<xdr::bytes> write_buffers;
     xdr::bytes reply_buffer;
     std::vector<source> sources;
@@ -61,6 +63,10 @@ struct encoder_settings {
     /// This segment ends each Write chunk whose length is no multiple of 4, for responders that write the pad although
     /// section 3.4.6.2 forbids it.
     std::optional<segment> write_pad = {};
+    /// Memory of up to this size that is in no arena is copied through the pool.
+    std::uint32_t copy_threshold = 0;
+    /// A pool that stays open to the responder, and outlives the encoder. With it, every chunk lies there.
+    const xdr::pool* open_memory = nullptr;
 };
 
 class chunk_encoder {
@@ -72,8 +78,15 @@ public:
 
     /// Fills `chunks`, which is clear. After an error or std::bad_alloc the caller deregisters what it holds.
     [[nodiscard]] std::error_code encode(const xdr::buffer& message, const call_shape& call, call_chunks& chunks) const;
+    /// Moves what assemble_reply() has found in a stand-in to the caller's buffer, and out of the responder's reach.
+    /// Returns how many bytes it has copied. Throws std::bad_alloc.
+    std::size_t copy_out(const call_chunks& chunks, std::span<const xdr::bytes> into, message_type type,
+                         xdr::message& reply) const;
 
 private:
+    [[nodiscard]] bool prefers_copy(cursor range) const noexcept;
+    [[nodiscard]] xdr::bytes take_for_chunk(std::size_t size) const;
+
     [[nodiscard]] std::error_code provide_for_reply(const call_shape& call, call_chunks& chunks) const;
     [[nodiscard]] std::size_t stage_write_buffers(const call_shape& call, std::size_t count, call_chunks& chunks) const;
     [[nodiscard]] std::error_code register_write_buffers(std::uint32_t xid, call_chunks& chunks) const;

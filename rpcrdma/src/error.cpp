@@ -33,6 +33,17 @@ constexpr std::string_view describe(errc code) noexcept {
     case identity_refused:
         return "the thread cannot act as that user; it needs CAP_SETUID and CAP_SETGID, and ids that its namespace "
                "maps";
+    case bad_source:
+        return "a source must be an address of this host, written as numbers and of the server's family; see `ip "
+               "address`";
+    case stale_connection:
+        return "the server still knows this queue pair from an earlier connection (reject reason 10)";
+    case queue_pair_failed:
+        return "the queue pair could not be connected; check the GID, the MTU and the neighbour entry, as `rpcping "
+               "doctor HOST` does";
+    case parameters_refused:
+        return "the RDMA device or the kernel refused the connection's parameters; try a lower read_depth, or the "
+               "fabric's defaults";
     case no_device_for_address:
         return "no RDMA device reaches that address; use an address on an interface that `rdma link` lists, or iwarp";
     case no_route: return "there is no route to the host; check the address and `ip route`";
@@ -95,6 +106,7 @@ constexpr std::string_view describe(errc code) noexcept {
     case system_error: return "the server failed while serving the call (SYSTEM_ERR); the call may have run";
     case bad_reply: return "the server's reply is malformed or does not match the chunks that were offered";
     case bad_results: return "the results do not decode; check the procedure's types and reply bound";
+    case results_dropped: return "the call has run, but there was no memory for its results; raise max_pool_bytes";
 
     case peer_closed: return "the peer closed the connection";
     case peer_overran_credits: return "the peer sent more calls than it had credits for";
@@ -102,7 +114,9 @@ constexpr std::string_view describe(errc code) noexcept {
     case chunks_abandoned: return "a call was given up, and only closing the connection could take back its memory";
     case window_abandoned: return "every credit was held by a call that had timed out";
     case request_dropped: return "the server dropped a call";
-    case record_too_large: return "the peer sent a record above max_message_bytes, or does not speak plain TCP RPC";
+    case record_too_large:
+        return "the peer sent a record above max_message_bytes, or does not speak plain TCP RPC, as a proxy that we "
+               "were not told of";
     case peer_stalled: return "the peer stopped reading or sending for longer than stall_timeout";
     case peer_silent: return "the server did not answer the keep-alive call";
     case peer_dead: return "the peer's host has not answered, or taken any data, for longer than stall_timeout";
@@ -131,19 +145,22 @@ constexpr int errno_of(errc code) noexcept {
     case bad_port:
     case bad_threshold:
     case bad_credits:
-    case bad_limit: return EINVAL;
+    case bad_limit:
+    case parameters_refused: return EINVAL;
     case no_device:
     case no_device_for_address:
     case verbs_left_out:
     case device_removed: return ENODEV;
     case no_route: return EHOSTUNREACH;
     case address_in_use: return EADDRINUSE;
-    case address_not_local: return EADDRNOTAVAIL;
+    case address_not_local:
+    case bad_source: return EADDRNOTAVAIL;
     case port_needs_privilege:
     case process_changed: return EACCES;
     case transparency_refused:
     case identity_refused: return EPERM;
     case connection_refused:
+    case stale_connection:
     case connection_rejected: return ECONNREFUSED;
     case connect_timed_out:
     case handshake_timed_out:

@@ -29,6 +29,8 @@ struct registration_strategy {
     bool revokes_at_once = false;
     /// The peer may invalidate any rkey that register_remote() returns (RFC 8797, section 3.2).
     bool takes_invalidation = false;
+    /// Memory in an arena that `may_stay_open` gets that arena's one rkey, which lasts as long as the arena.
+    bool keeps_rights = false;
 };
 
 /// Opens memory to the peer of one connection, and closes it again (RFC 8166, section 4.4).

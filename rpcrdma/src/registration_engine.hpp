@@ -28,7 +28,7 @@ namespace rpcrdma::detail {
 /// What the choice of strategy must know of an RDMA device.
 struct registration_traits {
     bool has_type_2_windows = false;
-    /// The device checks an access against the MW, and not merely against the MR under it.
+    /// The device is known to check an access against the MW, and not merely against the MR under it.
     bool enforces_windows = true;
     /// Deregistering an MR waits for any access that is under way.
     bool deregistration_waits = true;

@@ -62,6 +62,7 @@ private:
 result<std::unique_ptr<acceptor>> acceptor_of(result<tcp_socket> listening,
                                               std::shared_ptr<const server_state> server) {
     if (!listening) { return listening.error(); }
+    listening->set_traffic_class(server->options.connection.fabric.traffic_class);
     return std::make_unique<tcp_acceptor>(std::move(*listening), std::move(server));
 }
 

@@ -30,6 +30,7 @@ rpcrdma::server_options server_options_of(const rpcrdma_options& given) {
 rpcrdma_server::rpcrdma_server(std::span<rpcrdma_loop* const> given, const rpcrdma_options* options)
     : loops{given.begin(), given.end()} {
     std::vector<std::shared_ptr<rpcrdma::detail::loop>> event_loops;
+    event_loops.reserve(loops.size());
     for (const rpcrdma_loop* each : loops) { event_loops.push_back(each->event_loop); }
     const auto chosen = options != nullptr ? server_options_of(*options) : rpcrdma::server_options{};
     core.emplace(event_loops, rpcrdma::detail::make_providers(chosen.connection), chosen);

@@ -88,6 +88,8 @@ void server_connection::log_ending(std::error_code cause) const noexcept {
         const log_level trouble = cause == errc::process_changed ? log_level::error : log_level::warning;
         log(sink, cause == errc::peer_closed || cause == errc::closed ? log_level::info : trouble, "closed {}: {}",
             channel_->info().remote, cause);
+    } else if (cause == errc::connect_timed_out && channel_->info().remote.scheme == transport::verbs) {
+        log(sink, log_level::warning, "a client did not finish its handshake; the fabric may be losing packets");
     } else if (cause == errc::not_iwarp || cause == errc::connect_timed_out) {
         log(sink, log_level::warning,
             "turned away a client that sent no iWARP MPA Request; it may expect plain TCP RPC");

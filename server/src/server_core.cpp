@@ -74,7 +74,8 @@ result<std::vector<address>> server_core::listen_on(int descriptor, transport ki
     const result<address> first = start(carried, adopt_acceptor(carried, devices_, descriptor, state_));
     if (!first) { return first.error(); }
     std::vector<address> bound{*first};
-    if (const auto local = socket_address::numeric(first->host, first->port); local && kind == transport::rdma) {
+    const auto local = socket_address::numeric(first->host, first->port);
+    if (local && first_provider(kind, *local) == transport::verbs) {
         if (const auto second = bind(transport::verbs, *local)) { bound.push_back(*second); }
     }
     return bound;
@@ -118,8 +119,7 @@ void server_core::take_snapshot(std::function<void(std::error_code, snapshot)> o
         std::error_code error = {};
         std::mutex mutex = {};
     };
-    const auto shared = std::make_shared<progress>(std::move(on_done), shards_.size(),
-                                                   snapshot{.pinned_bytes = devices_.pinned_bytes()});
+    const auto shared = std::make_shared<progress>(std::move(on_done), shards_.size(), devices_.statistics());
     for (const auto& each : shards_) {
         each->visit([shared, state = state_](const shard& part) {
             std::unique_lock lock{shared->mutex};
@@ -136,15 +136,15 @@ void server_core::take_snapshot(std::function<void(std::error_code, snapshot)> o
 }
 
 snapshot server_core::statistics() const {
-    snapshot seen{.pinned_bytes = devices_.pinned_bytes()};
+    snapshot seen = devices_.statistics();
     shards_.front()->add_to(seen);
     state_->complete(seen);
     return seen;
 }
 
 result<std::vector<address>> server_core::listen_at(transport scheme, const socket_address& local) {
-    auto first = bind(scheme == transport::rdma ? transport::verbs : scheme, local);
-    if (scheme == transport::rdma && calls_for_iwarp(first.error())) { first = bind(transport::iwarp, local); }
+    auto first = bind(first_provider(scheme, local), local);
+    if (scheme == transport::rdma && lacks_device(first.error())) { first = bind(transport::iwarp, local); }
     if (!first) { return first.error(); }
 
     std::vector<address> bound{*first};

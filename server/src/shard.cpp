@@ -26,7 +26,7 @@ shard::shard(std::shared_ptr<loop> event_loop, std::shared_ptr<server_state> ser
       latencies_{server_->options.measure_latency ? std::make_unique<latency_table>() : nullptr},
       context_{.event_loop = *loop_,
                .options = server_->options.connection,
-               .memory = xdr::pool{{.max_bytes = server_->options.connection.max_pool_bytes}},
+               .memory = make_pool(server_->options.connection),
                .socket_memory = socket_pool_for(server_->options),
                .latencies = latencies_.get(),
                .pipes = server_->pipes,

@@ -14,9 +14,9 @@ namespace {
 /// libtirpc's own handles complain in these two places, and a daemon has closed the first.
 void log_as_libtirpc_does(log_level level, std::string_view line) {
     if (level != log_level::error) { return; }
-    const auto length = static_cast<int>(line.size());
-    ::warnx("rpcrdma: %.*s", length, line.data());
-    ::syslog(LOG_ERR, "rpcrdma: %.*s", length, line.data());
+    const std::string text{line};
+    ::warnx("rpcrdma: %s", text.c_str());
+    ::syslog(LOG_ERR, "rpcrdma: %s", text.c_str());
 }
 
 /// An RDMA client's Write chunks say how much data it expects. On TCP, and for a listing, only the arguments can.

@@ -9,7 +9,10 @@ add_executable(release_2_cpp release_2.cpp)
 add_executable(release_2_embedding_cpp release_2_embedding.cpp)
 add_executable(release_2_c release_2.c)
 add_executable(release_2_embedding_c release_2_embedding.c)
-foreach(program release_1_cpp release_1_c release_2_cpp release_2_c release_2_embedding_cpp release_2_embedding_c)
+add_executable(release_2_fabric_cpp release_2_fabric.cpp)
+add_executable(release_2_fabric_c release_2_fabric.c)
+foreach(program release_1_cpp release_1_c release_2_cpp release_2_c release_2_embedding_cpp release_2_embedding_c
+        release_2_fabric_cpp release_2_fabric_c)
     target_link_libraries(${program} PRIVATE rpcrdma::shared Boost::headers PkgConfig::rpcrdma_tirpc Threads::Threads)
     add_test(NAME ${program} COMMAND ${program})
 endforeach()
@@ -20,5 +23,5 @@ add_test(NAME release_2_programs
 if(NOT RPCRDMA_SANITIZERS)
     add_test(NAME symbols
         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/symbols_test $<TARGET_FILE:rpcrdma_shared> $<TARGET_FILE:release_1_c>
-            $<TARGET_FILE:release_2_c> $<TARGET_FILE:release_2_embedding_c>)
+            $<TARGET_FILE:release_2_c> $<TARGET_FILE:release_2_embedding_c> $<TARGET_FILE:release_2_fabric_c>)
 endif()

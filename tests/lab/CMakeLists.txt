@@ -28,6 +28,7 @@ endif()
 
 lab_test(verbs_siw verbs_test siw $<TARGET_FILE:rpcping>)
 lab_test(verbs_rxe verbs_test rxe $<TARGET_FILE:rpcping>)
+lab_test(fabric_rxe fabric_test $<TARGET_FILE:rpcping>)
 lab_test(iwarp_siw iwarp_test $<TARGET_FILE:rpcping>)
 
 foreach(way siw rxe iwarp nconnect tcp)

@@ -76,9 +76,9 @@ public:
     device(std::shared_ptr<network> shared, device_profile profile) noexcept
         : network_{std::move(shared)}, profile_{std::move(profile)} {}
 
-    std::unique_ptr<queue_pair> connect(detail::loop& event_loop, const socket_address& server,
+    std::unique_ptr<queue_pair> connect(detail::loop& event_loop, const detail::rail& ends,
                                         queue_pair::observer& events) override {
-        auto client_end = std::make_unique<endpoint>(network_, profile_, server);
+        auto client_end = std::make_unique<endpoint>(network_, profile_, ends.server);
         client_end->attach(event_loop, events);
         return client_end;
     }

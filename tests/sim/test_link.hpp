@@ -22,7 +22,7 @@ public:
     /// Stops after on_resolved().
     explicit test_link(const device_profile& profile = {}, raw_options serving = {.receive_bytes = message_bytes})
         : device{net.make_provider(profile)}, server{*device, loop, std::move(serving)} {
-        client = device->connect(loop, server.listen(*detail::socket_address::numeric("127.0.0.1", 0)), *this);
+        client = device->connect(loop, {server.listen(*detail::socket_address::numeric("127.0.0.1", 0))}, *this);
         settle();
     }
     test_link(const test_link&) = delete;

@@ -33,9 +33,12 @@ request test_server::next_request() {
 }
 
 test_client::test_client(world& place, const address& server, const client_options& options)
+    : test_client(place, std::vector{server}, options) {}
+
+test_client::test_client(world& place, const std::vector<address>& servers, const client_options& options)
     : core{std::make_shared<detail::client_core>(place.event_loop(),
-                                                 place.devices(sim::role::client, options.connection),
-                                                 std::vector{server}, ping::program, ping::version, options)},
+                                                 place.devices(sim::role::client, options.connection), servers,
+                                                 ping::program, ping::version, options)},
       place_{place} {}
 
 test_client::~test_client() {

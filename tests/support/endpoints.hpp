@@ -55,6 +55,7 @@ using call_handle = std::shared_ptr<call_record<Results>>;
 class test_client {
 public:
     test_client(world& place, const address& server, const client_options& options = {});
+    test_client(world& place, const std::vector<address>& servers, const client_options& options);
     test_client(const test_client&) = delete;
     test_client& operator=(const test_client&) = delete;
     ~test_client();

@@ -106,9 +106,9 @@ class flawed_device final : public provider {
 public:
     flawed_device(std::shared_ptr<provider> sound, flaw wrong) : sound_{std::move(sound)}, wrong_{std::move(wrong)} {}
 
-    std::unique_ptr<queue_pair> connect(loop& event_loop, const socket_address& server,
+    std::unique_ptr<queue_pair> connect(loop& event_loop, const detail::rail& ends,
                                         queue_pair::observer& events) override {
-        return sound_->connect(event_loop, server, events);
+        return sound_->connect(event_loop, ends, events);
     }
     result<std::unique_ptr<listener>> listen(const socket_address& local) override {
         return std::make_unique<flawed_listener>(sound_->listen(local).value(), wrong_);

@@ -6,7 +6,9 @@ rpcrdma_test(transport_test
         rdma/rdma_requester_test.cpp rdma/rdma_responder_test.cpp rpc/backchannel_test.cpp support/containers_test.cpp
         support/statistics_test.cpp tcp/tcp_channel_test.cpp
     LINK test_endpoints)
-rpcrdma_test(whole_calls_test SOURCES whole_calls_test.cpp LINK test_endpoints)
+add_library(whole_calls OBJECT whole_calls_test.cpp)
+target_link_libraries(whole_calls PUBLIC test_endpoints)
+rpcrdma_test(whole_calls_test SOURCES whole_calls_setups.cpp LINK whole_calls)
 rpcrdma_test(file_replies_test THREADS SOURCES rpc/file_replies_test.cpp LINK test_endpoints)
 rpcrdma_test(embedding_test THREADS SOURCES rpc/embedding_test.cpp LINK test_endpoints)
 rpcrdma_test(rpcbind_test SOURCES rpcbind/rpcbind_test.cpp LINK PkgConfig::rpcrdma_tirpc)

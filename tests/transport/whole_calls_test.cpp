@@ -1,14 +1,12 @@
-/// Whole calls between our client and our server, the same on every provider. It runs on the simulated devices and on
-/// iwarp and tcp or, if RPCRDMA_TEST_VERBS names an address of an RDMA device, on that. RPCRDMA_TEST_WINDOWS then adds
-/// windows.
+/// Whole calls between our client and our server, the same on every provider.
 
 #include "tests/support/endpoints.hpp"
+#include "tests/transport/whole_calls.hpp"
 
 #include <rpcrdma/xdr/arena.hpp>
 
 #include <sys/mman.h>
 
-#include <cstdlib>
 #include <set>
 
 namespace rpcrdma::test {
@@ -17,49 +15,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::uint32_t mebibyte = 1 << 20;
-
-struct setup {
-    std::string name;
-    std::function<std::unique_ptr<world>()> make;
-    connection_options options = {};
-    bool has_chunks = true;
-    /// The device reaches only memory that is registered.
-    bool pins = true;
-};
-
-setup simulated(std::string name, const sim::device_profile& profile) {
-    return {std::move(name), [profile] { return std::make_unique<sim_world>(profile); }};
-}
-
-setup real(std::string name, const address& local, const connection_options& options = {}) {
-    return {std::move(name), [local] { return make_real_world(local); }, options, local.scheme != transport::tcp,
-            local.scheme == transport::verbs};
-}
-
-std::vector<setup> setups() {
-    if (const char* host = std::getenv("RPCRDMA_TEST_VERBS")) {
-        const bool windows = std::getenv("RPCRDMA_TEST_WINDOWS") != nullptr;
-        return {real("verbs", {transport::verbs, host, 0},
-                     {.strategy = windows ? registration::windows : registration::per_call})};
-    }
-    sim::device_profile small{.limits = {.joins = detail::joining::page_seams, .max_pages = 32},
-                              .gather_depth = 1,
-                              .max_inline_bytes = 0,
-                              .read_depth = 1,
-                              .late_send_completions = true};
-    small.capabilities.max_queue_depth = 12;
-    sim::device_profile iwarp_card{.gather_depth = 2, .pads_private_data = false};
-    iwarp_card.capabilities.exposes_read_sinks = true;
-    iwarp_card.capabilities.registration.revokes_at_once = false;
-    return {simulated("a card with a region for each call", {}),
-            simulated("a card with windows", with_windows()),
-            simulated("a small card with windows", with_windows(small)),
-            simulated("an iWARP card", iwarp_card),
-            real("iwarp", {transport::iwarp, "127.0.0.1", 0}),
-            real("iwarp with CRC and polling", {transport::iwarp, "127.0.0.1", 0}, {.crc = true, .busy_poll = 20us}),
-            real("tcp", {transport::tcp, "127.0.0.1", 0}),
-            real("tcp with polling", {transport::tcp, "127.0.0.1", 0}, {.busy_poll = 20us})};
-}
 
 /// From 0 to 5; every word around the thresholds, wherever the headers put the edge; around pages, frames and 1 MiB.
 std::set<std::uint32_t> lengths(std::uint32_t threshold) {
@@ -125,7 +80,7 @@ TEST_CASE("data of every awkward length arrives whole in every form", "[calls][r
     const counters& counts = client.counts();
     CHECK(counts.connections == 1);
     CHECK(counts.bad_messages + ends.server.counts().bad_messages == 0);
-    CHECK((ends.server.core().statistics().pinned_bytes > 0) == (chosen.name == "verbs"));
+    CHECK((ends.server.core().statistics().pinned_bytes > 0) == chosen.is_verbs);
     if (!chosen.has_chunks) { return; }
     for (const auto count : {counts.inline_calls, counts.read_chunk_calls, counts.long_calls, counts.inline_replies,
                              counts.write_chunk_replies, counts.long_replies}) {
@@ -313,7 +268,9 @@ TEST_CASE("neither end copies bulk data unless its device cannot reach it", "[ca
 
     read_from_server(ends, on_heap(20'000));
     CHECK(ends.server.counts().copied_bytes == (chosen.pins ? 20'000 : 0));
-    CHECK(ends.client.counts().copied_bytes == 0);
+    if (chosen.options.strategy == registration::pooled) { return; }
+    // With windows, copying a small chunk from the heap is cheaper than registering it.
+    CHECK(ends.client.counts().copied_bytes == (ends.client.info().windows ? 20'000 : 0));
 }
 
 TEST_CASE("a reply from an arena beyond the pin budget is copied", "[calls][limits]") {
@@ -331,7 +288,7 @@ TEST_CASE("a reply from an arena beyond the pin budget is copied", "[calls][limi
     CHECK(ends.server.counts().copied_bytes == 0);
     const xdr::bytes beyond = slice_of_arena(budget / 2);
     read_from_server(ends, beyond);
-    CHECK(ends.server.counts().copied_bytes == (chosen.name == "verbs" ? 20'000 : 0));
+    CHECK(ends.server.counts().copied_bytes == (chosen.is_verbs ? 20'000 : 0));
     CHECK(ends.server.core().statistics().pinned_bytes <= budget);
 }
 
@@ -346,7 +303,7 @@ TEST_CASE("an idle connection pins at most a mebibyte and none once it has gone"
     constexpr std::size_t count = 4;
     std::deque<test_client> clients;
     while (clients.size() < count) { clients.emplace_back(*ends.place, ends.server.bound).call(ping::null); }
-    CHECK((pinned() > for_one) == (chosen.name == "verbs"));
+    CHECK((pinned() > for_one) == chosen.is_verbs);
     CHECK(pinned() - for_one <= count * mebibyte);
     clients.clear();
     CHECK(ends.place->run_until([&] { return pinned() == for_one; }));

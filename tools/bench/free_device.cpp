@@ -123,7 +123,7 @@ private:
 
 class free_device final : public provider {
 public:
-    [[nodiscard]] std::unique_ptr<queue_pair> connect(loop& event_loop, const socket_address& /*server*/,
+    [[nodiscard]] std::unique_ptr<queue_pair> connect(loop& event_loop, const rail& /*ends*/,
                                                       queue_pair::observer& events) override {
         return std::make_unique<free_pair>(event_loop, events, &listener_, nullptr);
     }

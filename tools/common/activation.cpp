@@ -25,6 +25,8 @@ struct inherited_socket {
     rpcrdma::address local;
 };
 
+bool is_wildcard(const rpcrdma::address& local) { return local.host == "::" || local.host == "0.0.0.0"; }
+
 inherited_socket describe(int descriptor, std::string name) {
     sockaddr_storage local{};
     socklen_t size = sizeof local;
@@ -53,6 +55,7 @@ std::vector<inherited_socket> find_all() {
     std::for_each(names, names + count, std::free);
     std::free(static_cast<void*>(names));
     std::vector<inherited_socket> all;
+    all.reserve(copies.size());
     for (const std::string& name : copies) {
         all.push_back(describe(SD_LISTEN_FDS_START + static_cast<int>(all.size()), name));
     }
@@ -87,10 +90,17 @@ std::optional<int> take_inherited(const rpcrdma::address& local) {
     auto found = std::ranges::find_if(all, [&](const inherited_socket& each) {
         return each.local.port == local.port && each.local.host == local.host;
     });
-    if (found == all.end() && (local.host == "::" || local.host == "0.0.0.0")) {
-        found = std::ranges::find_if(all, [&](const inherited_socket& each) { return each.local.port == local.port; });
+    if (found == all.end()) {
+        found = std::ranges::find_if(all, [&](const inherited_socket& each) {
+            return each.local.port == local.port && (is_wildcard(local) || is_wildcard(each.local));
+        });
     }
     if (found == all.end()) { return std::nullopt; }
+    if (is_wildcard(found->local) && !is_wildcard(local)) {
+        throw std::runtime_error{fmt::format(
+            "the inherited socket for port {} listens everywhere, not just at {}; give both the same address",
+            local.port, local.host)};
+    }
     const int descriptor = found->descriptor;
     all.erase(found);
     return descriptor;
@@ -99,7 +109,7 @@ std::optional<int> take_inherited(const rpcrdma::address& local) {
 void require_all_inherited_taken() {
     if (untaken().empty()) { return; }
     throw std::runtime_error{
-        fmt::format("nothing serves the inherited socket at {}; listen there too, or give no address",
+        fmt::format("nothing serves the inherited socket at {}; listen there too, or take it out of the socket unit",
                     to_string(untaken().front().local))};
 }
 

@@ -46,7 +46,8 @@ public:
               [&to](const std::string& text) { to = parse_time(text); });
     }
 
-    /// The limits that the library's errors name. with_flags() knows those whose flag has the option's name.
+    /// The fabric, and the limits that the library's errors name. with_flags() knows those whose flag has the option's
+    /// name.
     void add_limits(rpcrdma::connection_options& options, std::uint64_t least_message_bytes = 4096) {
         constexpr std::uint64_t most_message_bytes = 1 << 30;
         integer("--credits", options.credits, parse_number, 1, rpcrdma::max_credits,
@@ -65,6 +66,45 @@ public:
         integer("--max-pinned-bytes", options.max_pinned_bytes, parse_size, 1, most_memory_bytes,
                 "The most memory that stays registered with a device");
         time("--stall-timeout", options.stall_timeout, "For a peer that has died, or stops reading or sending");
+        add_fabric(options.fabric);
+    }
+
+    void add_fabric(rpcrdma::fabric_options& fabric) {
+        const char* const group = "The fabric";
+        auto* const dscp = value("--dscp", "CLASS", "Mark packets with this DSCP, such as 26 or af31",
+                                 [&fabric](const std::string& text) { fabric.traffic_class = 4 * parse_dscp(text); });
+        dscp->group(group);
+        value("--tos", "N", "The same as a whole Type of Service byte, such as 106",
+              [&fabric](const std::string& text) { fabric.traffic_class = parse_number(text, 0, UINT8_MAX); })
+            ->excludes(dscp)
+            ->group(group);
+        value("--ack-timeout", "TIME", "On InfiniBand and RoCE, until a lost packet is sent again, such as 8ms",
+              [&fabric](const std::string& text) {
+                  fabric.ack_timeout = parse_time(text);
+                  if (fabric.ack_timeout > std::chrono::hours{1}) {
+                      throw std::invalid_argument{"'" + text + "' is above an hour"};
+                  }
+              })
+            ->group(group);
+        integer("--retries", fabric.retries, parse_number, 0, rpcrdma::max_retries, "How often it is sent again")
+            ->group(group);
+        integer("--rnr-retries", fabric.rnr_retries, parse_number, 0, rpcrdma::max_retries,
+                "How often the peer sends again when no Receive is ready; 7 is for ever")
+            ->group(group);
+        integer("--read-depth", fabric.read_depth, parse_number, 0, rpcrdma::max_read_depth,
+                "The most RDMA Reads in flight; 0 suits the devices")
+            ->group(group);
+        add_flag_callback(
+            "--no-relaxed-ordering", [&fabric] { fabric.relaxed_ordering = false; },
+            "Keep the card's writes to memory in order")
+            ->group(group);
+        add_flag("--huge-pages", fabric.huge_pages, "Put large buffers on transparent huge pages")->group(group);
+    }
+
+    void add_sources(std::vector<std::string>& sources, const std::string& help) {
+        repeatable("--source", "ADDRESS", help, [&sources](const std::string& text) {
+            for (const std::string& each : CLI::detail::split(text, ',')) { sources.push_back(parse_source(each)); }
+        });
     }
 
     void add_server_limits(server_limits& limits, rpcrdma::connection_options& options) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <arpa/inet.h>
+#include <netdb.h>
 
 #include <algorithm>
 #include <array>
@@ -131,6 +132,18 @@ std::chrono::milliseconds parse_time(std::string_view text) {
     return std::chrono::milliseconds{std::llround(*time_ms)};
 }
 
+std::uint8_t parse_dscp(std::string_view text) {
+    const std::string name = lower_case(text);
+    // RFC 2474, RFC 2597 and RFC 3246.
+    for (std::uint8_t rank = 0; rank < 8; ++rank) {
+        if (name == fmt::format("cs{}", rank)) { return static_cast<std::uint8_t>(8 * rank); }
+        for (std::uint8_t drop = 1; drop <= 3 && rank >= 1 && rank <= 4; ++drop) {
+            if (name == fmt::format("af{}{}", rank, drop)) { return static_cast<std::uint8_t>(8 * rank + 2 * drop); }
+        }
+    }
+    return name == "ef" ? 46 : static_cast<std::uint8_t>(parse_number(text, 0, 63));
+}
+
 std::string lower_case(std::string_view text) {
     std::string lower{text};
     std::ranges::transform(lower, lower.begin(),
@@ -165,6 +178,20 @@ rpcrdma::address parse_target(std::string_view transport, std::string_view host,
     if (port && has_port && *port != target->port) { refuse("--port is {}, but '{}' names another", *port, host); }
     target->port = port.value_or(target->port);
     return *target;
+}
+
+std::string parse_source(std::string_view text) {
+    const bool has_brackets = text.starts_with('[') && text.ends_with(']');
+    std::string host{has_brackets ? text.substr(1, text.size() - 2) : text};
+    addrinfo hints{};
+    hints.ai_flags = AI_NUMERICHOST;
+    addrinfo* found = nullptr;
+    if (::getaddrinfo(host.c_str(), nullptr, &hints, &found) != 0) {
+        throw std::invalid_argument{
+            fmt::format("'{}' is no IP address; give one that `ip address` shows, without its prefix length", text)};
+    }
+    ::freeaddrinfo(found);
+    return host;
 }
 
 rpcrdma::address parse_url(std::string_view url) {

@@ -109,6 +109,8 @@ int run_program(const char* name, int on_failure, const std::function<int()>& bo
     program_name = name;
     failure_status = on_failure;
     open_standard_streams();
+    // Without this, libibverbs frees nothing that was on a card which has been removed or reset.
+    ::setenv("RDMAV_ALLOW_DISASSOC_DESTROY", "1", /*replace=*/0);
     try {
         return body();
     } catch (const std::bad_alloc&) {

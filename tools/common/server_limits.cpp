@@ -19,12 +19,17 @@ rpcrdma::server_options options_of(const rpcrdma::connection_options& connection
 }
 
 rpcrdma::server_options options_of(const rpcrdma::connection_options& connection, const server_limits& limits,
-                                   const allow_list& allowed) {
+                                   const allow_list& allowed, const std::optional<allow_list>& proxies) {
     rpcrdma::server_options options = options_of(connection, limits);
-    options.admit = [allowed, log = connection.log](const rpcrdma::connection_info& client) {
+    options.admit = [allowed, proxies, log = connection.log](const rpcrdma::connection_info& client) {
         const std::string_view host = client.remote.host;
         if (allowed.allows(host)) { return true; }
-        if (log && !host.empty()) {
+        if (log && proxies && proxies->allows(host)) {
+            log(rpcrdma::log_level::warning,
+                fmt::format("refused a connection from the proxy {}, which named no client; have it send "
+                            "the PROXY protocol, as rpcrdma-gateway does with --proxy-protocol",
+                            host));
+        } else if (log && !host.empty()) {
             log(rpcrdma::log_level::warning, fmt::format("refused a connection from {}; to serve it, add --allow {}",
                                                          host, host.substr(0, host.find('%'))));
         }

@@ -27,6 +27,6 @@ rpcrdma::server_options options_of(const rpcrdma::connection_options& connection
 
 /// The options of a server that logs and refuses the clients that `allowed` does not have.
 rpcrdma::server_options options_of(const rpcrdma::connection_options& connection, const server_limits& limits,
-                                   const allow_list& allowed);
+                                   const allow_list& allowed, const std::optional<allow_list>& proxies = {});
 
 }  // namespace tools

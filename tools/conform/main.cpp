@@ -1,3 +1,4 @@
+#include "client/src/route_list.hpp"
 #include "report.hpp"
 #include "scratch_folder.hpp"
 #include "tools/common/flag_parser.hpp"
@@ -30,6 +31,7 @@ struct settings {
     std::uint32_t version = 1;
     std::chrono::milliseconds timeout{10'000};
     rpcrdma::connection_options connection;
+    std::vector<std::string> sources;
     std::vector<std::string> only;
     std::string junit_file;
     bool json = false;
@@ -58,29 +60,27 @@ class route {
 public:
     explicit route(const settings& chosen) : devices_{detail::make_providers(chosen.connection)} {
         const auto addresses = detail::socket_address::resolve(chosen.server.host, chosen.server.port);
-        std::error_code error = addresses.error();
-        for (const detail::socket_address& each : addresses ? *addresses : std::vector<detail::socket_address>{}) {
-            const transport scheme = chosen.server.scheme;
-            error = try_way(scheme == transport::iwarp ? scheme : transport::verbs, each, chosen.timeout);
-            if (scheme == transport::rdma && detail::calls_for_iwarp(error)) {
-                error = try_way(transport::iwarp, each, chosen.timeout);
-            }
-            if (!error) { return; }
+        if (!addresses) { throw std::system_error{addresses.error(), chosen.url}; }
+        if (!chosen.sources.empty()) { source_ = *detail::socket_address::numeric(chosen.sources.front(), 0); }
+        detail::route_list routes{chosen.server.scheme, *addresses, chosen.timeout};
+        while (const std::error_code error = try_way(routes.way(), routes.server(), chosen.timeout)) {
+            if (!routes.next_after(error)) { throw std::system_error{routes.failure(), chosen.url}; }
         }
-        throw std::system_error{error, chosen.url};
     }
 
     [[nodiscard]] target& server() noexcept { return *server_; }
     [[nodiscard]] rpcrdma::address address() const { return server_->address.as(kind_); }
 
 private:
-    std::error_code try_way(transport kind, const detail::socket_address& where, detail::duration timeout) {
-        kind_ = kind;
-        server_.emplace(target{*loop_, devices_.of(kind), where, std::bind_front(&route::run_until, this), timeout});
+    std::error_code try_way(const detail::approach& by, const detail::socket_address& where, detail::duration timeout) {
+        if (devices_.leaves_out(by.kind)) { return rpcrdma::errc::verbs_left_out; }
+        kind_ = by.kind;
+        server_.emplace(target{*loop_, devices_.of(kind_), where, std::bind_front(&route::run_until, this), timeout});
         server_->next_xid = std::random_device{}();
+        server_->source = source_;
         raw_peer trial{server_->device, *loop_, {.private_data = private_data(4, 4)}};
-        trial.connect(where);
-        if (!run_until([&] { return trial.established() || trial.failure(); }, timeout)) {
+        trial.connect(where, source_);
+        if (!run_until([&] { return trial.established() || trial.failure(); }, by.timeout)) {
             return rpcrdma::errc::connect_timed_out;
         }
         return trial.failure();
@@ -96,6 +96,7 @@ private:
     std::shared_ptr<detail::loop> loop_ = detail::make_asio_loop(io_.get_executor());
     detail::providers devices_;
     transport kind_ = transport::verbs;
+    detail::socket_address source_;
     std::optional<target> server_;
 };
 
@@ -188,6 +189,8 @@ void add_flags(tools::flag_parser& app, settings& chosen) {
     app.add_flag_callback(
         "--windows", [&] { chosen.connection.strategy = rpcrdma::registration::windows; },
         "On verbs, use memory windows even on rxe, so that invalidation can be checked");
+    app.add_sources(chosen.sources, "Connect from this address");
+    app.add_fabric(chosen.connection.fabric);
     app.add_flag("--list", chosen.lists, "List the checks, and make none");
     app.add_flag("--json", chosen.json, "Print one JSON object");
     app.add_option("--junit", chosen.junit_file, "Also write the results there, as JUnit XML")->type_name("FILE");
@@ -197,6 +200,7 @@ void add_flags(tools::flag_parser& app, settings& chosen) {
 void cross_check(settings& chosen) {
     static_cast<void>(chosen.checks());
     if (chosen.lists) { return; }
+    if (chosen.sources.size() > 1) { throw std::invalid_argument{"--source: give one address"}; }
     if (chosen.url.empty()) { throw std::invalid_argument{"the server's URL is missing"}; }
     chosen.server = tools::parse_url(chosen.url);
     if (chosen.server.scheme == transport::tcp) {

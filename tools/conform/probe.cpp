@@ -41,7 +41,7 @@ probe::probe(target& server, const blob& our_private_data, std::uint32_t receive
     : server_{server},
       peer_{server.device, server.event_loop, {our_private_data, receives, receive_bytes}},
       last_sent_{"a request to connect, with the private data of " + shown(our_private_data)} {
-    peer_.connect(server.address);
+    peer_.connect(server.address, server.source);
     server.run_until([this] { return peer_.established() || peer_.failure(); }, server.timeout);
     expect(peer_.established(), "a connection", peer_.failure() ? peer_.failure().message() : "no answer in time");
     first_ = ask({}, null_call());

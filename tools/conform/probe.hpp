@@ -32,6 +32,7 @@ struct target {
     std::uint32_t program = 100003;
     std::uint32_t version = 3;
     std::uint32_t next_xid = 1;
+    detail::socket_address source = {};
 };
 
 /// One message from the server.

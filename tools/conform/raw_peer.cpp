@@ -28,7 +28,9 @@ raw_peer::raw_peer(detail::provider& device, detail::loop& event_loop, raw_optio
 
 raw_peer::~raw_peer() { close(); }
 
-void raw_peer::connect(const detail::socket_address& server) { queue_pair_ = device_.connect(loop_, server, *this); }
+void raw_peer::connect(const detail::socket_address& server, const detail::socket_address& source) {
+    queue_pair_ = device_.connect(loop_, {server, source}, *this);
+}
 
 void raw_peer::accept(std::unique_ptr<detail::connect_request> client) { queue_pair_ = client->adopt(loop_, *this); }
 

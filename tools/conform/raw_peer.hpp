@@ -41,7 +41,7 @@ public:
     raw_peer& operator=(const raw_peer&) = delete;
     ~raw_peer();
 
-    void connect(const detail::socket_address& server);
+    void connect(const detail::socket_address& server, const detail::socket_address& source = {});
     void accept(std::unique_ptr<detail::connect_request> client);
     /// Accepts the first client, and rejects the others. Returns what it bound, or throws std::system_error.
     detail::socket_address listen(const detail::socket_address& local);

@@ -22,6 +22,7 @@ rpcrdma::client_options toward_server(const settings& chosen, const rpcrdma::con
     options.connection.log = nullptr;  // Each client's bridge would tell of the same outage.
     options.memory = memory;
     options.reserved_port = chosen.reserved_port;
+    options.sources = chosen.sources;
     if (chosen.proxy_protocol || chosen.transparent) {
         options.on_behalf_of = {client.remote, client.local, chosen.proxy_protocol, chosen.transparent};
     }

@@ -38,6 +38,8 @@ void add_flags(tools::flag_parser& app, settings& chosen) {
                  "Name each client to the server by PROXY protocol version 2, which the server must expect");
     app.add_flag("--transparent", chosen.transparent,
                  "Call the server from each client's own address; needs CAP_NET_ADMIN and a route for the replies");
+    app.add_sources(chosen.sources, "Call the server from this address");
+    app.get_option("--source")->excludes("--transparent");
     app.integer("--threads", chosen.threads, tools::parse_number, 1, tools::max_threads,
                 "Threads, among which clients are dealt");
     app.add_limits(chosen.connection);
@@ -74,8 +76,10 @@ int serve(settings chosen) {
 
     std::vector<std::string> urls;
     for (const rpcrdma::address& each : running.addresses()) { urls.push_back(to_string(each)); }
-    tools::announce(fmt::format("listening on {}\npassing calls from {} to {}\n{}", fmt::join(urls, " and "),
+    tools::announce(fmt::format("listening on {}\npassing calls from {} to {}{}{}\n{}", fmt::join(urls, " and "),
                                 fmt::join(chosen.allowed.names(), ", "), to_string(chosen.server),
+                                chosen.transparent ? ", from each client's address" : "",
+                                chosen.proxy_protocol ? ", with PROXY headers" : "",
                                 metrics ? fmt::format("statistics at {}\n", metrics->url()) : ""));
 
     tools::wait_for_ending();
@@ -93,7 +97,9 @@ int main(int argc, char** argv) {
         tools::flag_parser app{"Puts RDMA in front of an NFS server that speaks TCP, until SIGINT or SIGTERM.",
                                gateway::program};
         gateway::add_flags(app, chosen);
-        const auto status = app.read(argc, argv, [] {});
+        const auto status = app.read(argc, argv, [&] {
+            if (chosen.sources.size() > 1) { throw std::invalid_argument{"--source: give one address"}; }
+        });
         return status ? *status : gateway::serve(chosen);
     });
 }

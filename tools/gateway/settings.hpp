@@ -21,6 +21,8 @@ struct settings {
     /// See rpcrdma::forwarding.
     bool proxy_protocol = false;
     bool transparent = false;
+    /// The address to call the server from, if any.
+    std::vector<std::string> sources = {};
 };
 
 }  // namespace gateway

@@ -34,9 +34,12 @@ std::string greeting(const nfs_server& server, const settings& chosen) {
     const std::string limited =
         chosen.read_only_clients ? fmt::format(" (read-only to {})", fmt::join(chosen.read_only_clients->names(), ", "))
                                  : "";
-    return fmt::format("listening on {}, with MOUNT on port {}\nserving {}{} to {}{}; mount it with\n{}\n",
+    const std::string proxied =
+        chosen.proxies ? fmt::format(", trusting the PROXY headers of {}", fmt::join(chosen.proxies->names(), ", "))
+                       : "";
+    return fmt::format("listening on {}, with MOUNT on port {}\nserving {}{} to {}{}{}; mount it with\n{}\n",
                        fmt::join(urls, " and "), server.mount_addresses().front().port, server.path(),
-                       chosen.read_only ? " read-only" : "", fmt::join(chosen.allowed.names(), ", "), limited,
+                       chosen.read_only ? " read-only" : "", fmt::join(chosen.allowed.names(), ", "), limited, proxied,
                        fmt::join(commands, "\n"));
 }
 

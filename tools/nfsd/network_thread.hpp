@@ -3,6 +3,8 @@
 #include "outbox.hpp"
 #include "sightings.hpp"
 
+#include <rpcrdma/options.hpp>
+
 namespace nfsd {
 
 /// What a network thread keeps for the length of a turn. Only that thread uses it.
@@ -11,9 +13,9 @@ public:
     /// Runs a function on this thread, after its turn.
     using poster = std::function<void(std::function<void()>)>;
 
-    explicit network_thread(poster post) noexcept : post_{std::move(post)} {}
+    network_thread(poster post, const rpcrdma::log_sink& sink) noexcept : log{sink}, post_{std::move(post)} {}
 
-    /// Call this after using either member.
+    /// Call this after using `for_disk` or `seen`.
     void end_turn_soon() noexcept {
         if (is_ending_) { return; }
         is_ending_ = attempt([this] { post_([this] { end_turn(); }); });
@@ -22,6 +24,7 @@ public:
 
     outbox for_disk;
     sightings seen;
+    const rpcrdma::log_sink& log;
 
 private:
     void end_turn() noexcept {

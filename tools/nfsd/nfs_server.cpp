@@ -33,7 +33,8 @@ std::function<bool(const address&)> proxy_test(const settings& chosen) {
 
 rpcrdma::server_options nfs_options(const settings& chosen) {
     static_assert(max_transfer_bytes + call_overhead_bytes <= max_call_bytes);
-    rpcrdma::server_options options = tools::options_of(chosen.connection, chosen.limits, chosen.allowed);
+    rpcrdma::server_options options =
+        tools::options_of(chosen.connection, chosen.limits, chosen.allowed, chosen.proxies);
     options.measure_latency = chosen.metrics.has_value();
     options.is_proxy = proxy_test(chosen);
     return options;

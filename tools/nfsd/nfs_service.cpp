@@ -20,9 +20,18 @@ void log_any_shortage(const rpcrdma::log_sink& log) noexcept {
     }
 }
 
+thread_local network_thread* this_network_thread = nullptr;
+
 template <auto& Procedure>
 void refuse_for_now(rpcrdma::request& call) noexcept {
     refuse<Procedure>(call, status::jukebox);
+    if (this_network_thread != nullptr) { log_any_shortage(this_network_thread->log); }
+}
+
+template <auto& Procedure>
+void refuse_for_memory(rpcrdma::request& call) noexcept {
+    try_again_for(rpcrdma::errc::out_of_memory);
+    refuse_for_now<Procedure>(call);
 }
 
 status status_of(const job& task, const std::exception& thrown) noexcept {
@@ -45,14 +54,13 @@ void execute(file_store& store, const caller& who, rpcrdma::request& call, sight
 }
 
 /// A pointer, because glibc aborts if it has no memory to register the destructor of a thread_local.
-thread_local network_thread* this_network_thread = nullptr;
-
 /// Leaves the call for a disk thread. A WRITE may be the first of a batch.
 template <auto& Procedure>
+// NOLINTNEXTLINE(bugprone-exception-escape): a copy of the caller's groups has their capacity.
 void hand_over(work_queue& to, rpcrdma::request call, const caller& who, std::function<void(work_queue::work&)> run,
                outbox::write_key key = {}, std::size_t bytes = 0) noexcept {
     outbox::letter made{&to, {{}, who, std::move(run)}, refuse_for_now<Procedure>, std::move(key), bytes};
-    if (!attempt([&] { made.work.calls.push_back(std::move(call)); })) { return refuse_for_now<Procedure>(call); }
+    if (!attempt([&] { made.work.calls.push_back(std::move(call)); })) { return refuse_for_memory<Procedure>(call); }
     this_network_thread->for_disk.add(std::move(made));
     this_network_thread->end_turn_soon();
 }
@@ -70,7 +78,7 @@ nfs_service::nfs_service(file_store& store, const settings& chosen)
       changes_{chosen.disk_threads, /*is_paused=*/true} {}
 
 void nfs_service::add_network_thread(const network_thread::poster& post) {
-    post([own = &network_threads_.emplace_back(post)] { this_network_thread = own; });
+    post([own = &network_threads_.emplace_back(post, store_.log)] { this_network_thread = own; });
 }
 
 void nfs_service::serve_nfs(rpcrdma::request call) {
@@ -154,7 +162,7 @@ void nfs_service::write(rpcrdma::request call) {
         if (!asked) { return call.fail(asked.error()); }
         key = {&call.connection(), std::move(asked->file), asked->stable};
         bytes = asked->data.size();
-    } catch (const std::bad_alloc&) { return refuse_for_now<nfs3::write>(call); }
+    } catch (const std::bad_alloc&) { return refuse_for_memory<nfs3::write>(call); }
     if (this_network_thread->for_disk.try_join(call, *who, key, bytes)) { return; }
     hand_over<nfs3::write>(
         changes_, std::move(call), *who, [this](work_queue::work& batch) { write_batch(batch); }, std::move(key),

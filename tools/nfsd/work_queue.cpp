@@ -37,7 +37,10 @@ bool work_queue::try_add(work& added) noexcept {
     const std::size_t calls = added.size();
     std::unique_lock lock{mutex_};
     if (waiting_.size() + waiting_.size_of(host) + 2 * calls > max_waiting) { return false; }
-    if (!attempt([&] { waiting_.push(host, first.peer().id(), std::move(added)); })) { return false; }
+    if (!attempt([&] { waiting_.push(host, first.peer().id(), std::move(added)); })) {
+        try_again_for(rpcrdma::errc::out_of_memory);
+        return false;
+    }
     taken_ += calls;
     wake_one(lock);
     return true;

@@ -61,6 +61,24 @@ Enum parse_choice(const std::string& text, const std::array<std::string_view, Si
     throw std::invalid_argument{fmt::format("'{}' is not one of {}", text, listed)};
 }
 
+void add_registration(parser& app, rpcrdma::connection_options& options) {
+    app.value("--registration", "HOW",
+              "On verbs: auto, per-call, windows, or pooled for a server that you trust (auto)",
+              [&](const std::string& text) {
+                  constexpr std::array<std::string_view, 4> names{"auto", "per-call", "windows", "pooled"};
+                  options.strategy = parse_choice<rpcrdma::registration>(text, names);
+              });
+}
+
+/// An address that names no port or transport has the server's.
+rpcrdma::address beside(const rpcrdma::address& server, const std::string& host) {
+    if (host.find("://") != std::string::npos) { return tools::parse_url(host); }
+    rpcrdma::address other = tools::parse_target(to_string(server.scheme), host, std::nullopt);
+    const bool names_port = host.find("]:") != std::string::npos || std::ranges::count(host, ':') == 1;
+    if (!names_port) { other.port = server.port; }
+    return other;
+}
+
 void add_load(parser& app, call_settings& settings) {
     auto* count = app.integer("-c,--count", settings.count, parse_count, 1, max_count, "Calls per thread");
     app.value("--seconds", "TIME", "Call for this long instead",
@@ -109,18 +127,24 @@ void cross_check(const parser& app, call_settings& settings) {
 command read_calls(int argc, const char* const* argv) {
     call_settings settings;
     parser app{"Times RPC calls over RDMA.", "rpcping"};
-    app.footer("`rpcping serve TRANSPORT ADDRESS` is the server for --op. `rpcping devices` lists the RDMA devices.");
+    app.footer("`rpcping serve TRANSPORT ADDRESS` is the server for --op. `rpcping devices` lists the RDMA devices, "
+               "and `rpcping doctor [HOST]` checks their setup.");
     app.add_target("HOST", "A name or an address, perhaps with a port, or a URL", 1);
     add_call(app, settings);
     add_load(app, settings);
     app.add_connection(settings.connection);
-    app.value("--registration", "HOW", "On verbs: auto, per-call or windows (auto)", [&](const std::string& text) {
-        constexpr std::array<std::string_view, 3> names{"auto", "per-call", "windows"};
-        settings.connection.strategy = parse_choice<rpcrdma::registration>(text, names);
-    });
+    add_registration(app, settings.connection);
+    std::vector<std::string> also;
+    app.repeatable("--also", "HOST", "Another address of the server; may be repeated",
+                   [&](const std::string& host) { also.push_back(host); });
+    app.add_sources(settings.sources, "Connect from this address; may be repeated, and pairs off with HOST and --also");
     app.add_flag("-b,--rpcbind", settings.rpcbind, "Ask the host's rpcbind for the port")->excludes("--port");
     app.add_flag("--json", settings.json, "Print one JSON object");
-    if (const auto status = app.read(argc, argv, [&] { cross_check(app, settings); })) { return *status; }
+    const auto status = app.read(argc, argv, [&] {
+        cross_check(app, settings);
+        for (const std::string& each : also) { settings.also.push_back(beside(settings.server, each)); }
+    });
+    if (status) { return *status; }
     return settings;
 }
 
@@ -147,11 +171,40 @@ command read_devices(int argc, const char* const* argv) {
     return settings;
 }
 
+command read_doctor(int argc, const char* const* argv) {
+    doctor_settings settings;
+    parser app{"Checks what usually goes wrong with RDMA on this host and on the way to another, and says the cure.",
+               "rpcping doctor"};
+    std::string host;
+    std::optional<std::uint16_t> port;
+    app.add_option("HOST", host, "An NFS server or `rpcping serve`, perhaps with a port, or a URL")->type_name("");
+    app.value("-p,--port", "N", "The port (20049)",
+              [&](const std::string& text) { port = parse_number(text, 1, UINT16_MAX); })
+        ->needs("HOST");
+    app.time("--timeout", settings.connection.connect_timeout, "For connecting, and for each call");
+    app.add_sources(settings.sources, "Connect from this address");
+    add_registration(app, settings.connection);
+    app.add_fabric(settings.connection.fabric);
+    app.add_flag("--json", settings.json, "Print one JSON object, to send with a report");
+    const auto status = app.read(argc, argv, [&] {
+        if (settings.sources.size() > 1) { throw std::invalid_argument{"--source: give one address"}; }
+        if (host.empty()) { return; }
+        settings.server = host.find("://") != std::string::npos ? tools::parse_target(host, "", port)
+                                                                : tools::parse_target("rdma", host, port);
+        if (settings.server->scheme == rpcrdma::transport::tcp) {
+            throw std::invalid_argument{"tcp is not RDMA; use rdma, verbs or iwarp"};
+        }
+    });
+    if (status) { return *status; }
+    return settings;
+}
+
 }  // namespace
 
 command read_command_line(int argc, const char* const* argv) {
     const std::string_view first = argc > 1 ? argv[1] : "";
     if (first == "serve") { return read_serve(argc - 1, argv + 1); }
+    if (first == "doctor") { return read_doctor(argc - 1, argv + 1); }
     return first == "devices" ? read_devices(argc - 1, argv + 1) : read_calls(argc, argv);
 }
 

@@ -1,5 +1,6 @@
 /// `rpcping devices`.
 
+#include "host_facts.hpp"
 #include "settings.hpp"
 #include "tools/common/json.hpp"
 
@@ -7,18 +8,12 @@
 
 #include <fmt/format.h>
 
-#include <sys/resource.h>
-
 #include <algorithm>
 
 namespace rpcping {
 namespace {
 
-namespace json = boost::json;
 using rpcrdma::device_info;
-
-/// What one connection's 1 MiB calls need with the default options.
-constexpr std::uint64_t enough_locked_bytes = 8 << 20;
 
 constexpr std::string_view how_to_get_one =
     R"(This host has no RDMA device. `iwarp` needs none, and `rdma` falls back to it.
@@ -28,35 +23,6 @@ put a software device on a network interface:
   modprobe rdma_rxe && rdma link add rxe0 type rxe netdev eth0    # RoCE
 In a container, pass /dev/infiniband through.
 )";
-
-/// RLIMIT_MEMLOCK, or empty if there is no limit.
-std::optional<std::uint64_t> locked_memory_limit() {
-    rlimit limit{};
-    if (::getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) { return std::nullopt; }
-    return limit.rlim_cur;
-}
-
-json::value json_of(std::error_code error) { return error ? json::value(error.message()) : json::value(); }
-
-json::value json_of(const device_info& device) {
-    return json::object{{"name", device.name},
-                        {"error", json_of(device.error)},
-                        {"protocol", device.protocol},
-                        {"software", device.software},
-                        {"active", device.active},
-                        {"windows", device.windows},
-                        {"sends_invalidation", device.sends_invalidation},
-                        {"shares_registrations", device.shares_registrations}};
-}
-
-void print_json(const std::vector<device_info>& devices, std::error_code error) {
-    json::array all;
-    for (const device_info& each : devices) { all.push_back(json_of(each)); }
-    const auto limit = locked_memory_limit();
-    const json::object report{
-        {"devices", all}, {"max_locked_bytes", limit ? json::value(*limit) : json::value()}, {"error", json_of(error)}};
-    fmt::print("{}\n", tools::json_text(report));
-}
 
 void print(const device_info& device) {
     if (device.error) {
@@ -70,10 +36,10 @@ void print(const device_info& device) {
     fmt::print("  a server registers memory {}, and {} invalidate a client's rkey\n",
                device.shares_registrations ? "once for all connections" : "for each connection",
                device.sends_invalidation ? "can" : "cannot");
+    if (!device.survives_fork) { fmt::print("  a program that forks needs RDMAV_FORK_SAFE=1 on this kernel\n"); }
 }
 
-void print_limit() {
-    const auto limit = locked_memory_limit();
+void print_limit(std::optional<std::uint64_t> limit) {
     fmt::print("locked memory (ulimit -l): {}\n", limit ? fmt::format("{} KiB", *limit / 1024) : "unlimited");
     if (limit && *limit < enough_locked_bytes) {
         fmt::print("  without CAP_IPC_LOCK, 1 MiB calls on `verbs` need {} KiB\n", enough_locked_bytes / 1024);
@@ -83,19 +49,18 @@ void print_limit() {
 }  // namespace
 
 int show_devices(const devices_settings& settings) {
-    const auto found = rpcrdma::list_devices();
-    const auto devices = found ? *found : std::vector<device_info>{};
+    const host_facts host = gather_host_facts();
     if (settings.json) {
-        print_json(devices, found.error());
+        fmt::print("{}\n", tools::json_text(json_of(host)));
         return 0;
     }
-    if (!found) {
-        fmt::print("{}\n", found.error().message());
-    } else if (devices.empty()) {
+    if (host.devices_error) {
+        fmt::print("{}\n", host.devices_error.message());
+    } else if (host.devices.empty()) {
         fmt::print("{}", how_to_get_one);
     }
-    std::ranges::for_each(devices, print);
-    print_limit();
+    std::ranges::for_each(host.devices, print);
+    print_limit(host.max_locked_bytes);
     return 0;
 }
 

@@ -8,6 +8,7 @@ int main(int argc, char** argv) {
         if (const auto* calls = std::get_if<call_settings>(&asked)) { return run_calls(*calls); }
         if (const auto* server = std::get_if<serve_settings>(&asked)) { return run_server(*server); }
         if (const auto* devices = std::get_if<devices_settings>(&asked)) { return show_devices(*devices); }
+        if (const auto* doctor = std::get_if<doctor_settings>(&asked)) { return run_doctor(*doctor); }
         return std::get<int>(asked);
     });
 }

@@ -38,9 +38,13 @@ std::string_view stage_of(std::error_code error) {
     case errc::out_of_memory: return "memory";
     case errc::descriptors_exhausted:
     case errc::threads_exhausted: return "limit";
+    case errc::bad_source:
     case errc::no_route: return "route";
     case errc::connection_refused:
     case errc::connection_rejected:
+    case errc::stale_connection:
+    case errc::queue_pair_failed:
+    case errc::parameters_refused:
     case errc::connect_timed_out: return "connect";
     case errc::not_iwarp:
     case errc::handshake_timed_out:
@@ -96,14 +100,16 @@ std::string forms(std::uint64_t inline_count, std::uint64_t chunk_count, std::st
 json::value negotiated_json(const outcome& seen) {
     if (!seen.connection) { return nullptr; }
     const rpcrdma::connection_info& info = *seen.connection;
-    return json::object{{"device", info.device},
-                        {"inline_send_bytes", info.inline_send_bytes},
-                        {"inline_receive_bytes", info.inline_receive_bytes},
-                        {"credits", seen.granted_credits},
-                        {"max_inline_data", info.max_inline_data},
-                        {"windows", info.windows},
-                        {"remote_invalidation", info.remote_invalidation},
-                        {"crc", info.crc}};
+    return json::object{
+        {"device", info.device},
+        {"inline_send_bytes", info.inline_send_bytes},
+        {"inline_receive_bytes", info.inline_receive_bytes},
+        {"credits", seen.granted_credits},
+        {"max_inline_data", info.max_inline_data},
+        {"windows", info.windows},
+        {"remote_invalidation", info.remote_invalidation},
+        {"crc", info.crc},
+        {"verbs_failure", info.verbs_failure ? json::value(info.verbs_failure.message()) : json::value()}};
 }
 
 json::value latency_json(const outcome& seen) {
@@ -165,6 +171,9 @@ std::string as_text(const call_settings& settings, const outcome& seen) {
     line("provider", fmt::format("{} on {}{}{}{}", to_string(info.remote.scheme), info.device,
                                  info.windows ? ", memory windows" : "",
                                  info.remote_invalidation ? ", remote invalidation" : "", info.crc ? ", CRC" : ""));
+    if (info.verbs_failure && info.verbs_failure != std::errc::no_such_device) {
+        line("not verbs", info.verbs_failure.message());
+    }
     if (info.remote.scheme != rpcrdma::transport::tcp) {
         line("negotiated", fmt::format("inline {} out and {} in, credits {}, inline data {}", info.inline_send_bytes,
                                        info.inline_receive_bytes, seen.granted_credits, info.max_inline_data));

@@ -20,6 +20,9 @@ inline constexpr std::array<std::string_view, 5> operation_names{"null", "echo",
 
 struct call_settings {
     rpcrdma::address server;
+    /// The server's other addresses, and ours to connect from.
+    std::vector<rpcrdma::address> also;
+    std::vector<std::string> sources;
     rpcrdma::connection_options connection;
     std::uint32_t program = 100003;
     std::uint32_t version = 3;
@@ -59,11 +62,19 @@ struct devices_settings {
     bool json = false;
 };
 
+struct doctor_settings {
+    std::optional<rpcrdma::address> server;
+    std::vector<std::string> sources;
+    rpcrdma::connection_options connection;
+    bool json = false;
+};
+
 inline constexpr int exit_failed = 1;
 
 /// Each returns the exit status.
 int run_calls(call_settings settings);
 int run_server(const serve_settings& settings);
 int show_devices(const devices_settings& settings);
+int run_doctor(const doctor_settings& settings);
 
 }  // namespace rpcping

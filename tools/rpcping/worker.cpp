@@ -12,17 +12,25 @@ namespace xdr = rpcrdma::xdr;
 
 failure wrong_data(std::string message) { return {"verify", std::move(message)}; }
 
+std::vector<rpcrdma::address> addresses_of(const call_settings& settings) {
+    std::vector all{settings.server};
+    all.insert(all.end(), settings.also.begin(), settings.also.end());
+    return all;
+}
+
 }  // namespace
 
 worker::worker(const call_settings& settings)
     : settings_{settings},
       pattern_{settings.size},
-      client_{
-          io_.get_executor(),
-          settings.server,
-          settings.program,
-          settings.version,
-          {.connection = settings.connection, .call_timeout = settings.timeout, .connections = settings.connections}} {}
+      client_{io_.get_executor(),
+              addresses_of(settings),
+              settings.program,
+              settings.version,
+              {.connection = settings.connection,
+               .call_timeout = settings.timeout,
+               .connections = settings.connections,
+               .sources = settings.sources}} {}
 
 /// The client only logs what a completion throws, and the calls that were to follow would be awaited for ever.
 template <class Step>
@@ -39,6 +47,8 @@ outcome worker::run() {
     client_.async_connect([this](std::error_code error) { or_give_up([&] { on_connected(error); }); });
     io_.run();
     if (thrown_) { std::rethrow_exception(thrown_); }
+    // Only a lack of memory loses a completion.
+    if (!stopped_ && (!seen_.connection || under_way_ > 0)) { throw std::bad_alloc{}; }
     seen_.counters = client_.statistics().total;
     return std::move(seen_);
 }
@@ -79,7 +89,10 @@ void worker::start_call(clock::time_point now) {
 template <class Arguments, class Results>
 void worker::call(const rpcrdma::procedure<Arguments, Results>& called, Arguments arguments, std::uint32_t serial,
                   clock::time_point start) {
-    client_.async_call(called, std::move(arguments),
+    // With several rails, a call that is lost with one goes on another.
+    rpcrdma::procedure<Arguments, Results> sent = called;
+    sent.idempotent = !settings_.also.empty() || settings_.sources.size() > 1;
+    client_.async_call(sent, std::move(arguments),
                        [this, serial, start](boost::system::error_code error, rpcrdma::reply<Results> reply) {
                            or_give_up([&] {
                                auto failed = error ? diagnose(settings_, error, reply.header(), client_.last_failure())

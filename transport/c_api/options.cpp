@@ -8,7 +8,7 @@ using namespace rpcrdma::detail::c;
 namespace {
 
 bool is_known(int name) noexcept {
-    return (name >= RPCRDMA_OPT_CREDITS && name <= RPCRDMA_OPT_RECEIVE_BATCH) ||
+    return (name >= RPCRDMA_OPT_CREDITS && name <= RPCRDMA_OPT_DEVICE_EVENTS) ||
            (name >= RPCRDMA_OPT_CALL_TIMEOUT_MS && name <= RPCRDMA_OPT_CLNT_REPLY_BYTES) ||
            (name >= RPCRDMA_OPT_MAX_CONNECTIONS && name <= RPCRDMA_OPT_MEASURE_LATENCY);
 }
@@ -36,7 +36,20 @@ rpcrdma::connection_options rpcrdma_options::connection() const {
     read(RPCRDMA_OPT_REVERSE_CREDITS, chosen.reverse_credits, "reverse_credits");
     read(RPCRDMA_OPT_STALL_TIMEOUT_MS, chosen.stall_timeout, "stall_timeout");
     read(RPCRDMA_OPT_RECEIVE_BATCH, chosen.receive_batch, "receive_batch");
-    chosen.strategy = static_cast<rpcrdma::registration>(number(RPCRDMA_OPT_STRATEGY, 0, 2, "strategy"));
+    chosen.strategy = static_cast<rpcrdma::registration>(number(RPCRDMA_OPT_STRATEGY, 0, 3, "strategy"));
+    read(RPCRDMA_OPT_COPY_THRESHOLD, chosen.copy_threshold, "copy_threshold");
+
+    rpcrdma::fabric_options& fabric = chosen.fabric;
+    if (numbers.contains(RPCRDMA_OPT_TRAFFIC_CLASS)) {
+        read(RPCRDMA_OPT_TRAFFIC_CLASS, fabric.traffic_class.emplace(), "traffic_class");
+    }
+    read(RPCRDMA_OPT_ACK_TIMEOUT_US, fabric.ack_timeout, "ack_timeout");
+    read(RPCRDMA_OPT_RETRIES, fabric.retries, "retries");
+    read(RPCRDMA_OPT_RNR_RETRIES, fabric.rnr_retries, "rnr_retries");
+    read(RPCRDMA_OPT_READ_DEPTH, fabric.read_depth, "read_depth");
+    read(RPCRDMA_OPT_RELAXED_ORDERING, fabric.relaxed_ordering, "relaxed_ordering");
+    read(RPCRDMA_OPT_HUGE_PAGES, fabric.huge_pages, "huge_pages");
+    read(RPCRDMA_OPT_DEVICE_EVENTS, fabric.device_events, "device_events");
     return chosen;
 }
 
@@ -59,6 +72,17 @@ int rpcrdma_options_set(rpcrdma_options* options, rpcrdma_option name, uint64_t 
         require(is_known(name), "there is no such option");
         options->numbers[name] = value;
     });
+}
+
+int rpcrdma_options_add_source(rpcrdma_options* options, const char* host) {
+    return guarded([&] {
+        require(host != nullptr, "the host is NULL");
+        options->sources.emplace_back(host);
+    });
+}
+
+int rpcrdma_options_add_server(rpcrdma_options* options, const char* url) {
+    return guarded([&] { options->further_servers.push_back(address_of(url)); });
 }
 
 int rpcrdma_options_set_log(rpcrdma_options* options, void (*log)(rpcrdma_log_level, const char*, void*), void* user) {

@@ -47,6 +47,8 @@ struct rpcrdma_options {
     rpcrdma::detail::c::binding_table bindings;
     /// By program, version and procedure.
     std::set<std::array<std::uint32_t, 3>> cached;
+    std::vector<std::string> sources;
+    std::vector<rpcrdma::address> further_servers;
 
 private:
     [[nodiscard]] std::uint64_t number(rpcrdma_option name, std::uint64_t otherwise, std::uint64_t most,

@@ -17,7 +17,9 @@ void rpcrdma_registration_free(rpcrdma_registration* registration) { delete regi
 
 int rpcrdma_registration_add(rpcrdma_registration* registration, uint32_t program, uint32_t version, const char* url) {
     return guarded([&] {
-        if (const auto error = registration->entries.add_beside(program, version, address_of(url))) {
+        const rpcrdma::address local = address_of(url);
+        require(local.port != 0, "port 0 cannot be registered; give the port that the listener has got");
+        if (const auto error = registration->entries.add_beside(program, version, local)) {
             throw std::system_error{error, url};
         }
     });

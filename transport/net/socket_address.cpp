@@ -91,6 +91,16 @@ bool socket_address::is_wildcard() const noexcept {
     return IN6_IS_ADDR_UNSPECIFIED(&six.sin6_addr);
 }
 
+bool socket_address::is_loopback() const noexcept {
+    if (family() == AF_INET) {
+        return ntohl(read_as<sockaddr_in>(storage_).sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    }
+    const auto six = read_as<sockaddr_in6>(storage_);
+    const std::uint8_t first_of_four = six.sin6_addr.s6_addr[sizeof(in6_addr) - sizeof(in_addr)];
+    return IN6_IS_ADDR_LOOPBACK(&six.sin6_addr) ||
+           (IN6_IS_ADDR_V4MAPPED(&six.sin6_addr) && first_of_four == IN_LOOPBACKNET);
+}
+
 std::string socket_address::host() const {
     std::array<char, NI_MAXHOST> text{};
     const auto six = read_as<sockaddr_in6>(storage_);

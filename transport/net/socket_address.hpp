@@ -31,6 +31,7 @@ public:
     [[nodiscard]] std::uint16_t port() const noexcept;
     [[nodiscard]] socket_address with_port(std::uint16_t port) const noexcept;
     [[nodiscard]] bool is_wildcard() const noexcept;
+    [[nodiscard]] bool is_loopback() const noexcept;
     /// Returns the host in numbers. An IPv4 address that is mapped into IPv6 shows as IPv4.
     [[nodiscard]] std::string host() const;
     [[nodiscard]] address as(transport scheme) const { return {scheme, host(), port()}; }

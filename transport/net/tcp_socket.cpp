@@ -96,49 +96,47 @@ result<tcp_socket> tcp_socket::open(int family) noexcept {
     return opened;
 }
 
-result<tcp_socket> tcp_socket::connect(const socket_address& server, const socket_address& source) noexcept {
-    auto opened = open(server.family());
-    if (opened && source.size() > 0 && ::bind(opened->descriptor_, source.data(), source.size()) != 0) {
-        return socket_error(errno);
-    }
-    if (opened && ::connect(opened->descriptor_, server.data(), server.size()) != 0 && errno != EINPROGRESS) {
-        // Here these two speak of the way to the server, not of an address to listen on.
-        return errno == EADDRNOTAVAIL || errno == EACCES ? errc::no_route : socket_error(errno);
-    }
-    return opened;
-}
-
 result<tcp_socket> tcp_socket::open(int family, const tcp_origin& from) noexcept {
+    if (from.source.size() > 0 && from.source.family() != family) {
+        return from.is_foreign ? errc::transparency_refused : errc::bad_source;
+    }
     auto opened = open(family);
-    if (!opened || from.foreign.size() == 0) { return opened; }
+    if (!opened) { return opened; }
+    opened->set_traffic_class(from.traffic_class);
+    if (from.is_reserved_port) { opened->set(SOL_SOCKET, SO_REUSEADDR, 1); }
     // The option is one flag of the socket's, for both families.
     const int on = 1;
-    if (from.foreign.family() != family ||
-        ::setsockopt(opened->descriptor_, IPPROTO_IP, IP_TRANSPARENT, &on, sizeof on) != 0) {
+    if (from.is_foreign && ::setsockopt(opened->descriptor_, IPPROTO_IP, IP_TRANSPARENT, &on, sizeof on) != 0) {
         return errc::transparency_refused;
     }
     return opened;
 }
 
+std::error_code tcp_socket::start_connecting(const socket_address& server, const socket_address& local) const noexcept {
+    if (local.size() > 0 && ::bind(descriptor_, local.data(), local.size()) != 0) {
+        return errno == EADDRNOTAVAIL ? errc::bad_source : socket_error(errno);
+    }
+    if (::connect(descriptor_, server.data(), server.size()) == 0 || errno == EINPROGRESS) { return {}; }
+    if (errno == EADDRNOTAVAIL && local.port() != 0) { return errc::address_in_use; }
+    // Here these speak of the way to the server, not of an address to listen on.
+    return errno == EADDRNOTAVAIL || errno == EACCES || errno == EINVAL ? errc::no_route : socket_error(errno);
+}
+
 result<tcp_socket> tcp_socket::connect(const socket_address& server, const tcp_origin& from) noexcept {
-    if (!from.is_reserved_port && from.foreign.size() == 0) { return connect(server); }
     // The range that Linux's client uses, which spares the ports of well-known services.
     const int highest = from.is_reserved_port ? 1023 : 0;
     const int lowest = from.is_reserved_port ? 665 : 0;
     sockaddr_storage anywhere{};
-    anywhere.ss_family = static_cast<sa_family_t>(server.family());
+    if (from.is_reserved_port) { anywhere.ss_family = static_cast<sa_family_t>(server.family()); }
     const socket_address host =
-        from.foreign.size() > 0 ? from.foreign : socket_address{reinterpret_cast<const sockaddr*>(&anywhere)};
+        from.source.size() > 0 ? from.source : socket_address{reinterpret_cast<const sockaddr*>(&anywhere)};
     for (int port = highest; port >= lowest; --port) {
         auto opened = open(server.family(), from);
         if (!opened) { return opened; }
-        if (from.is_reserved_port) { opened->set(SOL_SOCKET, SO_REUSEADDR, 1); }
-        const socket_address local = host.with_port(static_cast<std::uint16_t>(port));
-        if (::bind(opened->descriptor_, local.data(), local.size()) == 0 &&
-            (::connect(opened->descriptor_, server.data(), server.size()) == 0 || errno == EINPROGRESS)) {
-            return opened;
-        }
-        if (!from.is_reserved_port || (errno != EADDRINUSE && errno != EADDRNOTAVAIL)) { return socket_error(errno); }
+        const std::error_code error =
+            opened->start_connecting(server, host.with_port(static_cast<std::uint16_t>(port)));
+        if (!error) { return opened; }
+        if (!from.is_reserved_port || error != errc::address_in_use) { return error; }
     }
     return errc::no_reserved_port;
 }
@@ -257,6 +255,13 @@ void tcp_socket::find_dead_peer(std::chrono::milliseconds limit) const noexcept 
 std::error_code tcp_socket::failure() const noexcept {
     const int error = option_of(descriptor_, SOL_SOCKET, SO_ERROR);
     return error == 0 ? errc::peer_closed : stream_error(error);
+}
+
+void tcp_socket::set_traffic_class(std::optional<std::uint8_t> traffic_class) const noexcept {
+    if (!traffic_class) { return; }
+    // An IPv6 socket may have IPv4 peers, and an IPv4 one refuses the second.
+    set(IPPROTO_IP, IP_TOS, *traffic_class);
+    set(IPPROTO_IPV6, IPV6_TCLASS, *traffic_class);
 }
 
 void tcp_socket::wait_for_bytes(int count) const noexcept { set(SOL_SOCKET, SO_RCVLOWAT, count); }

@@ -25,8 +25,11 @@ struct pipe_run {
 /// Where a connection comes from, if that is not left to the kernel.
 struct tcp_origin {
     bool is_reserved_port = false;
-    /// The address of another host, for a transparent proxy. Its port is not used.
-    socket_address foreign = {};
+    /// If it is empty, the route chooses. Its port is not used.
+    socket_address source = {};
+    /// The source is another host's, as a transparent proxy's is.
+    bool is_foreign = false;
+    std::optional<std::uint8_t> traffic_class = {};
 };
 
 /// A TCP socket that never blocks, delays a write or raises SIGPIPE.
@@ -42,11 +45,8 @@ public:
     }
     ~tcp_socket();
 
-    /// Starts connecting. The socket becomes writable when connect_error() has the answer. Without a `source`, the
-    /// route chooses one.
-    static result<tcp_socket> connect(const socket_address& server, const socket_address& source = {}) noexcept;
-    /// Starts connecting from a port below 1024, or from another host's address, or both.
-    static result<tcp_socket> connect(const socket_address& server, const tcp_origin& from) noexcept;
+    /// Starts connecting. The socket becomes writable when connect_error() has the answer.
+    static result<tcp_socket> connect(const socket_address& server, const tcp_origin& from = {}) noexcept;
     /// Takes a duplicate of a TCP socket that listens already. Fails with errc::not_a_listener.
     static result<tcp_socket> adopt_listener(int descriptor) noexcept;
     /// The IPv6 wildcard takes IPv4 too.
@@ -86,6 +86,8 @@ public:
     void find_dead_peer(std::chrono::milliseconds limit) const noexcept;
     /// Returns why a broken socket is so.
     [[nodiscard]] std::error_code failure() const noexcept;
+    /// Marks the packets from now on. A listener's clients inherit it.
+    void set_traffic_class(std::optional<std::uint8_t> traffic_class) const noexcept;
     /// Makes the socket count as readable only with `count` bytes, or at the end of the stream.
     void wait_for_bytes(int count) const noexcept;
 
@@ -93,6 +95,8 @@ private:
     explicit tcp_socket(int descriptor) noexcept : descriptor_{descriptor} {}
     static result<tcp_socket> open(int family) noexcept;
     static result<tcp_socket> open(int family, const tcp_origin& from) noexcept;
+    [[nodiscard]] std::error_code start_connecting(const socket_address& server,
+                                                   const socket_address& local) const noexcept;
     void set(int level, int option, int value) const noexcept;
 
     int descriptor_ = -1;

@@ -23,9 +23,9 @@
 ///  2. Give it a value in `enum class transport` (<rpcrdma/address.hpp>), and a URL scheme in to_string() and
 ///     parse_transport() (net/address.cpp).
 ///  3. Make it in make_providers() (providers.cpp), return it from providers::of() (providers.hpp), and list its
-///     sources in transport/CMakeLists.txt. What `rdma://` tries is decided in client/src/route_list.cpp and
-///     server_core::listen_at().
-///  4. Add it to setups() in tests/transport/whole_calls_test.cpp, which runs the same calls on every provider.
+///     sources in transport/CMakeLists.txt. What `rdma://` tries is decided in first_provider(),
+///     client/src/route_list.cpp and server_core::listen_at().
+///  4. Add it to tests/transport/whole_calls_setups.cpp, whose suite runs the same calls on every provider.
 ///  5. Look at the rest of `git grep transport::iwarp`: how many connections may poll, and the programs' choices.
 
 #include "rpcrdma/src/registrar.hpp"
@@ -256,6 +256,13 @@ public:
                        std::function<void(std::error_code)> on_trouble) = 0;
 };
 
+/// Where a client connects to, and from.
+struct rail {
+    socket_address server;
+    /// If it is empty, the route chooses. Its port is 0.
+    socket_address source = {};
+};
+
 /// A client or server makes each provider once, from its connection_options. It is safe to use from any thread. Its
 /// listeners, connect requests and QPs may outlive it.
 class provider {
@@ -263,7 +270,7 @@ public:
     virtual ~provider() = default;
     /// Starts connecting, on the thread of `event_loop`. Failures come through `events`: errc::no_device or
     /// errc::no_device_for_address if this provider cannot reach the address at all.
-    [[nodiscard]] virtual std::unique_ptr<queue_pair> connect(loop& event_loop, const socket_address& server,
+    [[nodiscard]] virtual std::unique_ptr<queue_pair> connect(loop& event_loop, const rail& ends,
                                                               queue_pair::observer& events) = 0;
     /// Binds at once. The IPv6 wildcard takes IPv4 too. Fails as connect() does if no device has the address.
     [[nodiscard]] virtual result<std::unique_ptr<listener>> listen(const socket_address& local) = 0;
@@ -273,6 +280,8 @@ public:
     }
     /// Returns how many bytes of arenas are registered.
     [[nodiscard]] virtual std::size_t pinned_bytes() const noexcept { return 0; }
+    /// See counters::device_events.
+    [[nodiscard]] virtual std::uint64_t device_events() const noexcept { return 0; }
 };
 
 /// No provider touches a device or a socket until it is used. The verbs provider is null in a build without `verbs`.

@@ -2,6 +2,8 @@
 
 #include "transport/provider/provider.hpp"
 
+#include <rpcrdma/statistics.hpp>
+
 namespace rpcrdma::detail {
 
 /// The providers of one client or server. Tests put others in their place.
@@ -12,12 +14,18 @@ struct providers {
     /// `kind` is `verbs` or `iwarp`, and is not left out.
     [[nodiscard]] provider& of(transport kind) const noexcept { return kind == transport::verbs ? *verbs : *iwarp; }
     [[nodiscard]] bool leaves_out(transport kind) const noexcept { return kind == transport::verbs && !verbs; }
-    [[nodiscard]] std::size_t pinned_bytes() const noexcept { return verbs ? verbs->pinned_bytes() : 0; }
+    /// Returns a snapshot with what belongs to no connection.
+    [[nodiscard]] snapshot statistics() const noexcept {
+        if (!verbs) { return {}; }
+        return {.total = {.device_events = verbs->device_events()}, .pinned_bytes = verbs->pinned_bytes()};
+    }
 };
 
 providers make_providers(const connection_options& options);
 
-/// Returns whether `rdma://` falls back to `iwarp` after `verbs` has failed like this.
-bool calls_for_iwarp(std::error_code verbs_error) noexcept;
+/// Returns the provider that a URL of that scheme tries first.
+transport first_provider(transport scheme, const socket_address& host) noexcept;
+/// Returns whether `verbs` has failed because this host has no device for the address.
+bool lacks_device(std::error_code verbs_error) noexcept;
 
 }  // namespace rpcrdma::detail

@@ -34,7 +34,7 @@ chunk_fetcher::chunk_fetcher(const channel_context& context, rdma_link& link, rd
       grant_{grant},
       on_done_{std::move(on_done)},
       peer_can_rewrite_{qp_.caps().exposes_read_sinks},
-      memory_{peer_can_rewrite_ ? xdr::pool{{.max_bytes = context.options.max_pool_bytes}} : context.memory},
+      memory_{peer_can_rewrite_ ? make_pool(context.options) : context.memory},
       go_on_{[this] {
           try {
               start_waiting();

@@ -1,6 +1,7 @@
 #include "transport/rdma/queue_plan.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace rpcrdma::detail {
 namespace {
@@ -8,7 +9,14 @@ namespace {
 /// A call usually takes a Send, and a Write, a Read or a bind. More work than that waits in the send ring.
 constexpr std::uint32_t requests_per_credit = 2;
 constexpr std::uint32_t spare_requests = 8;
+constexpr std::uint32_t max_send_depth = 1024;
 constexpr std::uint32_t batches_per_window = 4;
+
+/// Cards round a queue up to a power of two, and lock all of it. The spare requests are not worth doubling a long one.
+constexpr std::uint32_t send_depth_for(std::uint32_t credits) noexcept {
+    const std::uint32_t usual = credits * requests_per_credit;
+    return std::min({usual + spare_requests, std::max(std::bit_ceil(usual), 8 * spare_requests), max_send_depth});
+}
 
 queue_plan plan_for(std::uint32_t credits, const connection_options& wanted, std::uint32_t max_depth) noexcept {
     const std::uint32_t quarter = std::max(credits / batches_per_window, 1U);
@@ -18,7 +26,7 @@ queue_plan plan_for(std::uint32_t credits, const connection_options& wanted, std
                     .sizes = {}};
     queue_sizes& sizes = plan.sizes;
     sizes.receive_depth = credits + plan.reverse_credits + spare_receives + plan.receive_batch - 1;
-    sizes.send_depth = std::min(credits * requests_per_credit + spare_requests, max_depth);
+    sizes.send_depth = std::min(send_depth_for(credits), max_depth);
     // A flush completes unsignaled requests too.
     sizes.completion_depth = sizes.send_depth + sizes.receive_depth;
     sizes.gather_depth = max_gather_depth;

@@ -29,8 +29,8 @@ class rdma_channel final : public channel, rdma_link::user {
 public:
     /// A client has `chunks`, and a server `serving`.
     rdma_channel(channel_context& context, observer& events, const chunk_options& chunks, const server_side& serving,
-                 transport kind, const rdma_link::opener& open)
-        : context_{context}, events_{events}, chunks_{chunks}, link_{context, *this, serving, kind, open} {}
+                 const approach& by, const rdma_link::opener& open)
+        : context_{context}, events_{events}, chunks_{chunks}, link_{context, *this, serving, by, open} {}
     rdma_channel(const rdma_channel&) = delete;
     rdma_channel& operator=(const rdma_channel&) = delete;
     ~rdma_channel() override { link_.stop(); }
@@ -52,7 +52,7 @@ private:
         if (link_.role() == link_role::client) {
             responder_.emplace(context_, link_, queues, agreed.reverse_credits, agreed.credits);
             requester_.emplace(context_, link_, queues, agreed.credits);
-            if (const auto error = requester_->enable_chunks(chunks_, queues.memory)) {
+            if (const auto error = requester_->enable_chunks(chunks_, queues)) {
                 link_.close(error);
                 return;
             }
@@ -135,17 +135,17 @@ private:
 
 }  // namespace
 
-std::unique_ptr<channel> connect_rdma(channel_context& context, channel::observer& events, transport kind,
-                                      provider& device, const socket_address& server, const chunk_options& chunks) {
-    return std::make_unique<rdma_channel>(
-        context, events, chunks, server_side{}, kind,
-        [&](queue_pair::observer& link) { return device.connect(context.event_loop, server, link); });
+std::unique_ptr<channel> connect_rdma(channel_context& context, channel::observer& events, const approach& by,
+                                      provider& device, const rail& ends, const chunk_options& chunks) {
+    return std::make_unique<rdma_channel>(context, events, chunks, server_side{}, by, [&](queue_pair::observer& link) {
+        return device.connect(context.event_loop, ends, link);
+    });
 }
 
 std::unique_ptr<channel> accept_rdma(channel_context& context, channel::observer& events, transport kind,
                                      connect_request& client, const server_side& serving) {
     return std::make_unique<rdma_channel>(
-        context, events, chunk_options{}, serving, kind,
+        context, events, chunk_options{}, serving, approach{kind, context.options.connect_timeout},
         [&](queue_pair::observer& link) { return client.adopt(context.event_loop, link); });
 }
 

@@ -7,9 +7,9 @@
 
 namespace rpcrdma::detail {
 
-/// These make a channel of RPC-over-RDMA version 1 on a provider of that `kind`. Failures come through `events`.
-std::unique_ptr<channel> connect_rdma(channel_context& context, channel::observer& events, transport kind,
-                                      provider& device, const socket_address& server, const chunk_options& chunks);
+/// These make a channel of RPC-over-RDMA version 1. Failures come through `events`.
+std::unique_ptr<channel> connect_rdma(channel_context& context, channel::observer& events, const approach& by,
+                                      provider& device, const rail& ends, const chunk_options& chunks);
 std::unique_ptr<channel> accept_rdma(channel_context& context, channel::observer& events, transport kind,
                                      connect_request& client, const server_side& serving);
 

@@ -15,20 +15,23 @@ constexpr std::uint32_t min_receive_bytes = 4096;
 /// Pools register whole slabs: the last of the Receives', and one each for Sends and the write pad.
 constexpr std::size_t slab_slack_bytes = 3 * 128 * 1024;
 
+constexpr std::uint32_t min_halved_depth = 32;
+
 constexpr std::uint32_t whole_kib(std::uint32_t bytes) noexcept { return bytes / 1024 * 1024; }
 
 }  // namespace
 
-rdma_link::rdma_link(channel_context& context, user& events, const server_side& serving, transport kind,
+rdma_link::rdma_link(channel_context& context, user& events, const server_side& serving, const approach& by,
                      const opener& open)
     : context_{context},
       events_{events},
       serving_{serving},
       role_{serving.options != nullptr ? link_role::server : link_role::client},
-      busy_{context, kind},
+      busy_{context, by.kind},
       connect_timer_{context.event_loop.make_timer([this] { on_connect_timeout(); })} {
-    info_.local.scheme = info_.remote.scheme = kind;
-    connect_timer_->set(context.event_loop.now() + context.options.connect_timeout);
+    info_.local.scheme = info_.remote.scheme = by.kind;
+    info_.verbs_failure = by.verbs_failure;
+    connect_timer_->set(context.event_loop.now() + by.timeout);
     qp_ = open(*this);
 }
 
@@ -107,7 +110,7 @@ void rdma_link::establish() {
     info_.reverse_credits = plan->reverse_credits;
     info_.max_inline_data = granted->inline_bytes;
     info_.windows = caps.registration.binds_windows;
-    queues_.emplace(*qp_, *plan, *granted, options.max_pool_bytes, counts_);
+    queues_.emplace(*qp_, *plan, *granted, options, counts_);
 
     // The first message may follow the handshake at once.
     receive_queue& receives = queues_->receives;
@@ -128,13 +131,20 @@ std::uint32_t rdma_link::offered_receive_bytes() const noexcept {
     return has_said ? std::min(ours, std::max(theirs.send_bytes, min_receive_bytes)) : ours;
 }
 
-/// No device tells its inline limit, and each refuses a queue pair that asks for more.
+/// No device tells its inline limit, or how a request's size limits their number. Each refuses what is too much.
 result<queue_sizes> rdma_link::create_queues(queue_sizes wanted) {
     wanted.inline_bytes = context_.options.max_inline_data;
     for (;;) {
         auto granted = qp_->create_queues(wanted);
-        if (granted || wanted.inline_bytes == 0) { return granted; }
-        wanted.inline_bytes = smaller_inline_size(wanted.inline_bytes);
+        if (granted || granted.error() == errc::memlock_exhausted) { return granted; }
+        if (wanted.inline_bytes > 0) {
+            wanted.inline_bytes = smaller_inline_size(wanted.inline_bytes);
+        } else if (granted.error() == std::errc::invalid_argument && wanted.send_depth >= 2 * min_halved_depth) {
+            wanted.inline_bytes = context_.options.max_inline_data;
+            wanted.send_depth /= 2;
+        } else {
+            return granted;
+        }
     }
 }
 
@@ -148,6 +158,7 @@ void rdma_link::open() {
     info_.inline_receive_bytes = agreed.receive_threshold;
     info_.remote_invalidation = agreed.remote_invalidation;
     info_.crc = link.crc;
+    info_.read_depth = role_ == link_role::server ? link.read_depth : 0;
     ++counts_.connections;
     if (!qp_->caps().finds_dead_peer && heartbeat::works_on(*qp_)) {
         heartbeat_.emplace(context_.event_loop, context_.options.stall_timeout, *qp_, queues_->ring,
@@ -241,8 +252,9 @@ bool rdma_link::on_tick(bool was_used) noexcept {
     }
     const bool has_idle_receives = queues_->receives.trim(!was_used);
     const bool has_idle_blocks = queues_->memory.trim();
+    const bool has_idle_chunks = queues_->open_memory && queues_->open_memory->trim();
     book_receives();
-    return has_idle_receives || has_idle_blocks;
+    return has_idle_receives || has_idle_blocks || has_idle_chunks;
 }
 
 void rdma_link::on_beat(std::error_code failure) noexcept {

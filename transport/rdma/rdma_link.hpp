@@ -41,7 +41,8 @@ public:
 
     using opener = std::function<std::unique_ptr<queue_pair>(queue_pair::observer&)>;
 
-    rdma_link(channel_context& context, user& events, const server_side& serving, transport kind, const opener& open);
+    rdma_link(channel_context& context, user& events, const server_side& serving, const approach& by,
+              const opener& open);
     rdma_link(const rdma_link&) = delete;
     rdma_link& operator=(const rdma_link&) = delete;
     ~rdma_link() { stop(); }

@@ -39,18 +39,20 @@ rdma_requester::~rdma_requester() {
     static_cast<void>(engine_.deregister(write_pad_));
 }
 
-std::error_code rdma_requester::enable_chunks(const chunk_options& options, const xdr::pool& memory) {
+std::error_code rdma_requester::enable_chunks(const chunk_options& options, const rdma_queues& queues) {
     encoder_settings settings{.call_threshold = info_.inline_send_bytes,
                               .reply_threshold = info_.inline_receive_bytes,
-                              .all_forms = options.all_chunk_forms};
+                              .all_forms = options.all_chunk_forms,
+                              .copy_threshold = info_.windows ? context_.options.copy_threshold : 0,
+                              .open_memory = queues.open_memory ? &*queues.open_memory : nullptr};
     if (options.write_pad) {
-        write_pad_memory_ = memory.take(xdr::word_bytes);
+        write_pad_memory_ = queues.memory.take(xdr::word_bytes);
         const auto error = engine_.register_range(write_pad_, cursor{write_pad_memory_}, remote_access::write, 0,
                                                   [&](const segment& made) { settings.write_pad = made; });
         if (error) { return error; }
         engine_.bind(write_pad_);
     }
-    encoder_.emplace(engine_, memory, settings);
+    encoder_.emplace(engine_, queues.memory, settings);
     return {};
 }
 
@@ -217,6 +219,11 @@ void rdma_requester::take_results(exchange& sent, const parsed_header& header, c
         outcome.error = errc::bad_reply;
     } else {
         count_reply(header.fixed.type, lists, counts_);
+        if (sent.chunks.registrations.empty()) { return; }
+        try {
+            counts_.copied_bytes +=
+                encoder_->copy_out(sent.chunks, sent.call->shape.into, header.fixed.type, outcome.results);
+        } catch (const std::bad_alloc&) { outcome = {.error = errc::results_dropped, .header = {}, .results = {}}; }
     }
 }
 

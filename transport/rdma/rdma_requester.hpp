@@ -31,7 +31,7 @@ public:
     ~rdma_requester();
 
     /// Lets a client's calls have chunks. A server's callbacks have none, because Linux's client cannot take them.
-    [[nodiscard]] std::error_code enable_chunks(const chunk_options& options, const xdr::pool& memory);
+    [[nodiscard]] std::error_code enable_chunks(const chunk_options& options, const rdma_queues& queues);
 
     void attach(caller& user) noexcept override { caller_ = &user; }
     [[nodiscard]] bool has_room() const noexcept override { return link_.is_open() && window_.has_room(); }

@@ -1,11 +1,19 @@
 #pragma once
-/// What only a client's RDMA connections need, and what only a server's do.
+/// What an RDMA connection is told by its client or server.
 
 #include "transport/ledger/account.hpp"
 
 #include <rpcrdma/request.hpp>
 
 namespace rpcrdma::detail {
+
+/// How a connection is made.
+struct approach {
+    transport kind;
+    std::chrono::milliseconds timeout;
+    /// See connection_info.
+    std::error_code verbs_failure = {};
+};
 
 /// How a client forms its chunks. These are the client_options of the same names.
 struct chunk_options {

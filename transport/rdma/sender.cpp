@@ -59,8 +59,14 @@ std::error_code sender::send_error(const fixed_header& call, std::uint32_t credi
 
 bool sender::lacks_room_for(const xdr::buffer& message) {
     return needs_lkeys_ && std::ranges::any_of(message.pieces(), [this](const xdr::bytes& piece) {
-               return piece.size() >= min_gathered_bytes && arena_of(piece) != nullptr && !lkey_of(piece);
+               return piece.size() >= min_gathered_bytes && !lkey_of(piece) && !has_room_for_copy(piece.size());
            });
+}
+
+/// The block that it tries goes back to the pool, still registered.
+bool sender::has_room_for_copy(std::size_t size) {
+    const result<xdr::bytes> block = take_from(memory_, size);
+    return block && lkey_of(*block);
 }
 
 std::error_code sender::write(std::span<const reply_layout::write> writes) {

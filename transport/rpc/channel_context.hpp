@@ -22,6 +22,13 @@ constexpr std::size_t replies_per_turn(std::size_t in_flight) noexcept {
 /// For the same reason, a server sends what it has once its replies come to this much, which fills a socket buffer.
 inline constexpr std::size_t early_send_bytes = 60 * 1024;
 
+/// Makes a pool for calls, replies and chunks.
+inline xdr::pool make_pool(const connection_options& options, xdr::pool_options shape = {}) {
+    shape.max_bytes = options.max_pool_bytes;
+    shape.huge_pages = options.fabric.huge_pages;
+    return xdr::pool{shape};
+}
+
 /// What the channels of one client, or of one loop of a server, have in common. It outlives them.
 struct channel_context {
     /// Gives the system back what `memory` does not need, from now until stop_trimming().

@@ -34,6 +34,12 @@ void check_options(const connection_options& options) {
     check_limit(options.max_pinned_bytes >= min_pool_bytes, "max_pinned_bytes");
     check_limit(options.busy_poll.count() >= 0 && options.busy_poll <= max_timeout, "busy_poll");
     check_limit(options.connect_timeout.count() > 0 && options.connect_timeout <= max_timeout, "connect_timeout");
+
+    const fabric_options& fabric = options.fabric;
+    check_limit(fabric.ack_timeout.count() >= 0 && fabric.ack_timeout <= std::chrono::hours{1}, "ack_timeout");
+    check_limit(fabric.retries <= max_retries, "retries");
+    check_limit(fabric.rnr_retries <= max_retries, "rnr_retries");
+    check_limit(fabric.read_depth <= max_read_depth, "read_depth");
 }
 
 }  // namespace rpcrdma::detail

@@ -50,6 +50,7 @@ constexpr auto fields = std::to_array<field>({
     {&counters::receive_posts, "receive_posts", "Batches of Receives posted"},
     {&counters::signaled_requests, "signaled_requests", "Work requests that asked for a completion"},
     {&counters::inline_data_sends, "inline_data_sends", "Sends that travelled inside their work request"},
+    {&counters::device_events, "device_events", "Asynchronous events of RDMA devices"},
 });
 static_assert(fields.size() * sizeof(std::uint64_t) == sizeof(counters), "a counter has no name");
 
@@ -79,7 +80,9 @@ json::object json_of(const connection_info& info) {
             {"windows", info.windows},
             {"remote_invalidation", info.remote_invalidation},
             {"crc", info.crc},
-            {"reverse_credits", info.reverse_credits}};
+            {"reverse_credits", info.reverse_credits},
+            {"verbs_failure", info.verbs_failure ? json::value(info.verbs_failure.message()) : json::value()},
+            {"read_depth", info.read_depth}};
 }
 
 json::object json_of(const snapshot& seen) {

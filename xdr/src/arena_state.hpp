@@ -35,6 +35,7 @@ public:
 
     /// Sets how the owner frees idle memory, in this arena or in others. Call it before the arena is shared.
     void set_reclaimer(std::function<void()> reclaimer) noexcept { reclaimer_ = std::move(reclaimer); }
+    [[nodiscard]] bool is_pooled() const noexcept { return static_cast<bool>(reclaimer_); }
     /// Frees idle memory, for a device that has hit the locked-memory limit. The caller holds no lock.
     void reclaim() const {
         if (reclaimer_) { reclaimer_(); }
@@ -48,6 +49,8 @@ public:
 
     /// Its owner has said so, or a device has found it so.
     std::atomic<bool> is_read_only = false;
+    /// It holds nothing but one connection's chunks, and may stay open to that peer: see registration::pooled.
+    bool may_stay_open = false;
     /// See piped.hpp. It is null for every other arena, and only one thread uses such an arena.
     std::shared_ptr<const int> pipe;
 

@@ -43,7 +43,7 @@ bytes decoder::get_item_data(std::uint32_t length) noexcept {
     if (!item->scattered) { return item->data.first(length); }
     try {
         return gather(*item->scattered).first(length);
-    } catch (const std::bad_alloc&) {
+    } catch (const std::exception&) {
         fail(std::make_error_code(std::errc::not_enough_memory));
         return {};
     }

@@ -28,6 +28,7 @@ constexpr std::size_t max_block_bytes = std::size_t{1} << 32;  // No XDR item is
 constexpr std::size_t slab_bytes = 128 * 1024;                 // Larger blocks get a slab each.
 constexpr std::size_t fine_steps_above_bytes = 16 * 1024;
 constexpr std::size_t page_bytes = 4096;
+constexpr std::size_t huge_page_bytes = 2 << 20;
 constexpr std::size_t stagger_bytes = 128;
 constexpr std::size_t steps_per_doubling = 4;
 
@@ -46,13 +47,23 @@ constexpr std::size_t class_of(std::size_t block_bytes) noexcept {
            block_bytes / step % steps_per_doubling;
 }
 
-arena map_arena(std::size_t size) {
-    void* memory = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+/// Returns the size of a slab of whole huge pages. Two hold several blocks with little waste.
+constexpr std::size_t huge_slab_bytes(std::size_t block_bytes) noexcept {
+    return std::max<std::size_t>((block_bytes + huge_page_bytes - 1) / huge_page_bytes, 2) * huge_page_bytes;
+}
+
+arena map_arena(std::size_t size, bool is_huge) {
+    const std::size_t mapped = size + (is_huge ? huge_page_bytes : 0);
+    void* const memory = ::mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) { throw std::bad_alloc{}; }
+    void* start = memory;
+    if (std::size_t room = mapped; is_huge) {
+        ::madvise(std::align(huge_page_bytes, size, start, room), size, MADV_HUGEPAGE);
+    }
     try {
-        return arena{{static_cast<std::byte*>(memory), size}, [memory, size] { ::munmap(memory, size); }};
+        return arena{{static_cast<std::byte*>(start), size}, [memory, mapped] { ::munmap(memory, mapped); }};
     } catch (...) {
-        ::munmap(memory, size);
+        ::munmap(memory, mapped);
         throw;
     }
 }
@@ -64,13 +75,16 @@ public:
     explicit state(const pool_options& options) noexcept : options_{options} {}
     state(const state&) = delete;
     state& operator=(const state&) = delete;
-    ~state() { trim_to(0); }
+    ~state() {
+        trim_to(0);
+        retired_.clear_and_dispose(std::default_delete<slab>{});
+    }
 
     /// Throws std::bad_alloc.
     bytes take(std::size_t size) {
         if (size > max_block_bytes) { throw detail::pool_full{}; }
         const std::size_t block_bytes = block_bytes_for(size, options_.staggered);
-        const std::lock_guard lock{mutex_};
+        const trimming_lock lock{*this};
         slab_list& open = open_[class_of(block_bytes)];
         if (open.empty()) { open.push_front(add_slab_or_trim(block_bytes)); }
 
@@ -90,13 +104,13 @@ public:
 
     /// Runs when the last handle has gone, so that no idle memory is kept from then on.
     void end() noexcept {
-        const std::lock_guard lock{mutex_};
+        const trimming_lock lock{*this};
         options_.max_idle_bytes = 0;
         trim_to(0);
     }
 
     bool trim() noexcept {
-        const std::lock_guard lock{mutex_};
+        const trimming_lock lock{*this};
         trim_to(idle_bytes_ - std::min(unused_bytes_, idle_bytes_));
         unused_bytes_ = idle_bytes_;
         return idle_bytes_ > 0;
@@ -124,9 +138,9 @@ private:
     };
 
     struct slab {
-        slab(std::size_t size_of_block, std::size_t stride, std::size_t count)
-            : block_bytes{size_of_block}, size{count * stride} {
-            const arena memory = map_arena(size);
+        slab(std::size_t size_of_block, std::size_t stride, const arena& memory)
+            : block_bytes{size_of_block}, size{memory.memory().size()} {
+            const std::size_t count = size / stride;
             free.reserve(count);
             for (std::size_t left = count; left > 0; --left) {
                 std::byte* const start = memory.memory().data() + (left - 1) * stride;
@@ -150,23 +164,44 @@ private:
                                            boost::intrusive::constant_time_size<false>>;
     using slab_list = list_by<&slab::open_hook>;
 
+    /// Holds the mutex, and afterwards unmaps what has been trimmed. That may deregister memory, which takes long.
+    class trimming_lock {
+    public:
+        explicit trimming_lock(state& owner) : owner_{owner} { owner_.mutex_.lock(); }
+        trimming_lock(const trimming_lock&) = delete;
+        trimming_lock& operator=(const trimming_lock&) = delete;
+        ~trimming_lock() {
+            if (owner_.retired_.empty()) [[likely]] {
+                owner_.mutex_.unlock();
+                return;
+            }
+            slab_list retired{std::move(owner_.retired_)};
+            owner_.mutex_.unlock();
+            retired.clear_and_dispose(std::default_delete<slab>{});
+        }
+
+    private:
+        state& owner_;
+    };
+
     slab& add_slab(std::size_t block_bytes) {
         const bool staggers = options_.staggered && block_bytes <= fine_steps_above_bytes;
         const std::size_t stride = block_bytes + (staggers ? stagger_bytes : 0);
         const std::size_t wanted = std::max(options_.first_slab_bytes, mapped_bytes_ / 2);
         const std::size_t count = std::max<std::size_t>(1, std::min({wanted, slab_bytes, options_.max_bytes}) / stride);
-        const std::size_t size = count * stride;
         const std::size_t room = options_.max_bytes - (mapped_bytes_ - idle_bytes_);
+        const bool is_huge = options_.huge_pages && block_bytes >= slab_bytes && huge_slab_bytes(block_bytes) <= room;
+        const std::size_t size = is_huge ? huge_slab_bytes(block_bytes) : count * stride;
         if (size > room) { throw detail::pool_full{}; }
         trim_to(room - size);
 
         std::function<void()> reclaimer = [weak = weak_from_this()] {
             if (const auto self = weak.lock()) {
-                const std::lock_guard lock{self->mutex_};
+                const trimming_lock lock{*self};
                 self->trim_to(0);
             }
         };
-        slab& added = *new slab{block_bytes, stride, count};
+        slab& added = *new slab{block_bytes, stride, map_arena(size, is_huge)};
         detail::bytes_access::arena_of(added.blocks.front())->set_reclaimer(std::move(reclaimer));
         mapped_bytes_ += size;
         idle_bytes_ += size;
@@ -181,12 +216,13 @@ private:
         } catch (const detail::pool_full&) {
             throw;  // Trimming cannot help: idle slabs do not count against the pool's limit.
         } catch (const std::bad_alloc&) { trim_to(0); }
+        retired_.clear_and_dispose(std::default_delete<slab>{});
         return add_slab(block_bytes);
     }
 
     void give_back(block& returned) noexcept {
         std::shared_ptr<state> self;  // This may be the last reference, so it must outlive the lock.
-        const std::lock_guard lock{mutex_};
+        const trimming_lock lock{*this};
         slab& parent = returned.from;
         slab_list& open = open_[class_of(parent.block_bytes)];
         if (parent.free.empty()) { open.push_front(parent); }
@@ -202,10 +238,11 @@ private:
 
     void trim_to(std::size_t idle_bytes) noexcept {
         while (idle_bytes_ > idle_bytes) {
-            const std::unique_ptr<slab> oldest{&idle_.front()};
+            slab* const oldest = &idle_.front();
             idle_.pop_front();
             slab_list& open = open_[class_of(oldest->block_bytes)];
             open.erase(open.iterator_to(*oldest));
+            retired_.push_back(*oldest);
             idle_bytes_ -= oldest->mapped_bytes();
             mapped_bytes_ -= oldest->mapped_bytes();
         }
@@ -215,6 +252,7 @@ private:
     mutable std::mutex mutex_;
     std::array<slab_list, class_of(max_block_bytes) + 1> open_;  // The slabs that have a free block.
     list_by<&slab::idle_hook> idle_;                             // The idle slabs, oldest first.
+    slab_list retired_;  // The slabs that have been trimmed, and are yet to be unmapped.
     std::size_t mapped_bytes_ = 0;
     std::size_t idle_bytes_ = 0;
     std::size_t unused_bytes_ = 0;  // The least that has been idle since the last trim().

@@ -28,7 +28,8 @@ RPCRDMA_API int rpcrdma_client_start(rpcrdma_client* client, uint32_t procedure,
                                      size_t count, const rpcrdma_call_options* options, rpcrdma_on_reply on_reply,
                                      void* user, uint64_t* call);
 /* Has a call end with -ECANCELED, perhaps inside this function. One that the server may have seen is left alone unless
- * `even_if_sent`, which may cost its connection. Fails with -ENOENT if the call has ended. */
+ * `even_if_sent`, which may cost its connection. Its callback tells which it was. Fails with -ENOENT if the call has
+ * ended. */
 RPCRDMA_API int rpcrdma_client_cancel(rpcrdma_client* client, uint64_t call, bool even_if_sent);
 /* Connects now, to learn of a failure before the first call. Unless this fails, `on_done` runs, but never inside this
  * function. */

@@ -55,6 +55,9 @@ struct client_options {
     std::optional<xdr::pool> memory = {};
     /// With this, every address of the server must be a `tcp` one.
     std::optional<forwarding> on_behalf_of = {};
+    /// This host's addresses to connect from, written as numbers. Each gets at least one connection. The connections
+    /// go through these and the server's addresses in step, so two lists of one length pair off into rails.
+    std::vector<std::string> sources = {};
 };
 
 }  // namespace rpcrdma

@@ -42,6 +42,10 @@ enum class errc {
     not_a_listener,
     transparency_refused,
     identity_refused,
+    bad_source,
+    stale_connection,
+    queue_pair_failed,
+    parameters_refused,
 
     // Other failures of a call that was never sent.
     memlock_exhausted = 50,
@@ -79,6 +83,7 @@ enum class errc {
     system_error,
     bad_reply,
     bad_results,
+    results_dropped,
 
     // Why a connection ended. Its calls end with connection_lost.
     peer_closed = 130,

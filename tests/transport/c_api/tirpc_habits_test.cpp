@@ -74,8 +74,8 @@ u_int calls_in_statistics(SVCXPRT* handle) {
     char* text = nullptr;
     if (rpcrdma_svc_statistics(handle, RPCRDMA_JSON, &text) != 0) { return failed; }
     const std::unique_ptr<char, decltype(&std::free)> owner{text, std::free};
-    constexpr std::string_view key = R"("calls":)";
-    return static_cast<u_int>(std::stoul(std::strstr(text, key.data()) + key.size()));
+    const std::string key = R"("calls":)";
+    return static_cast<u_int>(std::stoul(std::strstr(text, key.c_str()) + key.size()));
 }
 
 void dispatch(svc_req* call, SVCXPRT* handle) {
@@ -243,6 +243,18 @@ TEST_CASE("on ours a dispatcher can close one connection", "[tirpc]") {
     u_int result = 0;
     CHECK(try_call(running.connect(), hang_up, result) == RPC_CANTRECV);
     CHECK(call(other, count_calls) == 2);
+}
+
+TEST_CASE("a call that has timed out does not cost the next one", "[tirpc]") {
+    const server running{each_kind()};
+    const client caller = running.connect();
+    CHECK(call(caller, count_calls) == 1);
+    u_int result = 0;
+    REQUIRE(::kill(running.id, SIGSTOP) == 0);
+    REQUIRE(::waitpid(running.id, nullptr, WUNTRACED) == running.id);
+    CHECK(try_call(caller, count_calls, result, {0, 50'000}) == RPC_TIMEDOUT);
+    REQUIRE(::kill(running.id, SIGCONT) == 0);
+    CHECK(try_call(caller, count_calls, result) == RPC_SUCCESS);
 }
 
 TEST_CASE("a timeout of zero expects no reply whatever CLSET_TIMEOUT has said", "[tirpc]") {

@@ -200,6 +200,7 @@ TEST_CASE("handles that cannot be made say why, and a CLIENT outlives its server
 
     server.reset();
     CHECK(call_with_nothing(client.get(), PING_NULL, {0, 50'000}) == RPC_TIMEDOUT);
+    CHECK(std::string_view{rpcrdma_last_error()}.find("timed out") == std::string_view::npos);
     CHECK(rpcrdma_clnt_create(url.c_str(), PING_PROGRAM, PING_V1, nullptr) == nullptr);
     CHECK(rpc_createerr.cf_error.re_errno == ECONNREFUSED);
     CHECK(rpcrdma_clnt_create("filer", PING_PROGRAM, PING_V1, nullptr) == nullptr);

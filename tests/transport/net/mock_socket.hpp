@@ -41,10 +41,10 @@ struct mock_socket {
     /// Another `source` on loopback makes it another host.
     static mock_socket connect(world& place, const address& server, const std::string& source = {}) {
         using detail::socket_address;
-        mock_socket peer{
-            place, detail::tcp_socket::connect(*socket_address::numeric(server.host, server.port),
-                                               source.empty() ? socket_address{} : *socket_address::numeric(source, 0))
-                       .value()};
+        mock_socket peer{place, detail::tcp_socket::connect(
+                                    *socket_address::numeric(server.host, server.port),
+                                    {.source = source.empty() ? socket_address{} : *socket_address::numeric(source, 0)})
+                                    .value()};
         REQUIRE(place.run_until([&] { return peer.socket.remote().size() > 0; }));
         return peer;
     }

@@ -36,6 +36,7 @@ enum {
     RPCRDMA_PROCESS_CHANGED = 40,
     RPCRDMA_NOT_A_LISTENER = 41,
     RPCRDMA_IDENTITY_REFUSED = 43,
+    RPCRDMA_BAD_SOURCE = 44,
     RPCRDMA_MEMLOCK_EXHAUSTED = 50,
     RPCRDMA_OUT_OF_MEMORY = 53,
     RPCRDMA_BACKLOG_FULL = 54,
@@ -112,13 +113,22 @@ typedef enum {
     RPCRDMA_OPT_MAX_POOL_BYTES,
     RPCRDMA_OPT_MAX_PINNED_BYTES,
     RPCRDMA_OPT_REMOTE_INVALIDATION,
-    RPCRDMA_OPT_STRATEGY, /* 0 is automatic, 1 an MR for each segment, and 2 memory windows (MWs). */
+    RPCRDMA_OPT_STRATEGY, /* 0 is automatic, 1 an MR for each segment, 2 memory windows (MWs), and 3 pooled. */
     RPCRDMA_OPT_CRC,
     RPCRDMA_OPT_BUSY_POLL_US,
     RPCRDMA_OPT_CONNECT_TIMEOUT_MS,
     RPCRDMA_OPT_REVERSE_CREDITS,
     RPCRDMA_OPT_STALL_TIMEOUT_MS,
     RPCRDMA_OPT_RECEIVE_BATCH,
+    RPCRDMA_OPT_COPY_THRESHOLD,
+    RPCRDMA_OPT_TRAFFIC_CLASS, /* The whole byte, which is four times the DSCP. */
+    RPCRDMA_OPT_ACK_TIMEOUT_US,
+    RPCRDMA_OPT_RETRIES,
+    RPCRDMA_OPT_RNR_RETRIES,
+    RPCRDMA_OPT_READ_DEPTH,
+    RPCRDMA_OPT_RELAXED_ORDERING,
+    RPCRDMA_OPT_HUGE_PAGES,
+    RPCRDMA_OPT_DEVICE_EVENTS,
 
     /* Options of clients. */
     RPCRDMA_OPT_CALL_TIMEOUT_MS = 100,
@@ -152,6 +162,10 @@ RPCRDMA_API int rpcrdma_options_new(rpcrdma_options** made);
 RPCRDMA_API void rpcrdma_options_free(rpcrdma_options* options);
 /* Switches are 0 or 1. Fails with -EINVAL for an option that this version does not know. */
 RPCRDMA_API int rpcrdma_options_set(rpcrdma_options* options, rpcrdma_option name, uint64_t value);
+/* These two add a client's rails: an address of this host to connect from, written as numbers, and a further URL of its
+ * server. Its connections go through both lists in step, and each entry gets at least one. */
+RPCRDMA_API int rpcrdma_options_add_source(rpcrdma_options* options, const char* host);
+RPCRDMA_API int rpcrdma_options_add_server(rpcrdma_options* options, const char* url);
 /* The library logs nowhere else. A line is printable ASCII with no newline. Each `user` among the options must last as
  * long as the loops of the clients and servers that are made from them. */
 RPCRDMA_API int rpcrdma_options_set_log(rpcrdma_options* options,

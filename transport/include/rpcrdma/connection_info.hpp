@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string>
+#include <system_error>
 
 namespace rpcrdma {
 
@@ -26,6 +27,11 @@ struct connection_info {
     bool crc = false;
     /// Our own limit on calls from the server to the client.
     std::uint32_t reverse_credits = 0;
+    /// Why a client of `rdma://` has this connection by `iwarp`. It is no error on loopback, where `verbs` is not
+    /// tried.
+    std::error_code verbs_failure = {};
+    /// The RDMA Reads that we may have in flight. Only a server makes any.
+    std::uint32_t read_depth = 0;
 };
 
 }  // namespace rpcrdma

@@ -3,10 +3,32 @@
 #include <rpcrdma/detail/export.h>
 #include <rpcrdma/result.hpp>
 
+#include <chrono>
+#include <cstdint>
 #include <string>
 #include <vector>
 
 namespace rpcrdma {
+
+/// An entry of a port's GID table. On RoCE each stands for an IP address of a network interface.
+struct gid_info {
+    /// It is written as an IP address.
+    std::string address = {};
+    /// The type: "InfiniBand", "RoCE v1" or "RoCE v2".
+    std::string type = {};
+    /// The network interface's name. It is empty if there is none.
+    std::string interface = {};
+};
+
+struct port_info {
+    std::uint32_t number = 0;
+    bool active = false;
+    /// The state by libibverbs' name, such as "active" or "down".
+    std::string state = {};
+    /// The most data in one packet.
+    std::uint32_t mtu = 0;
+    std::vector<gid_info> gids = {};
+};
 
 /// One RDMA device, and what the library would do on it with the default options.
 struct device_info {
@@ -26,6 +48,18 @@ struct device_info {
     bool sends_invalidation = false;
     /// A server's connections share their MRs.
     bool shares_registrations = false;
+    /// The maker's and the chip's numbers.
+    std::uint32_t vendor = 0;
+    std::uint32_t part = 0;
+    std::string firmware = {};
+    std::vector<port_info> ports = {};
+    /// Why a trial memory window could not be allocated.
+    std::error_code window_error = {};
+    /// Why a trial buffer of 64 KiB could not be registered, or else the least time that it took, with deregistering.
+    std::error_code registration_error = {};
+    std::chrono::nanoseconds registration_time{0};
+    /// A fork() leaves registered memory with the parent, as on Linux 5.12 and later.
+    bool survives_fork = false;
 };
 
 /// Opens each of this host's devices for a moment, which blocks. It is safe from any thread.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string_view>
 
 namespace rpcrdma {
@@ -19,11 +20,40 @@ enum class registration {
     automatic,  ///< Memory windows where the device's work correctly.
     per_call,   ///< A memory region (MR) for each segment.
     windows,    ///< Type 2 memory windows (MWs), which the server can invalidate with its reply.
+    /// Copies every chunk through a pool that stays open to the server, which saves a card without windows two system
+    /// calls for each segment. The server can read and rewrite the data of this connection's calls at any time.
+    pooled,
 };
 
 inline constexpr std::uint32_t min_inline_threshold = 1024;
 inline constexpr std::uint32_t max_inline_threshold = 256 * 1024;
 inline constexpr std::uint32_t max_credits = 16384;
+inline constexpr std::uint32_t max_read_depth = 128;
+/// It is all that InfiniBand's three bits hold.
+inline constexpr std::uint32_t max_retries = 7;
+
+/// How connections use the network and the card. All but `traffic_class` and `read_depth` are for `verbs` alone.
+struct fabric_options {
+    /// IP's Type of Service or Traffic Class byte, which is four times the DSCP. It chooses a RoCE fabric's lossless
+    /// class. Without it, the system's default holds.
+    std::optional<std::uint8_t> traffic_class = {};
+    /// On InfiniBand and RoCE, the wait for an acknowledgement before a packet is sent again. It is rounded up to
+    /// 4.096 microseconds times a power of two, and is at most an hour. Zero leaves the kernel's 0.5 to 2 seconds.
+    std::chrono::microseconds ack_timeout{0};
+    /// How often a packet is sent again for lack of an acknowledgement. The client's count holds for both sides.
+    std::uint32_t retries = max_retries;
+    /// How often the peer sends again when we have no Receive ready. Here `max_retries` means for ever.
+    std::uint32_t rnr_retries = max_retries;
+    /// The most RDMA Reads in flight on a connection, up to `max_read_depth`. Zero takes what suits both devices.
+    std::uint32_t read_depth = 0;
+    /// Lets the card reorder its writes to our memory on the PCIe bus. Nothing is read before its completion.
+    bool relaxed_ordering = true;
+    /// Puts the pools' blocks of 128 KiB or more on transparent huge pages, a few MiB at a time.
+    bool huge_pages = false;
+    /// Reads the device's asynchronous events, for the log and the statistics. Turn it off if the program reads those
+    /// of librdmacm's contexts itself.
+    bool device_events = true;
+};
 
 /// What clients and servers have in common. Every connection starts from these.
 struct connection_options {
@@ -62,6 +92,10 @@ struct connection_options {
     std::chrono::milliseconds stall_timeout{60'000};
     /// How many Receives are posted at once, up to `credits`. Zero means a quarter of them.
     std::uint32_t receive_batch = 0;
+    fabric_options fabric = {};
+    /// With windows, a client copies a chunk of up to this size through its pool if the chunk's memory is in no arena.
+    /// A larger one is registered for its call, which takes two system calls.
+    std::uint32_t copy_threshold = 64 * 1024;
 };
 
 }  // namespace rpcrdma

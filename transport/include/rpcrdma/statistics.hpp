@@ -57,6 +57,9 @@ struct counters {
     std::uint64_t receive_posts = 0;
     std::uint64_t signaled_requests = 0;
     std::uint64_t inline_data_sends = 0;
+
+    /// The devices' asynchronous events, such as a port that goes down. They count in a snapshot's total alone.
+    std::uint64_t device_events = 0;
 };
 
 RPCRDMA_API counters& operator+=(counters& sum, const counters& more) noexcept;

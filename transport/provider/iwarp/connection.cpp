@@ -250,7 +250,9 @@ void connection::start_stream() {
     const negotiated agreed = role_ == side::initiator ? agree(ours_, theirs_, role_) : agree(theirs_, ours_, role_);
     parameters_ = {.local = socket_.local(),
                    .remote = socket_.remote(),
-                   .read_depth = agreed.read_depth,
+                   .read_depth = options_.fabric.read_depth > 0
+                                     ? std::min(agreed.read_depth, options_.fabric.read_depth)
+                                     : agreed.read_depth,
                    .crc = agreed.crc,
                    .writes_from_pipes = !agreed.crc};
     stream_.emplace(stags_, agreed, socket_.segment_bytes(), loop_.scratch());

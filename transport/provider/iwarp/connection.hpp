@@ -13,6 +13,7 @@ namespace rpcrdma::detail::iwarp {
 struct socket_options {
     bool crc = false;
     std::chrono::milliseconds stall_timeout{};
+    fabric_options fabric = {};
 };
 
 /// A QP on a TCP socket. Bytes move only inside post() and poll(), so nothing touches memory behind the

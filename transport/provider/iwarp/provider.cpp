@@ -76,9 +76,11 @@ class socket_provider final : public provider {
 public:
     explicit socket_provider(const socket_options& options) noexcept : options_{options} {}
 
-    [[nodiscard]] std::unique_ptr<queue_pair> connect(loop& event_loop, const socket_address& server,
+    [[nodiscard]] std::unique_ptr<queue_pair> connect(loop& event_loop, const rail& ends,
                                                       queue_pair::observer& events) override {
-        return std::make_unique<connection>(event_loop, events, tcp_socket::connect(server), side::initiator, options_);
+        const tcp_origin from{.source = ends.source, .traffic_class = options_.fabric.traffic_class};
+        return std::make_unique<connection>(event_loop, events, tcp_socket::connect(ends.server, from), side::initiator,
+                                            options_);
     }
     [[nodiscard]] result<std::unique_ptr<listener>> listen(const socket_address& local) override {
         return listener_of(tcp_socket::listen(local));
@@ -90,6 +92,7 @@ public:
 private:
     [[nodiscard]] result<std::unique_ptr<listener>> listener_of(result<tcp_socket> listening) const {
         if (!listening) { return listening.error(); }
+        listening->set_traffic_class(options_.fabric.traffic_class);
         return std::make_unique<socket_listener>(std::move(*listening), options_);
     }
 
@@ -100,7 +103,8 @@ private:
 }  // namespace iwarp
 
 std::unique_ptr<provider> make_iwarp_provider(const connection_options& options) {
-    return std::make_unique<iwarp::socket_provider>(iwarp::socket_options{options.crc, options.stall_timeout});
+    return std::make_unique<iwarp::socket_provider>(
+        iwarp::socket_options{options.crc, options.stall_timeout, options.fabric});
 }
 
 }  // namespace rpcrdma::detail

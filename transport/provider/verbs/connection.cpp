@@ -1,5 +1,7 @@
 #include "transport/provider/verbs/connection.hpp"
 
+#include "transport/provider/verbs/credentials.hpp"
+
 #include <rpcrdma/error.hpp>
 
 #include <algorithm>
@@ -8,33 +10,16 @@
 namespace rpcrdma::detail::verbs {
 namespace {
 
-constexpr std::uint32_t max_read_depth = 128;
-/// The largest retry count that the three bits hold. As the receiver-not-ready (RNR) count it means "for ever".
-constexpr std::uint8_t max_retries = 7;
-/// InfiniBand's reason for a rejection that the listening application made itself.
-constexpr int consumer_rejected = 28;
-
 int milliseconds_of(std::chrono::milliseconds span) noexcept {
     return static_cast<int>(std::min<std::chrono::milliseconds::rep>(span.count(), INT_MAX));
 }
 
-/// A failed event's status is a negated errno or, on InfiniBand and RoCE, a positive reason.
-std::error_code cause_of(const cm_event& event) noexcept {
-    if (event.type == RDMA_CM_EVENT_REJECTED && event.status > 0) {
-        return event.status == consumer_rejected ? errc::connection_rejected : errc::connection_refused;
-    }
-    const bool resolving = event.type == RDMA_CM_EVENT_ADDR_ERROR || event.type == RDMA_CM_EVENT_ROUTE_ERROR;
-    if (event.status >= 0 || (resolving && event.status == -ETIMEDOUT)) { return errc::no_route; }
-    return address_error(-event.status);
-}
-
 }  // namespace
 
-connection::connection(loop& event_loop, observer& events, std::shared_ptr<shared_state> shared,
-                       const socket_address& server)
+connection::connection(loop& event_loop, observer& events, std::shared_ptr<shared_state> shared, const rail& ends)
     : loop_{event_loop}, events_{events}, shared_{std::move(shared)}, role_{role::client} {
     shared_->forget_removed();
-    if (const auto error = catching([&] { return start_connecting(server); })) { fail(error); }
+    if (const auto error = catching([&] { return start_connecting(ends); })) { fail(error); }
 }
 
 connection::connection(loop& event_loop, observer& events, std::shared_ptr<shared_state> shared, cm_endpoint client,
@@ -43,6 +28,7 @@ connection::connection(loop& event_loop, observer& events, std::shared_ptr<share
       events_{events},
       shared_{std::move(shared)},
       role_{role::server},
+      peer_read_depth_{request.peer_read_depth},
       peer_private_data_{std::move(request.private_data)} {
     parameters_.read_depth = request.read_depth;
     objects_ = std::make_shared<device_objects>(device_objects{nullptr, std::move(client), nullptr, nullptr, this});
@@ -58,11 +44,23 @@ result<queue_sizes> connection::create_queues(const queue_sizes& wanted) {
         std::min(facts_.max_shared_receives, facts_.max_completions / 2) / shared_receive_queue::overcommit;
     asked.shared_receives = kind_.shares_domain ? std::min(wanted.shared_receives, most_shared) : 0;
     rdma_cm_id& id = *objects_->endpoint.id;
-    auto group = shared_->poll_group_for(loop_, *id.verbs, facts_.max_completions);
-    if (!group) { return group.error(); }
-    auto made = queues::create(id, objects_->pd, std::move(*group), asked, kind_);
-    if (!made) { return made.error(); }
-    objects_->work = std::move(*made);
+    asked.inline_bytes = std::min(wanted.inline_bytes, shared_->inline_limit(*id.verbs));
+    if (!objects_->work) {
+        auto group = shared_->poll_group_for(loop_, *id.verbs, facts_.max_completions);
+        if (!group) { return group.error(); }
+        objects_->work = std::make_unique<queues>(id, std::move(*group), kind_);
+    }
+
+    std::error_code error = objects_->work->create_qp(objects_->pd, asked);
+    if (error == errc::memlock_exhausted) {
+        objects_->pd->reclaim();
+        error = objects_->work->create_qp(objects_->pd, asked);
+    }
+    if (error) {
+        was_inline_refused_ = error == std::errc::invalid_argument;
+        return error;
+    }
+    if (was_inline_refused_) { shared_->set_inline_limit(*id.verbs, asked.inline_bytes); }
     return objects_->work->granted();
 }
 
@@ -72,25 +70,39 @@ std::error_code connection::establish(std::span<const std::byte> private_data) {
     rdma_conn_param param{};
     param.private_data = private_data.data();
     param.private_data_len = static_cast<std::uint8_t>(private_data.size());
-    param.retry_count = max_retries;
-    param.rnr_retry_count = max_retries;  // This governs the peer's Sends.
-    rdma_cm_id* id = objects_->endpoint.id.get();
+    param.retry_count = static_cast<std::uint8_t>(shared_->fabric().retries);
+    param.rnr_retry_count = static_cast<std::uint8_t>(shared_->fabric().rnr_retries);  // This governs the peer's Sends.
+    if (role_ == role::server) { return accept(param); }
 
     // Only a responder reads (RFC 8166, section 3.1).
-    if (role_ == role::server) {
-        parameters_.read_depth = std::min({parameters_.read_depth, facts_.max_outbound_reads, max_read_depth});
-        param.initiator_depth = static_cast<std::uint8_t>(parameters_.read_depth);
-        answered_ = true;
-        if (::rdma_accept(id, &param) != 0) { return last_error(); }
-        objects_->work->shorten_rnr_wait();
-        return {};
-    }
-    param.responder_resources = static_cast<std::uint8_t>(std::min(facts_.max_inbound_reads, max_read_depth));
+    param.responder_resources = static_cast<std::uint8_t>(std::min(facts_.max_inbound_reads, most_reads()));
     if (kind_.is_siw) {
         connect_on_helper(param, private_data);
         return {};
     }
-    return ::rdma_connect(id, &param) == 0 ? std::error_code{} : address_error(errno);
+    // Intel's iWARP driver takes a client that makes no Reads for one that serves only one.
+    param.initiator_depth = kind_.is_iwarp ? 1 : 0;
+    return ::rdma_connect(objects_->endpoint.id.get(), &param) == 0 ? std::error_code{} : handshake_error(errno, false);
+}
+
+std::uint32_t connection::most_reads() const noexcept {
+    if (shared_->fabric().read_depth > 0) { return shared_->fabric().read_depth; }
+    return role_ == role::server ? kind_.usual_read_depth : max_read_depth;
+}
+
+std::error_code connection::accept(rdma_conn_param& param) {
+    parameters_.read_depth = std::min({parameters_.read_depth, facts_.max_outbound_reads, most_reads()});
+    param.initiator_depth = static_cast<std::uint8_t>(parameters_.read_depth);
+    // An iWARP card may make its ready message a Read (RFC 6581, section 9.2).
+    param.responder_resources = kind_.is_iwarp && (!kind_.is_siw || peer_read_depth_ > 0) ? 1 : 0;
+    answered_ = true;
+    if (::rdma_accept(objects_->endpoint.id.get(), &param) != 0) {
+        return errno == EINVAL && !kind_.is_siw ? errc::parameters_refused : last_error();
+    }
+    objects_->work->shorten_rnr_wait();
+    // If the handshake's last message is lost, the client's first call shows that it has connected.
+    if (!kind_.is_iwarp && !objects_->work->arm(pending_event_)) { loop_.defer(pending_event_); }
+    return {};
 }
 
 result<std::uint32_t> connection::register_local(const xdr::bytes& memory, local_use use) {
@@ -138,17 +150,19 @@ void connection::close() noexcept {
     if (cm_) { std::exchange(cm_, nullptr)->leave(id); }
     if (role_ == role::server && !answered_) {
         ::rdma_reject(id, nullptr, 0);
-    } else if (objects_->work && !connect_blocks_) {
+    } else if (id->qp != nullptr && !connect_blocks_) {
         ::rdma_disconnect(id);
     }
-    if (objects_->work) { objects_->work->stop(); }
+    if (id->qp != nullptr) { objects_->work->stop(); }
     if (rkeys_) { rkeys_->free_windows(); }
     objects_->owner = nullptr;
     if (objects_->work) { objects_->work->close(connect_blocks_); }
     if (!connect_blocks_) { objects_->work.reset(); }
 }
 
-std::error_code connection::start_connecting(const socket_address& server) {
+std::error_code connection::start_connecting(const rail& ends) {
+    const bool has_source = ends.source.size() > 0;
+    if (has_source && ends.source.family() != ends.server.family()) { return errc::bad_source; }
     auto channel = shared_->cm_channel_for(loop_);
     if (!channel) { return channel.error(); }
     auto endpoint = cm_endpoint::create((*channel)->handle());
@@ -157,9 +171,12 @@ std::error_code connection::start_connecting(const socket_address& server) {
     rdma_cm_id* id = objects_->endpoint.id.get();
     cm_ = std::move(*channel);
     cm_->join(id, *this);
-    const int status = ::rdma_resolve_addr(id, nullptr, const_cast<sockaddr*>(server.data()),
-                                           milliseconds_of(shared_->resolve_timeout()));
-    return status == 0 ? std::error_code{} : address_error(errno);
+    if (const auto error = objects_->endpoint.tune(shared_->fabric())) { return error; }
+    const int status =
+        ::rdma_resolve_addr(id, has_source ? const_cast<sockaddr*>(ends.source.data()) : nullptr,
+                            const_cast<sockaddr*>(ends.server.data()), milliseconds_of(shared_->resolve_timeout()));
+    if (status == 0) { return {}; }
+    return has_source && errno == EADDRNOTAVAIL ? errc::bad_source : address_error(errno);
 }
 
 /// Moves a client's id from its listener's channel to that of this loop.
@@ -168,15 +185,21 @@ std::error_code connection::take_over() {
     if (!channel) { return channel.error(); }
     cm_ = std::move(*channel);
     cm_->join(objects_->endpoint.id.get(), *this);
-    return objects_->endpoint.migrate(cm_->handle());
+    const std::error_code error = objects_->endpoint.migrate(cm_->handle());
+    return error ? error : objects_->endpoint.tune(shared_->fabric());
 }
 
 void connection::on_pending_event() {
     if (stage_ == stage::resolving) {
         set_up_device();
     } else if (stage_ == stage::failed) {
+        const bool is_unexplained = failure_ == errc::peer_closed && objects_->work;
+        const std::error_code reported = is_unexplained ? objects_->work->explain_closing() : std::error_code{};
         stage_ = stage::over;
-        events_.on_failed(failure_);
+        events_.on_failed(reported ? reported : failure_);
+    } else if (stage_ == stage::establishing) {
+        ::rdma_notify(objects_->endpoint.id.get(), IBV_EVENT_COMM_EST);
+        objects_->work->pass();
     } else if (stage_ == stage::open && armed_) {
         armed_ = false;
         events_.on_ready();
@@ -209,49 +232,48 @@ void connection::follow(cm_event& event) {
     case RDMA_CM_EVENT_ROUTE_ERROR:
     case RDMA_CM_EVENT_UNREACHABLE:
     case RDMA_CM_EVENT_CONNECT_ERROR:
-    case RDMA_CM_EVENT_REJECTED: fail(cause_of(event)); return;
+    case RDMA_CM_EVENT_REJECTED: fail(event_error(event.type, event.status, kind_.is_siw)); return;
     case RDMA_CM_EVENT_DISCONNECTED: fail(errc::peer_closed); return;
     case RDMA_CM_EVENT_ADDR_CHANGE:
+        // A bond has changed its port. The connection may well go on, and only the client can make a new one.
+        if (role_ == role::client) { fail(errc::device_removed); }
+        return;
     case RDMA_CM_EVENT_DEVICE_REMOVAL: fail(errc::device_removed); return;
     default: return;
     }
 }
 
 void connection::set_up_device() {
-    if (const std::error_code error = renew_context(*objects_->endpoint.id)) {
+    if (const std::error_code error = open_device()) {
         fail(error);
         return;
     }
+    stage_ = stage::resolved;
+    events_.on_resolved();
+}
+
+std::error_code connection::open_device() {
+    if (const std::error_code error = renew_context(*objects_->endpoint.id)) { return error; }
     ibv_context& device = *objects_->endpoint.id->verbs;
-    objects_->lease = shared_->lease(device);
+    auto facts = shared_->facts_of(device, role_);
+    if (!facts) { return facts.error(); }
+    facts_ = std::move(*facts);
+    objects_->lease = shared_->lease(device, facts_);
     if (objects_->lease) {
         lease_timer_ = loop_.make_timer([this] { check_lease(); });
         check_lease();
-        if (stage_ == stage::failed) { return; }
+        if (stage_ == stage::failed) { return failure_; }
     }
-    auto facts = query_device(device);
-    if (!facts) {
-        fail(facts.error());
-        return;
-    }
-    facts_ = std::move(*facts);
     auto kind = classify(facts_, role_, shared_->strategy());
-    if (!kind) {
-        fail(kind.error());
-        return;
-    }
+    if (!kind) { return kind.error(); }
     kind_ = std::move(*kind);
     const auto pd = shared_->domain_for(device, kind_.shares_domain);
-    if (!pd) {
-        fail(pd.error());
-        return;
-    }
+    if (!pd) { return pd.error(); }
 
     objects_->pd = *pd;
     mrs_.emplace(*pd);
     rkeys_.emplace(*mrs_, kind_);
-    stage_ = stage::resolved;
-    events_.on_resolved();
+    return {};
 }
 
 void connection::check_lease() noexcept {
@@ -281,7 +303,7 @@ void connection::connect_on_helper(const rdma_conn_param& param, std::span<const
 
 void connection::on_connect_returned() noexcept {
     connect_blocks_ = false;
-    if (objects_->connect_error != 0) { fail(address_error(objects_->connect_error)); }
+    if (objects_->connect_error != 0) { fail(handshake_error(objects_->connect_error, kind_.is_siw)); }
     for (cm_event& each : std::exchange(early_events_, {})) { on_cm_event(each); }
 }
 

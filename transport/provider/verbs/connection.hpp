@@ -10,7 +10,7 @@ namespace rpcrdma::detail::verbs {
 /// It never waits for a flush, which on siw may not come: close() destroys the device's objects instead.
 class connection final : public queue_pair, cm_channel::member {
 public:
-    connection(loop& event_loop, observer& events, std::shared_ptr<shared_state> shared, const socket_address& server);
+    connection(loop& event_loop, observer& events, std::shared_ptr<shared_state> shared, const rail& ends);
     connection(loop& event_loop, observer& events, std::shared_ptr<shared_state> shared, cm_endpoint client,
                cm_event request);
     connection(const connection&) = delete;
@@ -62,7 +62,7 @@ private:
         int connect_error = 0;
     };
 
-    [[nodiscard]] std::error_code start_connecting(const socket_address& server);
+    [[nodiscard]] std::error_code start_connecting(const rail& ends);
     [[nodiscard]] std::error_code take_over();
     void on_pending_event();
     void on_cm_event(cm_event& event) noexcept override;
@@ -70,6 +70,9 @@ private:
     void follow(cm_event& event);
     void on_connect_returned() noexcept;
     void set_up_device();
+    [[nodiscard]] std::error_code open_device();
+    [[nodiscard]] std::uint32_t most_reads() const noexcept;
+    [[nodiscard]] std::error_code accept(rdma_conn_param& param);
     void check_lease() noexcept;
     void connect_on_helper(const rdma_conn_param& param, std::span<const std::byte> private_data);
     void fail(std::error_code cause) noexcept;
@@ -82,6 +85,8 @@ private:
     bool armed_ = false;
     bool connect_blocks_ = false;
     bool answered_ = false;
+    bool was_inline_refused_ = false;
+    std::uint8_t peer_read_depth_ = 0;
     std::error_code failure_;
     device_facts facts_;
     device_class kind_;

@@ -9,15 +9,44 @@ namespace {
 
 constexpr std::uint32_t siw_vendor = 0x626d74;
 constexpr std::uint32_t rxe_vendor = 0xffffff;
+constexpr std::uint32_t intel_vendor = 0x8086;
 
-/// No attribute tells whether a user-space driver can post Send With Invalidate, so these are the vendors whose
-/// drivers in rdma-core 44 can: Mellanox (by two numbers), Intel, Chelsio, HiSilicon, and the two software devices.
-constexpr std::array<std::uint32_t, 7> invalidating_vendors{0x02c9, 0x15b3,     0x8086,    0x1425,
-                                                            0x19e5, siw_vendor, rxe_vendor};
+/// How far a maker's type 2 windows can be trusted. A library may allocate one, and still refuse to bind or to
+/// invalidate it.
+enum class windows : std::uint8_t { unknown, broken, zero_based, proven };
+
+/// What no attribute tells, read from each maker's library in rdma-core.
+struct maker {
+    std::uint32_t vendor = 0;
+    bool sends_invalidation = false;
+    windows trust = windows::unknown;
+};
+
+constexpr auto makers = std::to_array<maker>({
+    {0x02c9, true, windows::proven},            // Mellanox: mlx4 and mlx5
+    {0x15b3, true, windows::proven},            // The same, by its PCI number
+    {intel_vendor, true, windows::zero_based},  // irdma
+    {0x1425, true},                             // Chelsio: cxgb4
+    {0x19e5, true, windows::broken},            // HiSilicon: hns has no Local Invalidate.
+    {0x1414, false, windows::broken},           // Microsoft: mana has no bind.
+    {0x1077, true},                             // Marvell: qedr
+    {0x1dd8, true},                             // AMD Pensando: ionic
+    {siw_vendor, true},
+    {rxe_vendor, true},  // It checks an access against the MR under an MW.
+});
+
+/// Intel's iWARP driver reports its own depth in place of the client's, so a server keeps to Chelsio's.
+constexpr std::uint32_t guessed_read_depth = 32;
+
+maker maker_of(const device_facts& device) noexcept {
+    const auto* const found = std::ranges::find(makers, device.vendor, &maker::vendor);
+    return found != makers.end() ? *found : maker{};
+}
 
 window_use window_use_for(registration option) noexcept {
     switch (option) {
-    case registration::per_call: return window_use::never;
+    case registration::per_call:
+    case registration::pooled: return window_use::never;
     case registration::windows: return window_use::always;
     case registration::automatic: break;
     }
@@ -34,11 +63,15 @@ result<device_class> classify(const device_facts& device, role side, registratio
     const bool is_siw = device.vendor == siw_vendor;
     const bool is_rxe = device.vendor == rxe_vendor;
     const bool is_client = side == role::client;
-    // rxe checks an access against the MR under an MW, and siw does not wait for a copy in progress.
-    const registration_traits traits{
-        .has_type_2_windows = device.has_type_2_windows, .enforces_windows = !is_rxe, .deregistration_waits = !is_siw};
-    const auto chosen = choose_strategy(traits, is_client ? window_use_for(strategy) : window_use::never);
+    const maker made_by = maker_of(device);
+    // siw does not wait for a copy in progress.
+    const registration_traits traits{.has_type_2_windows =
+                                         device.has_type_2_windows && made_by.trust != windows::broken,
+                                     .enforces_windows = made_by.trust == windows::proven,
+                                     .deregistration_waits = !is_siw};
+    auto chosen = choose_strategy(traits, is_client ? window_use_for(strategy) : window_use::never);
     if (!chosen) { return chosen.error(); }
+    if (is_client && strategy == registration::pooled) { *chosen = {.keeps_rights = true}; }
 
     return device_class{.caps = {.device = device.name,
                                  .max_queue_depth = device.max_queue_depth,
@@ -46,13 +79,17 @@ result<device_class> classify(const device_facts& device, role side, registratio
                                  .needs_lkeys = true,
                                  .exposes_read_sinks = device.is_iwarp && !is_siw,
                                  .registration = *chosen,
-                                 .sends_invalidation = std::ranges::count(invalidating_vendors, device.vendor) > 0,
+                                 .sends_invalidation = made_by.sends_invalidation,
                                  .completes_at_peer = !device.is_iwarp},
                         // A client's rkeys work through every QP of their PD. On iWARP a server's do too:
                         // cards show the peer the STag of a Read sink, and siw lets a peer invalidate any MR.
                         .shares_domain = !is_client && !device.is_iwarp,
                         .is_siw = is_siw,
-                        .is_rxe = is_rxe};
+                        .is_rxe = is_rxe,
+                        .is_iwarp = device.is_iwarp,
+                        .has_zero_based_windows = made_by.trust >= windows::zero_based,
+                        .usual_read_depth =
+                            device.is_iwarp && device.vendor == intel_vendor ? guessed_read_depth : max_read_depth};
 }
 
 }  // namespace rpcrdma::detail::verbs

@@ -10,6 +10,7 @@ struct device_facts {
     std::string name;
     std::uint32_t vendor = 0;
     bool is_iwarp = false;
+    /// A trial allocation has succeeded. Neither the flags nor the library's table of functions tell that.
     bool has_type_2_windows = false;
     std::uint32_t max_queue_depth = 0;
     std::uint32_t max_completions = 0;
@@ -33,6 +34,11 @@ struct device_class {
     bool is_siw = false;
     /// rxe passes on the kernel's flag for a remote invalidation, which is another bit than rdma-core's.
     bool is_rxe = false;
+    bool is_iwarp = false;
+    /// An MW can start at address 0, which keeps our addresses from the peer.
+    bool has_zero_based_windows = false;
+    /// The most Reads in flight, unless the user chooses.
+    std::uint32_t usual_read_depth = max_read_depth;
 };
 
 /// Fails with errc::windows_unsupported.

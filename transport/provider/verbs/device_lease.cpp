@@ -24,9 +24,8 @@ std::shared_ptr<device_lease> device_lease::of(ibv_context& device) {
     static std::mutex mutex;
     static std::map<std::pair<ino_t, int>, std::weak_ptr<device_lease>> leases;
 
-    const auto facts = query_device(device);
     struct stat file{};
-    if (!facts || !is_software(*facts) || ::fstat(device.cmd_fd, &file) != 0) { return nullptr; }
+    if (::fstat(device.cmd_fd, &file) != 0) { return nullptr; }
 
     const std::lock_guard lock{mutex};
     std::erase_if(leases, [](const auto& each) { return each.second.expired(); });

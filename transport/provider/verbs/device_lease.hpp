@@ -19,8 +19,8 @@ inline constexpr std::chrono::seconds lease_interval{1};
 /// last lease on a removed device cuts librdmacm's descriptors. It is safe to use from any thread.
 class device_lease {
 public:
-    /// Returns the context's one lease, which the whole process shares as it does librdmacm's descriptors, or null for
-    /// a hardware device.
+    /// Returns the context's one lease, which the whole process shares as it does librdmacm's descriptors. The device
+    /// is one in software.
     static std::shared_ptr<device_lease> of(ibv_context& device);
 
     device_lease(ibv_context& device, ino_t file);

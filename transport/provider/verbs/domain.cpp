@@ -5,6 +5,9 @@
 namespace rpcrdma::detail::verbs {
 namespace {
 
+constexpr std::chrono::seconds refusal_lifetime{1};
+constexpr std::size_t max_refusals = 64;
+
 /// The MR of one arena in one PD. The arena owns it, and its bytes count against the budget.
 class arena_mr final : public arena_state::attachment {
 public:
@@ -36,16 +39,11 @@ private:
 
 }  // namespace
 
-bool pin_budget::take(std::size_t bytes) noexcept {
-    std::size_t left = left_;
-    while (left >= bytes && !left_.compare_exchange_weak(left, left - bytes)) {}
-    return left >= bytes;
-}
-
-result<std::shared_ptr<domain>> domain::create(ibv_context& device, std::shared_ptr<pin_budget> budget) {
-    ibv_pd* handle = ::ibv_alloc_pd(&device);
-    if (handle == nullptr) { return last_error(); }
-    return std::make_shared<domain>(std::shared_ptr<ibv_pd>{handle, destroy_by<ibv_dealloc_pd>{}}, std::move(budget));
+result<std::shared_ptr<domain>> domain::create(ibv_context& device, std::shared_ptr<pin_budget> budget,
+                                               bool relaxed_ordering) {
+    pd_handle handle{::ibv_alloc_pd(&device)};
+    if (!handle) { return last_error(); }
+    return std::make_shared<domain>(std::move(handle), std::move(budget), relaxed_ordering);
 }
 
 domain::~domain() {
@@ -55,32 +53,50 @@ domain::~domain() {
 }
 
 result<ibv_mr*> domain::register_local(arena_state& arena, unsigned access) {
-    const auto mr = try_register(arena, access);
-    if (mr.error() != errc::memlock_exhausted && mr.error() != errc::pin_budget_exhausted) { return mr; }
-    reclaim();
-    return try_register(arena, access);
-}
-
-void domain::reclaim() {
-    std::unique_lock lock{mutex_};
-    const std::vector<std::weak_ptr<arena_state>> arenas = arenas_;
-    lock.unlock();
-    for (const auto& each : arenas) {
-        if (const auto arena = each.lock()) { arena->reclaim(); }
-    }
-}
-
-result<ibv_mr*> domain::try_register(arena_state& arena, unsigned access) {
-    const std::lock_guard lock{mutex_};
     if (auto* known = arena.find(this)) { return static_cast<arena_mr*>(known)->mr(); }
+    if (const std::error_code cause = recent_refusal(arena)) { return cause; }
 
-    auto made = std::make_unique<arena_mr>(handle_, budget_);
-    if (const auto error = made->register_memory(arena, access)) { return error; }
-    if (arenas_.size() == arenas_.capacity()) {
-        std::erase_if(arenas_, [](const auto& each) { return each.expired(); });
+    auto mr = try_register(arena, access);
+    const bool could_fit = !mr && budget_->could_fit(arena.memory().size(), mr.error());
+    if (could_fit) {
+        reclaim();
+        mr = try_register(arena, access);
     }
-    arenas_.push_back(arena.weak_from_this());
+    // A pool's arena is tried again as soon as other calls may have given memory back.
+    if (!mr && !(could_fit && arena.is_pooled())) {
+        const std::lock_guard lock{mutex_};
+        if (refusals_.size() == max_refusals) { refusals_.erase(refusals_.begin()); }
+        refusals_.push_back({&arena, arena.weak_from_this(), time_point::clock::now() + refusal_lifetime, mr.error()});
+    }
+    return mr;
+}
+
+mr_handle domain::register_once(std::span<std::byte> memory, std::uint64_t iova, unsigned access) const {
+    const auto attempt = [&] {
+        return mr_handle{::ibv_reg_mr_iova2(handle_.get(), memory.data(), memory.size(), iova, access | ordering_)};
+    };
+    mr_handle mr = attempt();
+    if (mr || errno != ENOMEM) { return mr; }
+    reclaim();
+    return attempt();
+}
+
+/// Registering may take long, so it holds no lock. If two threads race, the arena keeps the first MR.
+result<ibv_mr*> domain::try_register(arena_state& arena, unsigned access) {
+    auto made = std::make_unique<arena_mr>(handle_, budget_);
+    if (const auto error = made->register_memory(arena, access | ordering_)) { return error; }
+    if (arena.is_pooled()) { budget_->add_pooled(arena); }
+    std::unique_lock lock{mutex_};
+    remember(arenas_, arena);
+    lock.unlock();
     return static_cast<arena_mr&>(arena.attach(this, std::move(made))).mr();
+}
+
+std::error_code domain::recent_refusal(const arena_state& arena) {
+    const std::lock_guard lock{mutex_};
+    std::erase_if(refusals_, [now = time_point::clock::now()](const refusal& each) { return each.until <= now; });
+    const auto found = std::ranges::find(refusals_, &arena, &refusal::key);
+    return found != refusals_.end() ? found->cause : std::error_code{};
 }
 
 result<ibv_mr*> mr_cache::register_local(arena_state& arena, unsigned access) {

@@ -7,21 +7,20 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 
 namespace rpcrdma::detail::verbs {
 namespace {
 
-class completion_category final : public std::error_category {
-public:
-    [[nodiscard]] const char* name() const noexcept override { return "rpcrdma.verbs"; }
-    [[nodiscard]] std::string message(int status) const override {
-        return std::string{"the RDMA device failed a request: "} +
-               ::ibv_wc_status_str(static_cast<ibv_wc_status>(status));
-    }
-};
-
 std::uint32_t count_of(int attribute) noexcept { return static_cast<std::uint32_t>(std::max(attribute, 0)); }
+
+/// InfiniBand counts the timeout as 4.096 microseconds times 2 to this power, of which 0 means none.
+std::uint8_t ack_exponent(std::chrono::nanoseconds timeout) noexcept {
+    constexpr std::uint64_t unit_ns = 4096;
+    const std::uint64_t units = (static_cast<std::uint64_t>(timeout.count()) + unit_ns - 1) / unit_ns;
+    return static_cast<std::uint8_t>(std::bit_width(std::max<std::uint64_t>(units, 2) - 1));
+}
 
 }  // namespace
 
@@ -49,6 +48,17 @@ std::error_code cm_endpoint::migrate(event_channel_handle to) noexcept {
     return {};
 }
 
+std::error_code cm_endpoint::tune(const fabric_options& fabric) const noexcept {
+    const auto set = [this](int option, std::uint8_t value) {
+        return ::rdma_set_option(id.get(), RDMA_OPTION_ID, option, &value, sizeof value) == 0;
+    };
+    const bool is_set =
+        (!fabric.traffic_class || set(RDMA_OPTION_ID_TOS, *fabric.traffic_class)) &&
+        (fabric.ack_timeout.count() == 0 || set(RDMA_OPTION_ID_ACK_TIMEOUT, ack_exponent(fabric.ack_timeout)));
+    if (is_set) { return {}; }
+    return errno == EACCES ? errc::process_changed : errc::parameters_refused;
+}
+
 result<std::optional<cm_event>> next_event(rdma_event_channel& channel) {
     rdma_cm_event* raw = nullptr;
     if (::rdma_get_cm_event(&channel, &raw) != 0) {
@@ -63,6 +73,7 @@ result<std::optional<cm_event>> next_event(rdma_event_channel& channel) {
     const rdma_conn_param& param = raw->param.conn;
     if (raw->event == RDMA_CM_EVENT_CONNECT_REQUEST || raw->event == RDMA_CM_EVENT_ESTABLISHED) {
         event.read_depth = param.initiator_depth;
+        event.peer_read_depth = param.responder_resources;
         if (const auto* data = static_cast<const std::byte*>(param.private_data)) {
             event.private_data.assign(data, data + param.private_data_len);
         }
@@ -73,13 +84,9 @@ result<std::optional<cm_event>> next_event(rdma_event_channel& channel) {
 result<device_facts> query_device(ibv_context& device) {
     ibv_device_attr attributes{};
     if (const int error = ::ibv_query_device(&device, &attributes)) { return command_error(error); }
-    constexpr unsigned window_flags = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
     return device_facts{.name = ::ibv_get_device_name(device.device),
                         .vendor = attributes.vendor_id,
                         .is_iwarp = device.device->transport_type == IBV_TRANSPORT_IWARP,
-                        // The flags speak for the kernel's driver alone.
-                        .has_type_2_windows =
-                            (attributes.device_cap_flags & window_flags) != 0 && device.ops.alloc_mw != nullptr,
                         .max_queue_depth = count_of(attributes.max_qp_wr),
                         .max_completions = count_of(attributes.max_cqe),
                         .max_gather_depth = count_of(attributes.max_sge),
@@ -88,37 +95,13 @@ result<device_facts> query_device(ibv_context& device) {
                         .max_shared_receives = attributes.max_srq > 0 ? count_of(attributes.max_srq_wr) : 0};
 }
 
+std::error_code try_window(ibv_pd& pd) noexcept {
+    const window_handle trial{::ibv_alloc_mw(&pd, IBV_MW_TYPE_2)};
+    return trial ? std::error_code{} : last_error();
+}
+
 bool make_non_blocking(int descriptor) noexcept {
     return ::fcntl(descriptor, F_SETFL, ::fcntl(descriptor, F_GETFL) | O_NONBLOCK) == 0;
-}
-
-std::error_code command_error(int error_number) noexcept {
-    return error_number == EACCES ? errc::process_changed : errno_error(error_number);
-}
-
-std::error_code last_error() noexcept { return command_error(errno != 0 ? errno : EIO); }
-
-std::error_code last_registration_error() noexcept {
-    if (errno == EACCES) { return errc::process_changed; }
-    // A limit of 0 gives EPERM.
-    return errno == ENOMEM || errno == EPERM ? errc::memlock_exhausted : errc::registration_failed;
-}
-
-std::error_code address_error(int error_number) noexcept {
-    switch (error_number) {
-    case EINVAL:  // A loopback address gives this if the only device is siw on another interface.
-    case ENODEV:
-    case EADDRNOTAVAIL: return errc::no_device_for_address;
-    case ECONNRESET: return errc::not_iwarp;  // The port took a TCP connection, and dropped it at the MPA Request.
-    case EACCES: return errc::process_changed;
-    default: return socket_error(error_number);
-    }
-}
-
-std::error_code completion_error(ibv_wc_status status) noexcept {
-    static const completion_category category;
-    // Work is flushed when the QP has failed for a reason that we cannot see.
-    return status == IBV_WC_WR_FLUSH_ERR ? make_error_code(errc::peer_closed) : std::error_code{status, category};
 }
 
 }  // namespace rpcrdma::detail::verbs

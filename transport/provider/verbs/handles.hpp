@@ -1,7 +1,8 @@
 #pragma once
-/// Owners for rdma-core's objects, and its errors as codes.
+/// Owners for rdma-core's objects.
 
 #include "transport/provider/verbs/device_class.hpp"
+#include "transport/provider/verbs/errors.hpp"
 
 #include <infiniband/verbs.h>
 #include <rdma/rdma_cma.h>
@@ -20,6 +21,7 @@ struct destroy_by {
 /// ibv_dealloc_mw() is a static function, which no type in a header may name.
 int free_window(ibv_mw* window) noexcept;
 
+using pd_handle = std::unique_ptr<ibv_pd, destroy_by<ibv_dealloc_pd>>;
 using mr_handle = std::unique_ptr<ibv_mr, destroy_by<ibv_dereg_mr>>;
 using window_handle = std::unique_ptr<ibv_mw, destroy_by<free_window>>;
 using completion_channel_handle = std::unique_ptr<ibv_comp_channel, destroy_by<ibv_destroy_comp_channel>>;
@@ -35,9 +37,10 @@ struct cm_event {
     int status = 0;
     /// It may have been destroyed since, so it is only for comparing.
     const rdma_cm_id* id = nullptr;
-    /// A connect request brings a new CM id, and the number of Reads that its client takes at once.
+    /// A connect request brings a new CM id, and the numbers of Reads that its client takes and makes at once.
     id_handle client;
     std::uint8_t read_depth = 0;
+    std::uint8_t peer_read_depth = 0;
     std::vector<std::byte> private_data;
 };
 
@@ -51,21 +54,18 @@ result<std::optional<cm_event>> next_event(rdma_event_channel& channel);
 struct cm_endpoint {
     static result<cm_endpoint> create(event_channel_handle channel) noexcept;
     [[nodiscard]] std::error_code migrate(event_channel_handle to) noexcept;
+    /// Sets the traffic class and the ACK timeout. Call it before the route is resolved, or before listening or
+    /// accepting.
+    [[nodiscard]] std::error_code tune(const fabric_options& fabric) const noexcept;
 
     event_channel_handle channel;
     id_handle id;
 };
 
+/// It leaves `has_type_2_windows` to try_window().
 result<device_facts> query_device(ibv_context& device);
+/// Allocates a type 2 memory window, and frees it again.
+[[nodiscard]] std::error_code try_window(ibv_pd& pd) noexcept;
 [[nodiscard]] bool make_non_blocking(int descriptor) noexcept;
-
-/// Translates the errno of a command on an open descriptor. credentials.hpp says what EACCES means there.
-std::error_code command_error(int error_number) noexcept;
-/// Returns command_error() of the current errno.
-std::error_code last_error() noexcept;
-std::error_code last_registration_error() noexcept;
-/// Translates an errno from the CM.
-std::error_code address_error(int error_number) noexcept;
-std::error_code completion_error(ibv_wc_status status) noexcept;
 
 }  // namespace rpcrdma::detail::verbs

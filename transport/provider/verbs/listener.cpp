@@ -1,6 +1,8 @@
 #include "transport/provider/verbs/listener.hpp"
 
 #include "transport/provider/verbs/connection.hpp"
+#include "transport/provider/verbs/credentials.hpp"
+#include "transport/provider/verbs/device_anchor.hpp"
 
 #include <rpcrdma/error.hpp>
 
@@ -34,12 +36,13 @@ private:
     cm_event request_;
 };
 
-result<cm_endpoint> listen_at(const socket_address& local) {
+result<cm_endpoint> listen_at(const socket_address& local, const fabric_options& fabric) {
     auto channel = create_event_channel();
     if (!channel) { return channel.error(); }
     auto endpoint = cm_endpoint::create(std::move(*channel));
     if (!endpoint) { return endpoint; }
     rdma_cm_id* id = endpoint->id.get();
+    if (const auto error = endpoint->tune(fabric)) { return error; }
     int one_family = 1;
     ::rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &one_family, sizeof one_family);
     if (::rdma_bind_addr(id, const_cast<sockaddr*>(local.data())) != 0) {
@@ -93,6 +96,7 @@ private:
     struct listening_id {
         void close() noexcept {
             watching.reset();
+            anchors.clear();
             endpoint.reset();
             lease.reset();
         }
@@ -101,6 +105,7 @@ private:
         std::shared_ptr<device_lease> lease = {};
         std::optional<cm_endpoint> endpoint = {};
         std::unique_ptr<watch> watching = {};
+        std::vector<std::unique_ptr<device_anchor>> anchors = {};
         bool is_down = false;
         bool has_changed = false;
     };
@@ -128,10 +133,14 @@ private:
     }
 
     std::error_code open(listening_id& closed) {
-        auto endpoint = listen_at(closed.local);
+        auto endpoint = listen_at(closed.local, shared_->fabric());
         if (!endpoint) { return endpoint.error(); }
         closed.local = socket_address{::rdma_get_local_addr(endpoint->id.get())};
-        if (endpoint->id->verbs != nullptr) { closed.lease = shared_->lease(*endpoint->id->verbs); }
+        if (ibv_context* const device = endpoint->id->verbs) {
+            if (const auto facts = shared_->facts_of(*device, role::server)) {
+                closed.lease = shared_->lease(*device, *facts);
+            }
+        }
         if (closed.lease && closed.lease->is_removed()) {
             closed.lease.reset();
             return errc::device_removed;
@@ -197,16 +206,35 @@ private:
         }
         at.watching->wait(readiness::readable);
         std::optional<cm_event>& event = *next;
-        // A client that has not reached its loop yet may have events here. If it has given up, accepting it fails.
-        if (!event || (!event->client && event->id != at.endpoint->id.get())) { return; }
-        if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL || event->type == RDMA_CM_EVENT_ADDR_CHANGE) {
-            lose(at, errc::device_removed);
-            return;
+        if (event && event->client) {
+            anchor(at, *event->client);
+            cm_endpoint client{at.endpoint->channel, std::move(event->client)};
+            on_connect_request_(
+                std::make_unique<device_connect_request>(shared_, std::move(client), std::move(*event)));
+        } else if (event) {
+            follow(at, *event);
         }
-        if (!event->client) { return; }
-        cm_endpoint client{at.endpoint->channel, std::move(event->client)};
-        on_connect_request_(std::make_unique<device_connect_request>(shared_, std::move(client), std::move(*event)));
     } catch (...) { pause(at, caught_error()); }
+
+    /// A client that has not reached its loop yet may have events here too. If it has given up, accepting it fails.
+    void follow(listening_id& at, const cm_event& event) {
+        if (event.id != at.endpoint->id.get()) {
+            if (event.type != RDMA_CM_EVENT_DEVICE_REMOVAL) { return; }
+            std::erase_if(at.anchors, [&](const auto& each) { return each->id() == event.id; });
+        } else if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
+            lose(at, errc::device_removed);
+        } else if (event.type == RDMA_CM_EVENT_ADDR_CHANGE) {
+            at.close();  // A bond has changed its port, and the address may be on another device now.
+            check_ids();
+        }
+    }
+
+    void anchor(listening_id& at, rdma_cm_id& client) {
+        if (std::ranges::count(at.anchors, client.verbs->device, &device_anchor::device) > 0) { return; }
+        if (auto made = device_anchor::create(*loop_, *shared_, at.endpoint->channel, client)) {
+            at.anchors.push_back(std::move(made));
+        }
+    }
 
     static inline std::mutex unstarted_mutex;
 

@@ -33,6 +33,14 @@ poll_group::poll_group(loop& event_loop, std::shared_ptr<ibv_comp_channel> chann
       }},
       watch_{event_loop.make_watch(channel_->fd, [this](readiness) { on_event(); })} {}
 
+std::error_code poll_group::read_events(std::shared_ptr<event_log> log) {
+    auto made =
+        event_reader::create(loop_, *channel_->context,
+                             [this, log = std::move(log)](const device_event& event) { on_device_event(*log, event); });
+    if (made) { events_ = std::move(*made); }
+    return made.error();
+}
+
 result<std::shared_ptr<shared_receive_queue>> poll_group::receives(const std::shared_ptr<domain>& pd,
                                                                    std::uint32_t depth, std::uint32_t buffer_bytes) {
     if (receives_) { return receives_; }
@@ -42,6 +50,7 @@ result<std::shared_ptr<shared_receive_queue>> poll_group::receives(const std::sh
 }
 
 result<poll_group::seat> poll_group::join(member& joining, std::uint32_t completions) {
+    if (events_) { events_->deliver(); }
     const auto roomy = std::ranges::find_if(cqs_, [&](const auto& each) { return each->free_room >= completions; });
     const result<std::shared_ptr<shared_cq>> cq = roomy != cqs_.end() ? *roomy : add_cq(completions);
     if (!cq) { return cq.error(); }
@@ -183,6 +192,26 @@ void poll_group::wake(member& waiting) noexcept {
         loop_.defer(*work);
     } else {
         loop_.yield_to(*work);  // Members that woke each other within a turn could make it endless.
+    }
+}
+
+void poll_group::on_device_event(event_log& log, const device_event& event) noexcept {
+    ibv_context& device = *channel_->context;
+    if (event.object == nullptr) {
+        log.add_once(device, event);
+        if (event.type == IBV_EVENT_DEVICE_FATAL) { fail_all(errc::device_removed); }
+        return;
+    }
+    const auto is_it = [&](const auto& cq) { return cq->handle.get() == event.object; };
+    if (std::ranges::any_of(cqs_, is_it) || (receives_ && receives_->handle() == event.object)) {
+        log.add(device, event);
+        fail_all(async_error(event.type));
+    }
+    for (const auto& [tag, each] : by_tag_) {
+        if (each->qp() != event.object) { continue; }
+        log.add(device, event);
+        each->on_failure(async_error(event.type));
+        wake(*each);
     }
 }
 

@@ -2,12 +2,13 @@
 /// A poll group: what the QPs of one loop and device share, so that a connection has no descriptor and no CQ of its
 /// own. SPDK's NVMe-oF target has the same under this name.
 ///
-/// Owns: the completion channel, the CQs, the SRQ if there is one, and the scratch memory for posting.
-/// Invariant: each completion goes to the member whose tag is in its wr_id. A device may give a new QP the number of
-/// one that has just gone, but no tag is used again, so what a closed QP has left behind reaches nobody. While any
-/// member waits, every CQ is armed, or is about to be polled by a member that is awake.
-/// Ends: with its last member, on their loop.
+/// Owns: the completion channel, the CQs, the SRQ if there is one, a reader of the device's events, and the scratch
+/// memory for posting. Invariant: each completion goes to the member whose tag is in its wr_id. A device may give a new
+/// QP the number of one that has just gone, but no tag is used again, so what a closed QP has left behind reaches
+/// nobody. While any member waits, every CQ is armed, or is about to be polled by a member that is awake. Ends: with
+/// its last member, on their loop.
 
+#include "transport/provider/verbs/event_log.hpp"
 #include "transport/provider/verbs/shared_cq.hpp"
 #include "transport/provider/verbs/shared_receive_queue.hpp"
 
@@ -22,6 +23,7 @@ public:
         /// These two only take note. The wr_id's tag has been taken off.
         virtual void on_completion(const ibv_wc& done, bool is_shared_receive) noexcept = 0;
         virtual void on_failure(std::error_code cause) noexcept = 0;
+        [[nodiscard]] virtual const ibv_qp* qp() const noexcept = 0;
         /// Returns the task that is to run now that something has come, or null if the member is not waiting.
         [[nodiscard]] virtual task* wake() noexcept = 0;
 
@@ -49,6 +51,13 @@ public:
 
     poll_group(loop& event_loop, std::shared_ptr<ibv_comp_channel> channel, std::uint32_t max_completions,
                unsigned vector);
+
+    /// From now on an event that is fatal to a QP fails its member.
+    [[nodiscard]] std::error_code read_events(std::shared_ptr<event_log> log);
+    /// Call this when work has been flushed, since only an event tells why.
+    void look_for_cause() noexcept {
+        if (events_) { events_->read(); }
+    }
 
     /// Makes the SRQ on first use. Call it before join(), and with the same arguments for every member.
     [[nodiscard]] result<std::shared_ptr<shared_receive_queue>>
@@ -82,6 +91,7 @@ private:
     void drain_batch(shared_cq& from) noexcept;
     void route(ibv_wc& done) noexcept;
     void wake(member& waiting) noexcept;
+    void on_device_event(event_log& log, const device_event& event) noexcept;
     void fail_all(std::error_code cause) noexcept;
 
     loop& loop_;
@@ -100,6 +110,7 @@ private:
     post_scratch scratch_;
     task drain_more_;
     std::unique_ptr<watch> watch_;
+    std::unique_ptr<event_reader> events_;
 };
 
 }  // namespace rpcrdma::detail::verbs

@@ -35,36 +35,35 @@ std::error_code post_error(int status) noexcept {
 
 }  // namespace
 
-result<std::unique_ptr<queues>> queues::create(rdma_cm_id& id, const std::shared_ptr<domain>& pd,
-                                               std::shared_ptr<poll_group> group, const queue_sizes& wanted,
-                                               const device_class& kind) {
-    auto made = std::make_unique<queues>(id, std::move(group), kind);
+std::error_code queues::create_qp(const std::shared_ptr<domain>& pd, const queue_sizes& wanted) {
     ibv_qp_init_attr attributes{};
     const bool shares_receives = wanted.shared_receives > 0;
     if (shares_receives) {
-        const auto shared = made->group_->receives(pd, wanted.shared_receives, wanted.receive_bytes);
+        const auto shared = group_->receives(pd, wanted.shared_receives, wanted.receive_bytes);
         if (!shared) { return shared.error(); }
-        made->shared_receives_ = *shared;
-        made->lent_.reserve(max_lent);
+        shared_receives_ = *shared;
+        lent_.reserve(max_lent);
         attributes.srq = (*shared)->handle();
     }
-    auto seat = made->group_->join(*made, shares_receives ? wanted.send_depth : wanted.completion_depth);
-    if (!seat) { return seat.error(); }
-    made->seat_ = std::move(*seat);
+    if (!seat_.cq) {
+        auto seat = group_->join(*this, shares_receives ? wanted.send_depth : wanted.completion_depth);
+        if (!seat) { return seat.error(); }
+        seat_ = std::move(*seat);
+    }
 
-    attributes.send_cq = attributes.recv_cq = made->seat_.cq->handle.get();
+    attributes.send_cq = attributes.recv_cq = seat_.cq->handle.get();
     attributes.qp_type = IBV_QPT_RC;
     attributes.cap = {.max_send_wr = wanted.send_depth,
                       .max_recv_wr = shares_receives ? 0 : wanted.receive_depth,
                       .max_send_sge = wanted.gather_depth,
                       .max_recv_sge = shares_receives ? 0U : 1U,
                       .max_inline_data = wanted.inline_bytes};
-    if (::rdma_create_qp(&id, &pd->handle(), &attributes) != 0) { return last_error(); }
-    if (shares_receives) { made->group_->route_shared_receives(made->seat_, id.qp->qp_num); }
+    if (::rdma_create_qp(&id_, &pd->handle(), &attributes) != 0) { return last_queue_error(); }
+    if (shares_receives) { group_->route_shared_receives(seat_, id_.qp->qp_num); }
     // Deeper queues than were asked for would be of no use: the CQ has no room for more.
-    made->granted_ = wanted;
-    made->granted_.inline_bytes = attributes.cap.max_inline_data;
-    return made;
+    granted_ = wanted;
+    granted_.inline_bytes = attributes.cap.max_inline_data;
+    return {};
 }
 
 queues::queues(rdma_cm_id& id, std::shared_ptr<poll_group> group, const device_class& kind) noexcept
@@ -113,6 +112,10 @@ std::error_code queues::post(std::span<const receive_request> batch) {
 
 std::size_t queues::poll(std::span<completion> out, bool is_last) noexcept {
     give_back_lent();
+    if (reported_ && !failure_) [[unlikely]] {
+        group_->poll(*seat_.cq, true);
+        if (!failure_) { failure_ = reported_; }
+    }
     if (completed_.size() < out.size()) { group_->poll(*seat_.cq, is_last); }
     if (!shared_receives_) { return completed_.pop_into(out); }
 
@@ -127,13 +130,18 @@ bool queues::arm(task& on_ready) noexcept {
     give_back_lent();
     set_polling(false);
     group_->arm();
-    on_ready_ = completed_.empty() && !failure_ ? &on_ready : nullptr;
+    on_ready_ = completed_.empty() && !failure_ && !reported_ ? &on_ready : nullptr;
     return on_ready_ != nullptr;
 }
 
 void queues::disarm() noexcept {
     on_ready_ = nullptr;
     set_polling(true);
+}
+
+std::error_code queues::explain_closing() noexcept {
+    group_->look_for_cause();
+    return reported_;
 }
 
 void queues::shorten_rnr_wait() const noexcept {
@@ -175,7 +183,7 @@ void queues::on_completion(const ibv_wc& done, bool is_shared_receive) noexcept 
 }
 
 void queues::on_failure(std::error_code cause) noexcept {
-    if (!failure_) { failure_ = cause; }
+    if (!reported_) { reported_ = cause; }
 }
 
 void queues::set_polling(bool polls) noexcept {
@@ -227,7 +235,7 @@ void queues::describe(const work_request& work, ibv_send_wr& request, ibv_sge* s
 
 std::optional<completion> queues::translate(const ibv_wc& done) noexcept {
     if (done.status != IBV_WC_SUCCESS) {
-        failure_ = completion_error(done.status);
+        failure_ = completion_error(done.status, done.vendor_err);
         return std::nullopt;
     }
     if ((done.opcode & IBV_WC_RECV) != 0) {

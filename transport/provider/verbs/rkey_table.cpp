@@ -9,6 +9,10 @@ namespace {
 
 constexpr unsigned window_base_access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND;
 
+constexpr unsigned lasting_access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
+/// With these, even one call at a time sees an rkey again only after a thousand others.
+constexpr std::size_t spare_windows = 3;
+
 unsigned remote_right(remote_access access) noexcept {
     return access == remote_access::read ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
 }
@@ -27,14 +31,13 @@ unsigned rkey_table::arena_access() const noexcept {
 }
 
 result<remote_mr> rkey_table::register_remote(cursor run, remote_access access, std::uint32_t xid) {
-    if (free_indices_.empty()) {
+    while (free_indices_.size() <= (kind_.caps.registration.binds_windows ? spare_windows : 0)) {
         free_indices_.reserve(entries_.size() + 1);
         entries_.emplace_back();
         free_indices_.push(static_cast<std::uint32_t>(entries_.size() - 1));
     }
     entry& made = entries_[free_indices_.front()];
-    const auto offset = kind_.caps.registration.binds_windows ? prepare_mw(run, access, made)
-                                                              : register_mr(memory_of(run), access, xid, made);
+    const auto offset = prepare(run, access, xid, made);
     if (!offset) { return offset.error(); }
     return remote_mr{.rkey = made.rkey, .length = run.remaining(), .offset = *offset, .index = free_indices_.pop()};
 }
@@ -72,21 +75,34 @@ void rkey_table::free_windows() noexcept {
     for (entry& each : entries_) { each.window.reset(); }
 }
 
+/// Gives the entry its rkey, and returns the address by which the peer names the run.
+result<std::uint64_t> rkey_table::prepare(cursor run, remote_access access, std::uint32_t xid, entry& made) {
+    if (kind_.caps.registration.binds_windows) { return prepare_mw(run, access, made); }
+    arena_state* const arena = arena_of(run.piece());
+    if (!kind_.caps.registration.keeps_rights || arena == nullptr || !arena->may_stay_open) {
+        return register_mr(memory_of(run), access, xid, made);
+    }
+    const auto mr = mrs_.register_local(*arena, lasting_access);
+    if (!mr) { return mr.error(); }
+    made.rkey = (*mr)->rkey;
+    return address_of(memory_of(run));
+}
+
 result<std::uint64_t> rkey_table::register_mr(std::span<std::byte> memory, remote_access access, std::uint32_t xid,
-                                              entry& made) const noexcept {
+                                              entry& made) const {
     // The peer's address must lie as far into its page as ours does.
     const auto page_bytes = static_cast<std::uint64_t>(::getpagesize());
     const std::uint64_t offset =
         kind_.is_siw ? address_of(memory) : std::uint64_t{xid} << 32U | address_of(memory) % page_bytes;
     const unsigned rights = remote_right(access) | (access == remote_access::write ? IBV_ACCESS_LOCAL_WRITE : 0);
-    made.own_mr.reset(ibv_reg_mr_iova(&mrs_.handle(), memory.data(), memory.size(), offset, rights));
+    made.own_mr = mrs_.pd().register_once(memory, offset, rights);
     if (!made.own_mr) { return last_registration_error(); }
     made.rkey = made.own_mr->rkey;
     return offset;
 }
 
 result<std::uint64_t> rkey_table::prepare_mw(cursor run, remote_access access, entry& made) {
-    if (!made.window) { made.window.reset(::ibv_alloc_mw(&mrs_.handle(), IBV_MW_TYPE_2)); }
+    if (!made.window) { made.window.reset(::ibv_alloc_mw(&mrs_.pd().handle(), IBV_MW_TYPE_2)); }
     if (!made.window) { return errc::registration_failed; }
 
     std::span<std::byte> memory = memory_of(run);
@@ -96,20 +112,23 @@ result<std::uint64_t> rkey_table::prepare_mw(cursor run, remote_access access, e
         if (mr && !arena->is_read_only) { base = *mr; }
     }
     if (base == nullptr) {
-        made.own_mr.reset(ibv_reg_mr(&mrs_.handle(), memory.data(), memory.size(), window_base_access));
+        made.own_mr = mrs_.pd().register_once(memory, address_of(memory), window_base_access);
         // Even an MW for reading needs pages that can be written.
         if (!made.own_mr && errno == EFAULT && access == remote_access::read) {
             made.copy = xdr::bytes::copy_of(memory);
             memory = made.copy.span();
-            made.own_mr.reset(ibv_reg_mr(&mrs_.handle(), memory.data(), memory.size(), window_base_access));
+            made.own_mr = mrs_.pd().register_once(memory, address_of(memory), window_base_access);
         }
         if (!made.own_mr) { return last_registration_error(); }
         base = made.own_mr.get();
     }
-    made.binding = {
-        .mr = base, .addr = address_of(memory), .length = memory.size(), .mw_access_flags = remote_right(access)};
+    const unsigned basing = kind_.has_zero_based_windows ? IBV_ACCESS_ZERO_BASED : 0;
+    made.binding = {.mr = base,
+                    .addr = address_of(memory),
+                    .length = memory.size(),
+                    .mw_access_flags = remote_right(access) | basing};
     made.rkey = ::ibv_inc_rkey(made.window->rkey);
-    return address_of(memory);
+    return kind_.has_zero_based_windows ? 0 : address_of(memory);
 }
 
 }  // namespace rpcrdma::detail::verbs

@@ -6,7 +6,8 @@
 namespace rpcrdma::detail::verbs {
 
 /// The memory that one connection has registered for its peer. Each segment has an MR of its own, or a type 2 memory
-/// window (MW) on top of an MR that has no remote rights itself.
+/// window (MW) on top of an MR that has no remote rights itself, or with registration::pooled the MR of its whole
+/// arena.
 class rkey_table {
 public:
     rkey_table(mr_cache& mrs, const device_class& kind) noexcept : mrs_{mrs}, kind_{kind} {}
@@ -33,7 +34,8 @@ private:
     };
 
     [[nodiscard]] result<std::uint64_t> register_mr(std::span<std::byte> memory, remote_access access,
-                                                    std::uint32_t xid, entry& made) const noexcept;
+                                                    std::uint32_t xid, entry& made) const;
+    [[nodiscard]] result<std::uint64_t> prepare(cursor run, remote_access access, std::uint32_t xid, entry& made);
     [[nodiscard]] result<std::uint64_t> prepare_mw(cursor run, remote_access access, entry& made);
 
     mr_cache& mrs_;

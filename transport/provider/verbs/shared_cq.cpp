@@ -10,7 +10,7 @@ result<std::shared_ptr<shared_cq>> shared_cq::create(std::shared_ptr<ibv_comp_ch
     const auto vectors = static_cast<unsigned>(std::max(device->num_comp_vectors, 1));
     completion_queue_handle handle{
         ::ibv_create_cq(device, static_cast<int>(depth), nullptr, channel.get(), static_cast<int>(vector % vectors))};
-    if (!handle) { return errno == ENOMEM ? errc::memlock_exhausted : last_error(); }
+    if (!handle) { return last_queue_error(); }
     return std::make_shared<shared_cq>(shared_cq{std::move(channel), std::move(handle), depth, depth});
 }
 

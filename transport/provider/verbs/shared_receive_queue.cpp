@@ -15,7 +15,7 @@ shared_receive_queue::create(std::shared_ptr<domain> pd, std::uint32_t depth, st
     ibv_srq_init_attr attributes{};
     attributes.attr = {.max_wr = overcommit * depth, .max_sge = 1, .srq_limit = 0};
     made->handle_.reset(::ibv_create_srq(&made->pd_->handle(), &attributes));
-    if (!made->handle_) { return errno == ENOMEM ? errc::memlock_exhausted : last_error(); }
+    if (!made->handle_) { return last_queue_error(); }
     if (const auto error = made->fill()) { return error; }
     return made;
 }

@@ -61,7 +61,7 @@ TEST_CASE_METHOD(mock_verbs, "a registration that fails costs no budget", "[verb
     const auto pd = make_domain();
     const xdr::bytes memory = arena_memory(100);
     register_error = EINVAL;
-    CHECK(register_local(*pd, memory).error() == errc::registration_failed);
+    CHECK(register_local(*pd, arena_memory(100)).error() == errc::registration_failed);
     CHECK(budget->taken() == 0);
     register_error = ENOMEM;  // After this one it reclaims, and tries again.
     CHECK(register_local(*pd, memory));

@@ -52,7 +52,7 @@ TEST_CASE_METHOD(table_on_mock, "an exposure's MR covers just its bytes with jus
 }
 
 TEST_CASE_METHOD(table_on_mock, "an exposure that cannot be made or ended says so", "[verbs]") {
-    register_error = ENOMEM;
+    register_error = EPERM;
     CHECK(exposures.register_remote(cursor{on_heap}, remote_access::read, 7).error() == errc::memlock_exhausted);
     const remote_mr stuck = register_remote(on_heap);
     deregister_error = EBUSY;
@@ -81,18 +81,15 @@ TEST_CASE_METHOD(table_on_mock, "a window lies on an MR that the peer cannot use
 
 TEST_CASE_METHOD(table_on_mock, "windows take turns so that an rkey comes round as late as it can", "[rfc8166-8.1.2]") {
     kind.caps.registration.binds_windows = true;
-    for (const remote_mr& each : {register_remote(in_arena), register_remote(in_arena)}) {
-        CHECK_FALSE(exposures.deregister(each.index));
-    }
     std::set<std::uint32_t> rkeys;
-    for (int index = 0; index < 512; ++index) {
+    for (int index = 0; index < 1024; ++index) {
         const remote_mr exposed = register_remote(in_arena);
         exposures.on_bind_posted(exposed.index);
         rkeys.insert(exposed.rkey);
         REQUIRE_FALSE(exposures.deregister(exposed.index));
     }
-    CHECK(rkeys.size() == 512);
-    CHECK(windows == 2);
+    CHECK(rkeys.size() == 1024);
+    CHECK(windows == 4);
 }
 
 TEST_CASE_METHOD(table_on_mock, "a window on read-only pages shows a copy and is never for writing", "[verbs]") {

@@ -16,6 +16,8 @@ struct pool_options {
     bool staggered = false;
     /// Small blocks are mapped, and so registered, this much at a time at first. It grows to 128 KiB with the pool.
     std::size_t first_slab_bytes = std::size_t{128} << 10;
+    /// Cuts blocks of 128 KiB or more from slabs of a few transparent huge pages, where `max_bytes` has room for those.
+    bool huge_pages = false;
 };
 
 /// Lends blocks from arenas of its own, so that devices use them with no copy and no further registration.
