@@ -112,7 +112,10 @@ void client_connection::on_addresses(result<std::vector<socket_address>> found) 
         go_down(found.error(), false, false);
         return;
     }
-    routes_.emplace(server_.scheme, std::move(*found), shared_.options.connection.connect_timeout, has_used_verbs_);
+    // A rail that has lost its device waits for it, as long as another has one.
+    const bool waits_for_verbs = has_used_verbs_ && shared_.events.has_verbs_connection();
+    routes_.emplace(waits_for_verbs ? transport::verbs : server_.scheme, std::move(*found),
+                    shared_.options.connection.connect_timeout, has_used_verbs_);
     try_route();
 }
 
@@ -181,7 +184,7 @@ void client_connection::log_opening() const noexcept {
     const connection_info& info = channel_->info();
     log(sink, log_level::info, "connected to {} on {}", info.remote, info.device);
     if (info.verbs_failure && !std::exchange(shared_.has_logged_fallback, true)) {
-        log(sink, lacks_device(info.verbs_failure) ? log_level::info : log_level::warning,
+        log(sink, lacks_device(info.verbs_failure) && !has_used_verbs_ ? log_level::info : log_level::warning,
             "using iwarp for {}, because verbs has failed: {}", server_, info.verbs_failure);
     }
 }

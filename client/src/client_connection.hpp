@@ -21,6 +21,7 @@ public:
         virtual void on_down(std::error_code cause, bool was_open) noexcept = 0;
         /// Whether a connection whose backoff has passed should try again.
         [[nodiscard]] virtual bool needs_connection() const noexcept = 0;
+        [[nodiscard]] virtual bool has_verbs_connection() const noexcept = 0;
 
     protected:
         ~owner() = default;

@@ -133,6 +133,12 @@ bool client_core::needs_connection() const noexcept {
     return calls_.has_waiting() || !waiters_.empty() || (has_connected_ && !services_.empty());
 }
 
+bool client_core::has_verbs_connection() const noexcept {
+    return std::ranges::any_of(connections_, [](const client_connection& each) {
+        return each.open_channel() != nullptr && each.open_channel()->info().remote.scheme == transport::verbs;
+    });
+}
+
 void client_core::demand() noexcept {
     for (client_connection& each : connections_) { each.demand(); }
 }

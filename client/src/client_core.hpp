@@ -40,6 +40,7 @@ private:
     void on_connected() noexcept override;
     void on_down(std::error_code cause, bool was_open) noexcept override;
     [[nodiscard]] bool needs_connection() const noexcept override;
+    [[nodiscard]] bool has_verbs_connection() const noexcept override;
     void demand() noexcept;
     void complete_soon(std::list<waiter>& waiters, std::error_code outcome) noexcept;
     void run_ready_waiters();

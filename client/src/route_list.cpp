@@ -48,13 +48,15 @@ bool route_list::next_after(std::error_code failure) noexcept {
     }
     if (progress_of(failure) >= progress_of(failure_)) { failure_ = failure; }
 
+    // After a silence, the time that is left is shared.
+    const std::chrono::milliseconds left = timeout_ - std::min(timeout_ / 2, max_first_wait);
     const bool may_fall_back = std::exchange(has_iwarp_ahead_, false);
     if (may_fall_back && (lacks_device(failure) || (!trusts_verbs_ && may_be_remote_lack(failure)))) {
-        way_ = {transport::iwarp, timeout_, failure};
+        way_ = {transport::iwarp, failure == errc::connect_timed_out ? left / 2 : timeout_, failure};
         return true;
     }
-    if (way_.verbs_failure == errc::connect_timed_out && failure == errc::connection_refused) {
-        way_ = {transport::verbs, timeout_ - std::min(timeout_ / 2, max_first_wait)};
+    if (way_.verbs_failure == errc::connect_timed_out) {
+        way_ = {transport::verbs, failure == std::errc::timed_out ? left / 2 : left};
         return true;
     }
     ++index_;

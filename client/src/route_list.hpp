@@ -8,8 +8,8 @@
 namespace rpcrdma::detail {
 
 /// The routes to a server that one attempt to connect tries in turn: each of its addresses, and for `rdma://` each by
-/// `verbs` and then by `iwarp`. So that `iwarp` comes soon, `verbs` gets little time at first. If it was silent and the
-/// host then turns out to live, `verbs` gets the rest.
+/// `verbs` and then by `iwarp`. So that `iwarp` comes soon, `verbs` gets little time at first. If it was silent and
+/// `iwarp` fails too, `verbs` gets the rest.
 class route_list {
 public:
     /// `addresses` must not be empty. With `trusts_verbs`, only a lack of devices leads to `iwarp`.

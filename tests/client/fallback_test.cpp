@@ -93,7 +93,7 @@ TEST_CASE_METHOD(two_ways, "iwarp does not hide a rejection or a fault of this h
 
 TEST_CASE_METHOD(two_ways, "a slow server that has only verbs gets the rest of the time", "[fallback]") {
     verbs->fates = {std::error_code{}};
-    iwarp->fates = {errc::connection_refused};
+    iwarp->fates = {GENERATE(values<std::error_code>({{}, errc::connection_refused, errc::no_route}))};
     client.call(ping::null);
     CHECK(client.info().remote.scheme == transport::verbs);
     CHECK_FALSE(client.info().verbs_failure);

@@ -29,7 +29,7 @@ card& machine::add_card(const profile& rules, const std::string& address) {
     return added;
 }
 
-void machine::remove(card& gone) {
+void machine::remove(card& gone) const {
     gone.is_removed = true;
     gone.shared->events.push({.element = {}, .event_type = IBV_EVENT_DEVICE_FATAL});
     for (queue_pair* each : all<queue_pair>()) {
@@ -47,7 +47,7 @@ void machine::set_link(card& changed, bool is_up) {
     hold(is_holding);
 }
 
-void machine::change_address(const card& changed) {
+void machine::change_address(const card& changed) const {
     for (cm_id* each : all<cm_id>()) {
         if (each->on == &changed) { tell(*each, RDMA_CM_EVENT_ADDR_CHANGE); }
     }

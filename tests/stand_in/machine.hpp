@@ -42,10 +42,10 @@ public:
 
     /// Cards whose addresses differ only in the last byte share a network.
     card& add_card(const profile& rules, const std::string& address);
-    void remove(card& gone);
+    void remove(card& gone) const;
     void set_link(card& changed, bool is_up);
     /// As when a bond changes its port.
-    void change_address(const card& changed);
+    void change_address(const card& changed) const;
     /// Fails the QP as the device would by itself, with an asynchronous event.
     void fail(queue_pair& failed, ibv_event_type reason);
     /// Fails the QP's next request.

@@ -48,6 +48,7 @@ profile irdma() {
             .vendor = 0x8086,
             .allocates_windows = true,
             .invalidates_locally = true,
+            .drops_zero_based_address = true,
             .max_inline = 101,
             .max_queue_depth = 4063,
             .max_reads = 255,

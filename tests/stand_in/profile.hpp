@@ -19,6 +19,8 @@ struct profile {
     bool advertises_windows = false;
     bool allocates_windows = false;
     bool invalidates_locally = false;
+    /// The library passes on no address for a window that starts at 0.
+    bool drops_zero_based_address = false;
     bool sends_invalidation = true;
 
     std::uint32_t max_inline = 0;

@@ -22,8 +22,8 @@ public:
             for (std::uint32_t count = below(6); count > 0; --count) { start_call(); }
             if (below(4) == 0) { place_.host.hold(below(2) == 0); }
             if (below(25) == 0) { break_something(); }
-            std::uint32_t turns = below(12);
-            REQUIRE(place_.run_until([&] { return turns == 0 || --turns == 0; }));
+            auto turns = static_cast<int>(below(12));
+            REQUIRE(place_.run_until([&] { return turns-- <= 0; }));
         }
         place_.host.hold(false);
         for (const auto& each : checks_) { each(); }

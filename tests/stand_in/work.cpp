@@ -150,6 +150,8 @@ outcome bind(const queue_pair& qp, const send_work& work) {
                         "a window's MR did not cover it")) {
         return IBV_WC_MW_BIND_ERR;
     }
+    host().require(!rules_of(qp).drops_zero_based_address || (binding.mw_access_flags & IBV_ACCESS_ZERO_BASED) == 0,
+                   "a window lost its address");
     mw.key = key;
     mw.bound_by = &qp;
     mw.binding = binding;

@@ -80,6 +80,10 @@ public:
             ->group(group);
         value("--ack-timeout", "TIME", "On InfiniBand and RoCE, until a lost packet is sent again, such as 8ms",
               [&fabric](const std::string& text) {
+                  // Other tools take an exponent here, which would read as seconds.
+                  if (!text.ends_with('s')) {
+                      throw std::invalid_argument{"'" + text + "' has no unit; give a time such as 8ms or 1s"};
+                  }
                   fabric.ack_timeout = parse_time(text);
                   if (fabric.ack_timeout > std::chrono::hours{1}) {
                       throw std::invalid_argument{"'" + text + "' is above an hour"};

@@ -141,7 +141,12 @@ std::uint8_t parse_dscp(std::string_view text) {
             if (name == fmt::format("af{}{}", rank, drop)) { return static_cast<std::uint8_t>(8 * rank + 2 * drop); }
         }
     }
-    return name == "ef" ? 46 : static_cast<std::uint8_t>(parse_number(text, 0, 63));
+    try {
+        return name == "ef" ? 46 : static_cast<std::uint8_t>(parse_number(text, 0, 63));
+    } catch (const std::invalid_argument&) {
+        throw std::invalid_argument{fmt::format(
+            "'{}' is no DSCP; give 0 to 63, or a name such as cs3, af31 or ef, or a whole byte to --tos", text)};
+    }
 }
 
 std::string lower_case(std::string_view text) {

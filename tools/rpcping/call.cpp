@@ -90,6 +90,10 @@ private:
 
 int run_calls(call_settings settings) {
     tools::raise_limits();
+    // The calls would go on without a word on the rails that work.
+    if (!settings.also.empty() || settings.sources.size() > 1) {
+        settings.connection.log = tools::trouble_log("rpcping");
+    }
     outcome seen;
     const auto port = settings.rpcbind ? rpcrdma::rpcbind_look_up(settings.server, settings.program, settings.version,
                                                                   settings.timeout)

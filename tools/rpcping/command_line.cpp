@@ -66,7 +66,9 @@ void add_registration(parser& app, rpcrdma::connection_options& options) {
               "On verbs: auto, per-call, windows, or pooled for a server that you trust (auto)",
               [&](const std::string& text) {
                   constexpr std::array<std::string_view, 4> names{"auto", "per-call", "windows", "pooled"};
-                  options.strategy = parse_choice<rpcrdma::registration>(text, names);
+                  std::string name = text == "automatic" ? "auto" : text;
+                  std::ranges::replace(name, '_', '-');
+                  options.strategy = parse_choice<rpcrdma::registration>(name, names);
               });
 }
 
@@ -135,8 +137,9 @@ command read_calls(int argc, const char* const* argv) {
     app.add_connection(settings.connection);
     add_registration(app, settings.connection);
     std::vector<std::string> also;
-    app.repeatable("--also", "HOST", "Another address of the server; may be repeated",
-                   [&](const std::string& host) { also.push_back(host); });
+    app.repeatable("--also", "HOST", "Another address of the server; may be repeated", [&](const std::string& host) {
+        std::ranges::move(CLI::detail::split(host, ','), std::back_inserter(also));
+    });
     app.add_sources(settings.sources, "Connect from this address; may be repeated, and pairs off with HOST and --also");
     app.add_flag("-b,--rpcbind", settings.rpcbind, "Ask the host's rpcbind for the port")->excludes("--port");
     app.add_flag("--json", settings.json, "Print one JSON object");

@@ -38,6 +38,11 @@ std::string check_way(const doctor_settings& settings, const rpcrdma::address& s
         found.push_back({"route", verdict::failed, "cannot reach " + server.host, source.error().message()});
         return {};
     }
+    if (!is_own(*source)) {
+        found.push_back({"route", verdict::failed, *source + " is no address of this host",
+                         "give --source one that `ip address` shows"});
+        return {};
+    }
     if (server.scheme != rpcrdma::transport::iwarp) { found.push_back(check_route(host, *source)); }
     std::string statistics;
     std::ranges::move(check_server(settings, statistics), std::back_inserter(found));

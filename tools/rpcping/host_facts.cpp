@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <fstream>
 #include <memory>
 
 namespace rpcping {
@@ -21,7 +22,11 @@ namespace {
 
 namespace json = boost::json;
 
-bool has_lock_capability() noexcept {
+/// It counts only in the first user namespace, which maps every id.
+bool has_lock_capability() {
+    std::uint64_t mapped = 0;
+    std::ifstream{"/proc/self/uid_map"} >> mapped >> mapped >> mapped;
+    if (mapped != UINT32_MAX) { return false; }
     __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
     std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
     return ::syscall(SYS_capget, &header, sets.data()) == 0 && (sets[0].effective & 1U << CAP_IPC_LOCK) != 0;
@@ -123,6 +128,16 @@ rpcrdma::result<std::string> source_for(const rpcrdma::address& server) {
     if (!has_route) { return rpcrdma::errc::no_route; }
     ::getnameinfo(place, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
     return std::string{host.data()};
+}
+
+bool is_own(const std::string& host) {
+    addrinfo* found = nullptr;
+    if (::getaddrinfo(host.c_str(), "0", nullptr, &found) != 0) { return false; }
+    const int socket = ::socket(found->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    const bool is_bound = ::bind(socket, found->ai_addr, found->ai_addrlen) == 0;
+    ::close(socket);
+    ::freeaddrinfo(found);
+    return is_bound;
 }
 
 json::object json_of(const host_facts& host) {

@@ -32,6 +32,9 @@ host_facts gather_host_facts();
 /// Returns the address from which the kernel would reach `server`. It sends nothing, but may look a name up.
 rpcrdma::result<std::string> source_for(const rpcrdma::address& server);
 
+/// Whether this host has the address.
+bool is_own(const std::string& host);
+
 /// Has the keys `devices`, `max_locked_bytes` and `error`.
 boost::json::object json_of(const host_facts& host);
 

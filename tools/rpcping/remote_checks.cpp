@@ -17,6 +17,13 @@ constexpr std::uint32_t nfs_program = 100003;
 /// It is many packets, and no whole number of words.
 constexpr std::uint32_t data_bytes = 300'001;
 
+/// Most errors name their own cure.
+std::string cure_for(std::error_code error) {
+    const bool is_turned_away =
+        error == std::errc::connection_reset || error == errc::not_iwarp || error == errc::connection_rejected;
+    return is_turned_away ? "see the server's log, which may ask for this host in its --allow" : "";
+}
+
 class examination {
 public:
     explicit examination(const doctor_settings& settings)
@@ -51,8 +58,10 @@ private:
         while (!ended) { io_.run_one(); }
         const auto info = client_.connection();
         if (!info) {
-            found_.push_back({"connect", verdict::failed, "cannot connect to " + to_string(*settings_.server),
-                              client_.last_failure().message()});
+            const std::error_code cause = client_.last_failure();
+            found_.push_back({"connect", verdict::failed,
+                              fmt::format("cannot connect to {}: {}", to_string(*settings_.server), cause.message()),
+                              cure_for(cause)});
             return false;
         }
         const std::string seen = fmt::format("connected to {} on {}", to_string(info->remote), info->device);
@@ -85,11 +94,12 @@ private:
                std::uint64_t counters::* form = &counters::calls) {
         if (error) {
             const std::error_code cause = client_.last_failure();
+            const bool may_be_lost =
+                form != &counters::calls && (error == errc::timed_out || error == errc::connection_lost);
             found_.push_back({check, verdict::failed, error.message() + (cause ? "; " + cause.message() : ""),
-                              form == &counters::calls
-                                  ? "see the server's log"
-                                  : "if small calls work, large packets may be lost: give both hosts and each switch "
-                                    "one MTU, and set --dscp to the lossless class"});
+                              may_be_lost ? "large packets may be lost: give both hosts and each switch one MTU, and "
+                                            "set --dscp to the lossless class"
+                                          : cure_for(error)});
         } else if (!is_right) {
             found_.push_back({check, verdict::failed, "the data came back changed",
                               "try --no-relaxed-ordering and --registration per-call, and report it with --json"});

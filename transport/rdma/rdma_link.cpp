@@ -31,7 +31,7 @@ rdma_link::rdma_link(channel_context& context, user& events, const server_side& 
       connect_timer_{context.event_loop.make_timer([this] { on_connect_timeout(); })} {
     info_.local.scheme = info_.remote.scheme = by.kind;
     info_.verbs_failure = by.verbs_failure;
-    connect_timer_->set(context.event_loop.now() + by.timeout);
+    connect_timer_->set(began_ + by.timeout);
     qp_ = open(*this);
 }
 
@@ -81,6 +81,10 @@ void rdma_link::establish() {
     stage_ = stage::establishing;
     const connection_options& options = context_.options;
     const capabilities& caps = qp_->caps();
+    // Hurrying an iWARP device would gain nothing, since `iwarp` takes the same way.
+    if (!caps.completes_at_peer && info_.remote.scheme == transport::verbs) {
+        connect_timer_->set(began_ + options.connect_timeout);
+    }
     auto plan = plan_queues(options, caps);
     if (!plan) {
         close(errc::device_too_small);
@@ -136,7 +140,9 @@ result<queue_sizes> rdma_link::create_queues(queue_sizes wanted) {
     wanted.inline_bytes = context_.options.max_inline_data;
     for (;;) {
         auto granted = qp_->create_queues(wanted);
-        if (granted || granted.error() == errc::memlock_exhausted) { return granted; }
+        if (granted || granted.error() == errc::memlock_exhausted || granted.error() == errc::queue_pair_failed) {
+            return granted;
+        }
         if (wanted.inline_bytes > 0) {
             wanted.inline_bytes = smaller_inline_size(wanted.inline_bytes);
         } else if (granted.error() == std::errc::invalid_argument && wanted.send_depth >= 2 * min_halved_depth) {

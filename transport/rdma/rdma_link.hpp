@@ -119,6 +119,7 @@ private:
     std::optional<rdma_queues> queues_;
     std::optional<heartbeat> heartbeat_;
     std::array<completion, 64> batch_;  // This is the connection's quantum of calls.
+    time_point began_ = context_.event_loop.now();
     std::unique_ptr<timer> connect_timer_;
     stall_timer stall_{context_.event_loop, context_.options.stall_timeout, [this] { close(errc::peer_stalled); }};
     idle_timer idle_{context_.event_loop, [this](bool was_used) { return on_tick(was_used); }};

@@ -57,16 +57,17 @@ std::error_code sender::send_error(const fixed_header& call, std::uint32_t credi
     return {};
 }
 
+/// The blocks that it tries for copies go back to the pool, still registered.
 bool sender::lacks_room_for(const xdr::buffer& message) {
-    return needs_lkeys_ && std::ranges::any_of(message.pieces(), [this](const xdr::bytes& piece) {
-               return piece.size() >= min_gathered_bytes && !lkey_of(piece) && !has_room_for_copy(piece.size());
-           });
-}
-
-/// The block that it tries goes back to the pool, still registered.
-bool sender::has_room_for_copy(std::size_t size) {
-    const result<xdr::bytes> block = take_from(memory_, size);
-    return block && lkey_of(*block);
+    if (!needs_lkeys_) { return false; }
+    std::vector<xdr::bytes> for_copies;
+    for (const xdr::bytes& piece : message.pieces()) {
+        if (piece.size() < min_gathered_bytes || lkey_of(piece)) { continue; }
+        const result<xdr::bytes> block = take_from(memory_, piece.size());
+        if (!block || !lkey_of(*block)) { return true; }
+        for_copies.push_back(*block);
+    }
+    return false;
 }
 
 std::error_code sender::write(std::span<const reply_layout::write> writes) {

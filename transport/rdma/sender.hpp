@@ -82,7 +82,6 @@ private:
     }
     void add_send(const sge_list& sges, std::size_t size, std::optional<std::uint32_t> invalidate);
     [[nodiscard]] std::optional<std::uint32_t> lkey_of(const xdr::bytes& piece);
-    [[nodiscard]] bool has_room_for_copy(std::size_t size);
     void hold(xdr::bytes memory);
 
     queue_pair& qp_;

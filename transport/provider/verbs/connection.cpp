@@ -44,7 +44,11 @@ result<queue_sizes> connection::create_queues(const queue_sizes& wanted) {
         std::min(facts_.max_shared_receives, facts_.max_completions / 2) / shared_receive_queue::overcommit;
     asked.shared_receives = kind_.shares_domain ? std::min(wanted.shared_receives, most_shared) : 0;
     rdma_cm_id& id = *objects_->endpoint.id;
-    asked.inline_bytes = std::min(wanted.inline_bytes, shared_->inline_limit(*id.verbs));
+    const std::optional<queue_sizes> known = shared_->granted_sizes(*id.verbs);
+    if (known) {
+        asked.inline_bytes = std::min(asked.inline_bytes, known->inline_bytes);
+        asked.send_depth = std::min(asked.send_depth, known->send_depth);
+    }
     if (!objects_->work) {
         auto group = shared_->poll_group_for(loop_, *id.verbs, facts_.max_completions);
         if (!group) { return group.error(); }
@@ -56,11 +60,9 @@ result<queue_sizes> connection::create_queues(const queue_sizes& wanted) {
         objects_->pd->reclaim();
         error = objects_->work->create_qp(objects_->pd, asked);
     }
-    if (error) {
-        was_inline_refused_ = error == std::errc::invalid_argument;
-        return error;
-    }
-    if (was_inline_refused_) { shared_->set_inline_limit(*id.verbs, asked.inline_bytes); }
+    // Sizes that have fitted are not the cause. The connection manager says the same if the peer has given up.
+    if (error) { return known && error == std::errc::invalid_argument ? errc::queue_pair_failed : error; }
+    if (!known) { shared_->set_granted_sizes(*id.verbs, asked); }
     return objects_->work->granted();
 }
 

@@ -85,7 +85,6 @@ private:
     bool armed_ = false;
     bool connect_blocks_ = false;
     bool answered_ = false;
-    bool was_inline_refused_ = false;
     std::uint8_t peer_read_depth_ = 0;
     std::error_code failure_;
     device_facts facts_;

@@ -13,7 +13,7 @@ constexpr std::uint32_t intel_vendor = 0x8086;
 
 /// How far a maker's type 2 windows can be trusted. A library may allocate one, and still refuse to bind or to
 /// invalidate it.
-enum class windows : std::uint8_t { unknown, broken, zero_based, proven };
+enum class windows : std::uint8_t { unknown, broken, proven };
 
 /// What no attribute tells, read from each maker's library in rdma-core.
 struct maker {
@@ -23,14 +23,14 @@ struct maker {
 };
 
 constexpr auto makers = std::to_array<maker>({
-    {0x02c9, true, windows::proven},            // Mellanox: mlx4 and mlx5
-    {0x15b3, true, windows::proven},            // The same, by its PCI number
-    {intel_vendor, true, windows::zero_based},  // irdma
-    {0x1425, true},                             // Chelsio: cxgb4
-    {0x19e5, true, windows::broken},            // HiSilicon: hns has no Local Invalidate.
-    {0x1414, false, windows::broken},           // Microsoft: mana has no bind.
-    {0x1077, true},                             // Marvell: qedr
-    {0x1dd8, true},                             // AMD Pensando: ionic
+    {0x02c9, true, windows::proven},   // Mellanox: mlx4 and mlx5
+    {0x15b3, true, windows::proven},   // The same, by its PCI number
+    {intel_vendor, true},              // irdma drops the address of a zero-based window.
+    {0x1425, true},                    // Chelsio: cxgb4
+    {0x19e5, true, windows::broken},   // HiSilicon: hns has no Local Invalidate.
+    {0x1414, false, windows::broken},  // Microsoft: mana has no bind.
+    {0x1077, true},                    // Marvell: qedr
+    {0x1dd8, true},                    // AMD Pensando: ionic
     {siw_vendor, true},
     {rxe_vendor, true},  // It checks an access against the MR under an MW.
 });
@@ -87,7 +87,7 @@ result<device_class> classify(const device_facts& device, role side, registratio
                         .is_siw = is_siw,
                         .is_rxe = is_rxe,
                         .is_iwarp = device.is_iwarp,
-                        .has_zero_based_windows = made_by.trust >= windows::zero_based,
+                        .has_zero_based_windows = made_by.trust == windows::proven,
                         .usual_read_depth =
                             device.is_iwarp && device.vendor == intel_vendor ? guessed_read_depth : max_read_depth};
 }

@@ -87,7 +87,10 @@ result<ibv_mr*> domain::try_register(arena_state& arena, unsigned access) {
     if (const auto error = made->register_memory(arena, access | ordering_)) { return error; }
     if (arena.is_pooled()) { budget_->add_pooled(arena); }
     std::unique_lock lock{mutex_};
-    remember(arenas_, arena);
+    if (arenas_.size() == arenas_.capacity()) {
+        std::erase_if(arenas_, [](const auto& each) { return each.expired(); });
+    }
+    arenas_.push_back(arena.weak_from_this());
     lock.unlock();
     return static_cast<arena_mr&>(arena.attach(this, std::move(made))).mr();
 }

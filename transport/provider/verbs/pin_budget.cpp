@@ -23,24 +23,20 @@ bool pin_budget::could_fit(std::size_t bytes, std::error_code shortage) const no
 
 void pin_budget::add_pooled(arena_state& arena) {
     const std::lock_guard lock{mutex_};
-    remember(pooled_, arena);
+    if (pooled_.size() >= prune_at_) {
+        std::erase_if(pooled_, [](const auto& each) { return each.expired(); });
+        prune_at_ = 2 * pooled_.size() + 1;
+    }
+    pooled_.insert(arena.weak_from_this());
 }
 
 void pin_budget::reclaim() {
     std::unique_lock lock{mutex_};
-    const std::vector<std::weak_ptr<arena_state>> arenas = pooled_;
+    const std::vector<std::weak_ptr<arena_state>> arenas(pooled_.begin(), pooled_.end());
     lock.unlock();
     for (const auto& each : arenas) {
         if (const auto arena = each.lock()) { arena->reclaim(); }
     }
-}
-
-void remember(std::vector<std::weak_ptr<arena_state>>& list, arena_state& arena) {
-    if (list.size() == list.capacity()) {
-        std::erase_if(list, [](const auto& each) { return each.expired(); });
-        list.reserve(2 * list.size());
-    }
-    list.push_back(arena.weak_from_this());
 }
 
 }  // namespace rpcrdma::detail::verbs

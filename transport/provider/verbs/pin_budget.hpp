@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <set>
 
 namespace rpcrdma::detail::verbs {
 
@@ -27,10 +28,8 @@ private:
     std::size_t whole_;
     std::atomic<std::size_t> left_;
     std::mutex mutex_;
-    std::vector<std::weak_ptr<arena_state>> pooled_;
+    std::set<std::weak_ptr<arena_state>, std::owner_less<>> pooled_;
+    std::size_t prune_at_ = 0;
 };
-
-/// Adds an arena to a list, from which those that have ended go before it grows.
-void remember(std::vector<std::weak_ptr<arena_state>>& list, arena_state& arena);
 
 }  // namespace rpcrdma::detail::verbs

@@ -58,6 +58,7 @@ std::error_code queues::create_qp(const std::shared_ptr<domain>& pd, const queue
                       .max_send_sge = wanted.gather_depth,
                       .max_recv_sge = shares_receives ? 0U : 1U,
                       .max_inline_data = wanted.inline_bytes};
+    errno = EINVAL;  // Broadcom's library refuses sizes without setting it.
     if (::rdma_create_qp(&id_, &pd->handle(), &attributes) != 0) { return last_queue_error(); }
     if (shares_receives) { group_->route_shared_receives(seat_, id_.qp->qp_num); }
     // Deeper queues than were asked for would be of no use: the CQ has no room for more.

@@ -62,14 +62,14 @@ result<device_facts> shared_state::facts_of(ibv_context& device, role side) {
     return facts;
 }
 
-std::uint32_t shared_state::inline_limit(ibv_context& device) {
+std::optional<queue_sizes> shared_state::granted_sizes(ibv_context& device) {
     const std::lock_guard lock{mutex_};
-    return known(device).inline_limit;
+    return known(device).granted;
 }
 
-void shared_state::set_inline_limit(ibv_context& device, std::uint32_t bytes) {
+void shared_state::set_granted_sizes(ibv_context& device, const queue_sizes& sizes) {
     const std::lock_guard lock{mutex_};
-    known(device).inline_limit = bytes;
+    known(device).granted = sizes;
 }
 
 std::shared_ptr<device_lease> shared_state::lease(ibv_context& device, const device_facts& facts) {

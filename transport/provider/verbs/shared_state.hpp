@@ -28,9 +28,9 @@ public:
 
     /// Asks each device only once, and tries a window only for a client that may use them.
     [[nodiscard]] result<device_facts> facts_of(ibv_context& device, role side);
-    /// These two keep the most inline data that the device has granted after it had refused more.
-    [[nodiscard]] std::uint32_t inline_limit(ibv_context& device);
-    void set_inline_limit(ibv_context& device, std::uint32_t bytes);
+    /// These two keep the sizes that the device has first granted. Every connection wants the same.
+    [[nodiscard]] std::optional<queue_sizes> granted_sizes(ibv_context& device);
+    void set_granted_sizes(ibv_context& device, const queue_sizes& sizes);
 
     /// Returns the device's lease and keeps a reference to it, because librdmacm keeps the device open between
     /// connections. A card has none.
@@ -42,7 +42,7 @@ private:
         /// A new device may get the context's address from one that has gone.
         std::string name;
         std::optional<device_facts> facts = {};
-        std::uint32_t inline_limit = UINT32_MAX;
+        std::optional<queue_sizes> granted = {};
     };
 
     /// The caller holds the mutex.
