@@ -20,7 +20,7 @@ set(CPACK_DEBIAN_DEVELOPMENT_DESCRIPTION "The headers, the static library and th
 set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_DEPENDS "librpcrdma1 (= ${PROJECT_VERSION}), libtirpc-dev")
 # Only C++ needs Boost, and only the static library needs the others.
 set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_RECOMMENDS "libboost${Boost_VERSION_MAJOR}.${Boost_VERSION_MINOR}-dev")
-set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_SUGGESTS "libfmt-dev, libisal-dev, libibverbs-dev, librdmacm-dev")
+set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_SUGGESTS "libfmt-dev, libisal-dev, libkrb5-dev, libibverbs-dev, librdmacm-dev")
 
 set(CPACK_DEBIAN_TOOLS_PACKAGE_NAME rpcrdma-tools)
 set(CPACK_DEBIAN_TOOLS_PACKAGE_SECTION net)

@@ -10,14 +10,15 @@ set_source_files_properties(support/data.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP
 add_library(test_endpoints STATIC support/endpoints.cpp support/world.cpp)
 target_link_libraries(test_endpoints PUBLIC test_main rpcrdma_sim rpcping_parts)
 
-# A Catch2 program, which CTest runs whole. With THREADS it also runs under ThreadSanitizer.
+# A Catch2 program, which CTest runs whole. With THREADS it also runs under ThreadSanitizer. UNDER names a script
+# that starts it.
 add_custom_target(threaded_tests)
 function(rpcrdma_test name)
-    cmake_parse_arguments(PARSE_ARGV 1 test "THREADS" "" "SOURCES;LINK")
+    cmake_parse_arguments(PARSE_ARGV 1 test "THREADS" "UNDER" "SOURCES;LINK")
     add_executable(${name} ${test_SOURCES})
     target_link_libraries(${name} PRIVATE test_main ${test_LINK})
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-    add_test(NAME ${name} COMMAND ${name})
+    add_test(NAME ${name} COMMAND ${test_UNDER} $<TARGET_FILE:${name}>)
     if(test_THREADS)
         add_dependencies(threaded_tests ${name})
         set_tests_properties(${name} PROPERTIES LABELS threads)

@@ -8,7 +8,7 @@ rpcrdma_layer(rpcrdma_layer_transport
         tcp/record_reader.cpp tcp/record_writer.cpp tcp/tcp_channel.cpp tcp/tcp_link.cpp tcp/tcp_requester.cpp
         rpc/mailbox.cpp rpc/peer.cpp rpc/request.cpp rpc/requester.cpp rpc/responder.cpp rpc/service_table.cpp
         rpc/delivery_notice.cpp rpc/file_reader.cpp rpc/request_files.cpp rpc/reservation_queue.cpp
-        ledger/account.cpp ledger/ledger.cpp
+        gss/messages.cpp ledger/account.cpp ledger/ledger.cpp
         provider/providers.cpp
         provider/iwarp/connection.cpp provider/iwarp/fault.cpp provider/iwarp/frame.cpp provider/iwarp/handshake.cpp
         provider/iwarp/placement.cpp provider/iwarp/provider.cpp provider/iwarp/receiver.cpp
@@ -19,6 +19,8 @@ rpcrdma_layer(rpcrdma_layer_transport
         loop/poll_set.cpp
         support/guard.cpp support/option_checks.cpp support/statistics.cpp
     ON rpcrdma_layer_rpcrdma)
+
+target_sources(rpcrdma_layer_transport PRIVATE gss/$<IF:$<BOOL:${RPCRDMA_KERBEROS}>,mechanism,left_out>.cpp)
 
 if(RPCRDMA_VERBS)
     target_sources(rpcrdma_layer_transport PRIVATE

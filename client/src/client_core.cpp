@@ -1,5 +1,6 @@
 #include "client/src/client_core.hpp"
 
+#include "client/src/gss_session.hpp"
 #include "transport/support/log.hpp"
 #include "transport/support/option_checks.hpp"
 
@@ -21,6 +22,9 @@ client_options checked(const client_options& options, std::size_t servers) {
                     options.max_reconnect_delay <= max_timeout,
                 "max_reconnect_delay");
     check_limit(options.keep_alive.count() >= 0 && options.keep_alive <= max_timeout, "keep_alive");
+    const bool has_own_credential = options.credential.flavor != auth_flavor::none || !options.credential.body.empty();
+    check_limit(!gss::is_kerberos(options.security.level) || !has_own_credential,
+                "credential, which Kerberos replaces");
     if (options.credential.body.size() > max_auth_bytes) {
         throw std::system_error{errc::credentials_too_large, "credential"};
     }
@@ -48,6 +52,13 @@ client_core::client_core(std::shared_ptr<loop> event_loop, providers devices, co
               .channels = std::max<std::size_t>({options.connections, servers.size(), options.sources.size()}),
               .max_sends = options.max_sends},
              [this] { demand(); }} {
+    if (const security level = options.security.level; gss::is_kerberos(level)) {
+        const std::string service = options.security.service.value_or("nfs");
+        const bool names_host = service.find_first_of("@/") != std::string::npos;
+        session_ = std::make_shared<gss_session>(*loop_, calls_, context_.memory, options_.connection.log, level,
+                                                 names_host ? service : service + "@" + servers.front().host);
+        calls_.seal_with(*session_);
+    }
     const client_connection::common shared{
         *this, context_, devices_, options_, calls_, services_, connections_made_, last_failure_, has_logged_fallback_};
     const std::vector<std::string>& sources = options_.sources;

@@ -7,6 +7,8 @@
 
 namespace rpcrdma::detail {
 
+class gss_session;
+
 /// A client on any loop: a requester, and the connections that it needs. It is owned by shared pointer, and used
 /// only on its loop.
 class client_core final : public std::enable_shared_from_this<client_core>, client_connection::owner {
@@ -62,6 +64,7 @@ private:
     task drained_{[this] { close(); }};
     std::shared_ptr<client_core> self_;  // Keeps the core alive from close() until the calls have completed.
     service_table services_;
+    std::shared_ptr<gss_session> session_;
     requester calls_;
     std::deque<client_connection> connections_;  // These follow calls_, whose memory they may be using.
 };

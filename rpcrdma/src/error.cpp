@@ -79,6 +79,18 @@ constexpr std::string_view describe(errc code) noexcept {
     case threads_exhausted:
         return "no thread could be started; raise `ulimit -u` or the cgroup's pids.max, or `ulimit -v` for its stack";
     case unexpected_exception: return "an unexpected exception was thrown, most likely by a callback";
+    case kerberos_left_out: return "this build has no Kerberos; configure it with -DRPCRDMA_KERBEROS=ON";
+    case kerberos_failed:
+        return "Kerberos could not make a context; KRB5_TRACE=/dev/stderr and the server's log say why";
+    case no_ticket: return "there is no Kerberos ticket, or it has expired; run `kinit`";
+    case no_kdc: return "no KDC of the realm answers; check /etc/krb5.conf and the network";
+    case unknown_service:
+        return "the KDC knows no such service; name the server as its principal does, such as nfs/filer.example.com";
+    case wrong_key:
+        return "the server has no key for its ticket, or an old one; compare `kvno` with `klist -k` on the server";
+    case clock_skew:
+        return "the clocks of client, server and KDC differ by more than Kerberos allows; synchronise them";
+    case bad_keytab: return "the keytab cannot be read, or has no key; check it with `klist -k`";
     case backlog_full: return "too many calls are waiting; make fewer at once or raise max_calls";
     case xid_in_use: return "another call with that XID is in flight";
     case call_too_large: return "the call or the bound of its reply is above max_message_bytes";
@@ -106,6 +118,9 @@ constexpr std::string_view describe(errc code) noexcept {
     case system_error: return "the server failed while serving the call (SYSTEM_ERR); the call may have run";
     case bad_reply: return "the server's reply is malformed or does not match the chunks that were offered";
     case bad_results: return "the results do not decode; check the procedure's types and reply bound";
+    case forged_reply:
+        return "the reply's signature or encryption is wrong, so it may have been changed; the call may have run";
+    case call_discarded: return "the call was a replay, or below the sequence window of RPCSEC_GSS, and got no reply";
     case results_dropped: return "the call has run, but there was no memory for its results; raise max_pool_bytes";
 
     case peer_closed: return "the peer closed the connection";

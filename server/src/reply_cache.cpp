@@ -177,6 +177,8 @@ reply_cache::key reply_cache::key_of(const request& call) {
             {call.xid(), call.program(), call.version(), call.procedure(),
              static_cast<std::uint32_t>(call.credential().flavor)},
             user_of(call.credential()),
+            call.principal() != nullptr ? call.principal()->name : std::string{},
+            call.security(),
             digest.size(),
             digest.hash()};
 }

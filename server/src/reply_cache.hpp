@@ -37,6 +37,8 @@ private:
         std::string host;
         std::array<std::uint32_t, 5> call;  ///< XID, program, version, procedure and flavor.
         std::array<std::uint32_t, 2> user;  ///< The uid and gid of AUTH_SYS.
+        std::string principal;
+        security level;
         std::size_t argument_bytes;
         std::size_t argument_hash;
 

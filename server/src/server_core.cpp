@@ -1,5 +1,6 @@
 #include "server/src/server_core.hpp"
 
+#include "server/src/authenticator.hpp"
 #include "transport/support/guard.hpp"
 #include "transport/support/option_checks.hpp"
 
@@ -23,6 +24,12 @@ server_core::server_core(const std::vector<std::shared_ptr<loop>>& loops, provid
     check_limit(options.max_unsent_bytes > 0, "max_unsent_bytes");
     check_limit(options.shared_receives <= max_shared_receives, "shared_receives");
     state_ = std::make_shared<server_state>(options);
+    services_ = &state_->services;
+    if (!options.security.accepted.empty()) {
+        const auto guard = std::make_shared<authenticator>(options.security, options.connection.log);
+        state_->services.add_others(std::bind_front(&authenticator::serve, guard));
+        services_ = &guard->services();
+    }
     for (const auto& event_loop : loops) {
         shards_.push_back(std::make_shared<shard>(event_loop, state_, shards_.size()));
     }
@@ -46,13 +53,13 @@ void server_core::serve(std::uint32_t program, std::uint32_t version, request_ha
             return std::ranges::count(cached, call.procedure()) > 0;
         });
     }
-    state_->services.add(program, version, std::move(handler));
+    services_->add(program, version, std::move(handler));
 }
 
 void server_core::serve_others(request_handler handler, std::function<bool(const request&)> must_run_once) {
     if (listening_) { throw std::logic_error{"rpcrdma::server: call serve_others() before listen()"}; }
     if (handler && must_run_once) { handler = behind_cache(std::move(handler), std::move(must_run_once)); }
-    state_->services.add_others(std::move(handler));
+    services_->add_others(std::move(handler));
 }
 
 result<std::vector<address>> server_core::listen(const address& local) {

@@ -39,6 +39,8 @@ private:
 
     providers devices_;
     std::shared_ptr<server_state> state_;
+    /// Where the handlers go: the state's own table, or that of the authenticator in it.
+    service_table* services_ = nullptr;
     std::vector<std::shared_ptr<shard>> shards_;
     bool listening_ = false;
 };

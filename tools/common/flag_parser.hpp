@@ -126,6 +126,16 @@ public:
         time("--shutdown-timeout", limits.shutdown_timeout, "From SIGTERM until the process is gone");
     }
 
+    void add_security(rpcrdma::server_security& security, std::string_view by_default) {
+        auto* const levels =
+            value("--sec", "LEVELS",
+                  fmt::format("Which of krb5p, krb5i, krb5, sys and none to take, between colons ({})", by_default),
+                  [&security](const std::string& text) { security.accepted = parse_levels(text); });
+        add_option("--keytab", security.keytab, "The keys of the service (/etc/krb5.keytab)")
+            ->type_name("FILE")
+            ->needs(levels);
+    }
+
     void add_allow(allow_list& allowed, std::string_view by_default = "loopback only") {
         repeatable("--allow", "HOSTS",
                    fmt::format("Networks, addresses or names to serve, between commas, or '*'; may be repeated ({})",

@@ -149,6 +149,21 @@ std::uint8_t parse_dscp(std::string_view text) {
     }
 }
 
+std::vector<rpcrdma::security> parse_levels(std::string_view text) {
+    std::vector<rpcrdma::security> levels;
+    for (std::size_t start = 0; start <= text.size();) {
+        const std::size_t end = std::min(text.find_first_of(":,", start), text.size());
+        const std::string_view name = text.substr(start, end - start);
+        const auto level = rpcrdma::parse_security(lower_case(name));
+        if (!level) {
+            throw std::invalid_argument{fmt::format("'{}' is not one of krb5p, krb5i, krb5, sys, none", name)};
+        }
+        levels.push_back(*level);
+        start = end + 1;
+    }
+    return levels;
+}
+
 std::string lower_case(std::string_view text) {
     std::string lower{text};
     std::ranges::transform(lower, lower.begin(),

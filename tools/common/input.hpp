@@ -2,6 +2,7 @@
 /// Values as people type them. Each function throws std::invalid_argument, with a message that quotes the value.
 
 #include <rpcrdma/address.hpp>
+#include <rpcrdma/security.hpp>
 
 #include <chrono>
 #include <cstdint>
@@ -20,6 +21,8 @@ std::uint64_t parse_size(std::string_view text, std::uint64_t least, std::uint64
 std::chrono::milliseconds parse_time(std::string_view text);
 /// A DSCP is from 0 to 63, or has a name such as cs3, af31 or ef.
 std::uint8_t parse_dscp(std::string_view text);
+/// Levels are named as by mount's `sec=`, between colons or commas.
+std::vector<rpcrdma::security> parse_levels(std::string_view text);
 std::string lower_case(std::string_view text);
 
 /// TRANSPORT and HOST, of which either may be a URL, and the value of --port. They must not contradict each other.

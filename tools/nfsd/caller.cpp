@@ -33,12 +33,23 @@ caller::caller(const std::optional<rpcrdma::auth_sys>& claimed, bool squashes_ro
     if (!claimed) { return; }
     const auto squashed = [&](std::uint32_t id) { return id == no_id || (id == 0 && squashes_root) ? nobody : id; };
     self_ = {squashed(claimed->uid), squashed(claimed->gid)};
+    if (claimed->groups.size() > max_groups) {
+        auto all = std::make_shared<std::vector<std::uint32_t>>(claimed->groups.size());
+        std::ranges::transform(claimed->groups, all->begin(), squashed);
+        many_groups_ = std::move(all);
+        return;
+    }
     groups_.resize(claimed->groups.size());
     std::ranges::transform(claimed->groups, groups_.begin(), squashed);
 }
 
+bool caller::operator==(const caller& other) const noexcept {
+    return self_ == other.self_ && std::ranges::equal(groups(), other.groups()) &&
+           kernel_judges_ == other.kernel_judges_ && is_read_only_ == other.is_read_only_;
+}
+
 bool caller::is_in(std::uint32_t group) const noexcept {
-    return group == self_.gid || std::ranges::count(groups_, group) > 0;
+    return group == self_.gid || std::ranges::count(groups(), group) > 0;
 }
 
 void caller::require_rights(const node& file, int rights) const {
@@ -96,9 +107,7 @@ bool caller::acl_allows(const node& file, int rights) const {
 
 impersonation::impersonation(const caller& who) {
     if (!who.kernel_judges_) { return; }
-    const std::error_code error =
-        acting_.emplace(who.self_.uid, who.self_.gid, std::span{who.groups_.data(), who.groups_.size()}, restores::user)
-            .error();
+    const std::error_code error = acting_.emplace(who.self_.uid, who.self_.gid, who.groups(), restores::user).error();
     if (error) { throw failure{error == rpcrdma::errc::out_of_memory ? status_of(ENOMEM) : status::acces}; }
 }
 

@@ -26,7 +26,7 @@ public:
     caller(const std::optional<rpcrdma::auth_sys>& claimed, bool squashes_root, bool server_acts_as_others,
            bool is_read_only);
 
-    bool operator==(const caller&) const = default;
+    bool operator==(const caller& other) const noexcept;
     friend std::size_t hash_value(const caller& who) noexcept { return who.self_.uid; }
     [[nodiscard]] bool is_root() const noexcept { return self_.uid == 0; }
     /// Whether the export is read-only to the caller's host.
@@ -52,10 +52,15 @@ private:
     /// As many as AUTH_SYS carries (RFC 5531, appendix A).
     static constexpr std::size_t max_groups = 16;
 
+    [[nodiscard]] std::span<const std::uint32_t> groups() const noexcept {
+        return many_groups_ ? std::span{*many_groups_} : std::span{groups_.data(), groups_.size()};
+    }
     [[nodiscard]] bool acl_allows(const node& file, int rights) const;
 
     owner self_{nobody, nobody};
     boost::container::static_vector<std::uint32_t, max_groups> groups_;
+    /// A principal may have more, which are all here instead. Copying a caller cannot fail.
+    std::shared_ptr<const std::vector<std::uint32_t>> many_groups_;
     bool kernel_judges_;
     bool is_read_only_;
 };

@@ -31,6 +31,7 @@ std::variant<settings, int> read_command_line(int argc, const char* const* argv)
                    [&](const std::string& entries) { chosen.allowed.add(add_to(chosen.read_only_clients, entries)); });
     app.repeatable("--proxy-from", "HOSTS", "Proxies that may name their clients by PROXY protocol version 2",
                    [&](const std::string& entries) { add_to(chosen.proxies, entries); });
+    app.add_security(chosen.security, "sys:none");
     app.add_flag("--read-only", chosen.read_only, "Refuse every change");
     app.add_flag_callback(
         "--no-root-squash", [&] { chosen.squashes_root = false; }, "Let a client's root be root, not nobody");

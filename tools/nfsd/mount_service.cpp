@@ -68,6 +68,16 @@ void mount_service::operator()(rpcrdma::request call) {
     }
 }
 
+/// A client takes the first that it can. Kerberos's levels have the numbers of RFC 2623, section 2.2.
+std::vector<std::uint32_t> mount_service::flavors_of(const std::vector<rpcrdma::security>& levels) {
+    constexpr std::array<std::uint32_t, 5> numbers{0, 1, 390003, 390004, 390005};
+    std::vector<std::uint32_t> flavors;
+    for (const rpcrdma::security each : levels.empty() ? std::vector{rpcrdma::security::sys} : levels) {
+        flavors.push_back(numbers[static_cast<std::size_t>(each)]);
+    }
+    return flavors;
+}
+
 void mount_service::mount(rpcrdma::request& call) {
     using results = decltype(rpcrdma::mount3::mnt)::results_type;
     const auto path = call.decode<rpcrdma::mount3::path>();
@@ -78,8 +88,7 @@ void mount_service::mount(rpcrdma::request& call) {
         if (mounts_.size() < max_listed_mounts) { mounts_.emplace(host, *path); }
         if (is_registered_) { nlm::name_to_kernel_lock_manager(host); }
         notice(fmt::format("{} mounted {:?}", host, *path));
-        call.reply(results{status::ok,
-                           rpcrdma::mount3::mounted{root, {static_cast<std::uint32_t>(rpcrdma::auth_flavor::sys)}}});
+        call.reply(results{status::ok, rpcrdma::mount3::mounted{root, flavors_of(settings_.security.accepted)}});
     } catch (const failure& ended) {
         warn(fmt::format("refused a mount of {:?} from {}: {}", *path, host, explain(ended.code)));
         constexpr std::array known{status::perm, status::noent, status::acces, status::notdir, status::nametoolong};

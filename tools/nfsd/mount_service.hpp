@@ -19,6 +19,7 @@ public:
     void on_registered() noexcept { is_registered_ = true; }
 
 private:
+    [[nodiscard]] static std::vector<std::uint32_t> flavors_of(const std::vector<rpcrdma::security>& levels);
     void mount(rpcrdma::request& call);
     [[nodiscard]] node open(const std::string& path);
     [[nodiscard]] std::string explain(status refusal) const;

@@ -37,6 +37,7 @@ rpcrdma::server_options nfs_options(const settings& chosen) {
         tools::options_of(chosen.connection, chosen.limits, chosen.allowed, chosen.proxies);
     options.measure_latency = chosen.metrics.has_value();
     options.is_proxy = proxy_test(chosen);
+    options.security = chosen.security;
     return options;
 }
 

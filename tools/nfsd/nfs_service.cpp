@@ -191,7 +191,9 @@ void nfs_service::write_batch(work_queue::work& batch) noexcept {
 
 std::optional<caller> nfs_service::caller_of(rpcrdma::request& call) const {
     std::optional<rpcrdma::auth_sys> claimed;
-    if (call.credential().flavor != rpcrdma::auth_flavor::none) {
+    if (const rpcrdma::principal* const proved = call.principal()) {
+        if (const auto& user = proved->user) { claimed = {.uid = user->uid, .gid = user->gid, .groups = user->groups}; }
+    } else if (call.credential().flavor != rpcrdma::auth_flavor::none) {
         auto decoded = rpcrdma::decode_auth_sys(call.credential());
         if (!decoded) {
             call.deny(rpcrdma::auth_status::bad_credential);

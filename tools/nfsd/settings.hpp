@@ -39,6 +39,7 @@ struct settings {
     std::optional<tools::allow_list> read_only_clients = {};
     /// The hosts that may name a client by PROXY protocol.
     std::optional<tools::allow_list> proxies = {};
+    rpcrdma::server_security security = {};
 };
 
 }  // namespace nfsd

@@ -108,6 +108,17 @@ void add_call(parser& app, call_settings& settings) {
     app.value("--op", "OP", "null, echo, read, write or long: a call to `rpcping serve`",
               [&](const std::string& text) { settings.op = parse_choice<operation>(text, operation_names); });
     app.integer("--size", settings.size, parse_size, 0, max_size, "The payload of --op");
+    auto* const level =
+        app.value("--sec", "LEVEL", "Call with Kerberos: krb5, krb5i or krb5p", [&](const std::string& text) {
+            const auto levels = tools::parse_levels(text);
+            if (levels.size() > 1 || levels.front() < rpcrdma::security::krb5) {
+                throw std::invalid_argument{"give one of krb5, krb5i and krb5p"};
+            }
+            settings.security.level = levels.front();
+        });
+    app.add_option("--service", settings.security.service, "The server's name to Kerberos (nfs@HOST)")
+        ->type_name("NAME")
+        ->needs(level);
     app.add_flag("--verify", settings.verify, "Check every byte of the payload");
 }
 
@@ -160,6 +171,7 @@ command read_serve(int argc, const char* const* argv) {
     app.add_connection(settings.connection);
     app.add_server_limits(settings.limits, settings.connection);
     app.add_allow(settings.allowed, "everyone");
+    app.add_security(settings.security, "any credential, unchecked");
     app.add_flag("-b,--rpcbind", settings.rpcbind, "Register the ping program with this host's rpcbind");
     if (const auto status = app.read(argc, argv, [&] { settings.local = app.target(); })) { return *status; }
     if (app.count("--allow") == 0) { settings.allowed.add("*"); }

@@ -46,6 +46,13 @@ std::string_view stage_of(std::error_code error) {
     case errc::queue_pair_failed:
     case errc::parameters_refused:
     case errc::connect_timed_out: return "connect";
+    case errc::kerberos_left_out:
+    case errc::kerberos_failed:
+    case errc::no_ticket:
+    case errc::no_kdc:
+    case errc::unknown_service:
+    case errc::wrong_key:
+    case errc::clock_skew: return "kerberos";
     case errc::not_iwarp:
     case errc::handshake_timed_out:
     case errc::handshake_failed: return "handshake";
@@ -61,6 +68,11 @@ std::string detail_of(const call_settings& settings, std::error_code error, cons
         return fmt::format("it serves {} of program {}, so choose with --version", versions, settings.program);
     }
     if (error == errc::wrong_transport_version || error == errc::wrong_rpc_version) { return "it speaks " + versions; }
+    if (error == errc::auth_error) {
+        if (header.auth == rpcrdma::auth_status::too_weak) { return "it wants another level, so choose with --sec"; }
+        return settings.security.level >= rpcrdma::security::krb5 ? "it may not take Kerberos" : "";
+    }
+    if (error == errc::unknown_service) { return "--service names another than nfs@HOST"; }
     if (error == errc::program_unavailable) {
         return settings.program == ping::program ? "--op needs `rpcping serve`; for an NFS server leave it out"
                                                  : fmt::format("--program is {}", settings.program);

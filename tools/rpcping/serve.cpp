@@ -54,7 +54,8 @@ int run_server(const serve_settings& settings) {
     tools::prepare_to_serve(settings.limits.shutdown_timeout);
     rpcrdma::connection_options connection = settings.connection;
     connection.log = tools::trouble_log("rpcping");
-    const rpcrdma::server_options options = tools::options_of(connection, settings.limits, settings.allowed);
+    rpcrdma::server_options options = tools::options_of(connection, settings.limits, settings.allowed);
+    options.security = settings.security;
     delays waiting{connection.log};
     ping_service service{std::bind_front(&delays::add, &waiting)};
     tools::loop_threads loops{settings.threads, connection.log};

@@ -41,6 +41,7 @@ struct call_settings {
     bool verify = false;
     bool json = false;
     bool rpcbind = false;
+    rpcrdma::client_security security;
 
     /// The payload of one call and its reply together.
     [[nodiscard]] std::uint64_t bytes_per_call() const noexcept {
@@ -54,6 +55,7 @@ struct serve_settings {
     rpcrdma::connection_options connection;
     tools::server_limits limits;
     tools::allow_list allowed;
+    rpcrdma::server_security security;
     std::uint32_t threads = 1;
     bool rpcbind = false;
 };

@@ -30,7 +30,8 @@ worker::worker(const call_settings& settings)
               {.connection = settings.connection,
                .call_timeout = settings.timeout,
                .connections = settings.connections,
-               .sources = settings.sources}} {}
+               .sources = settings.sources,
+               .security = settings.security}} {}
 
 /// The client only logs what a completion throws, and the calls that were to follow would be awaited for ever.
 template <class Step>

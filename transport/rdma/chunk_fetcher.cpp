@@ -110,7 +110,7 @@ bool chunk_fetcher::wait_out(std::error_code shortage, std::size_t size) {
     }
     // What this connection holds comes back with an event, and is waited for without holding up the others.
     room_.withdraw();
-    return grant_.active() > waiting_.size() || ring_.holds_memory();
+    return grant_.active() > waiting_.size() + calls_behind_ || ring_.holds_memory();
 }
 
 /// After an error it goes on where it stopped, so the application is asked once for each chunk.

@@ -32,6 +32,8 @@ public:
     }
     /// Starts the Reads of the calls that wait. It comes whenever memory may have come back.
     void start_waiting();
+    /// So many calls are held back until a fetch ends, and will give no memory back before.
+    void set_calls_behind(std::size_t count) noexcept { calls_behind_ = count; }
 
 private:
     struct sink_piece {
@@ -63,6 +65,7 @@ private:
     bool peer_can_rewrite_;
     xdr::pool memory_;
     std::size_t fetching_bytes_ = 0;
+    std::size_t calls_behind_ = 0;
     task go_on_;
     claim room_;
     /// Since when the first waiting call has found no memory.

@@ -10,6 +10,9 @@
 namespace rpcrdma::detail {
 namespace {
 
+/// So many calls may pass one that waits for its Read chunks. RPCSEC_GSS would discard it behind its sequence window.
+constexpr std::uint64_t max_overtakers = 1024;
+
 /// Whether the message gets no answer at all (RFC 8166, sections 4.5 and 4.6.2).
 bool is_ignored(const parsed_header& header) noexcept {
     return header.fault == header_fault::too_short ||
@@ -42,7 +45,7 @@ rdma_responder::rdma_responder(const channel_context& context, rdma_link& link, 
             }},
       drain_{link, queues} {
     if (link.role() == link_role::client) { return; }
-    fetcher_.emplace(context, link, queues, grant_, std::bind_front(&rdma_responder::on_whole, this));
+    fetcher_.emplace(context, link, queues, grant_, std::bind_front(&rdma_responder::on_fetched, this));
     set_window(link.serving().is_one_of_many() ? grant_pacer::first_window : credits);
 }
 
@@ -121,8 +124,21 @@ void rdma_responder::fetch(std::unique_ptr<received_call> call) {
     } else if (call->fixed.type == message_type::msg && !has_own_xid(*call)) {
         refuse(std::move(call), "its two XIDs differ");
     } else {
+        if (link_.serving().options->has_sequence_window) {
+            being_fetched_.push(arrivals_);
+            overtaking_from_ = being_fetched_.front() + max_overtakers;
+        }
         fetcher_->add(std::move(call));
     }
+}
+
+void rdma_responder::on_fetched(std::unique_ptr<received_call> call, std::error_code shortage) {
+    if (being_fetched_.empty()) { return on_whole(std::move(call), shortage); }
+    being_fetched_.pop();
+    overtaking_from_ = being_fetched_.empty() ? UINT64_MAX : being_fetched_.front() + max_overtakers;
+    on_whole(std::move(call), shortage);
+    start_held_back();
+    fetcher_->set_calls_behind(is_overtaking() ? held_back_.size() : 0);
 }
 
 void rdma_responder::on_whole(std::unique_ptr<received_call> call, std::error_code shortage) {
@@ -137,7 +153,10 @@ void rdma_responder::on_whole(std::unique_ptr<received_call> call, std::error_co
     } else {
         count_form(call->fixed.type, call->lists, counts_);
         if (holds_back()) {
+            const bool has_chunks = !call->lists.reads.empty();
             held_back_.push(std::move(call));
+            if (has_chunks) { ++held_with_chunks_; }
+            if (is_overtaking()) { fetcher_->set_calls_behind(held_back_.size()); }
         } else {
             callee_->on_call(std::move(call));
         }
@@ -145,7 +164,10 @@ void rdma_responder::on_whole(std::unique_ptr<received_call> call, std::error_co
 }
 
 void rdma_responder::start_held_back() {
-    while (!held_back_.empty() && gate_.is_open() && link_.is_open()) { callee_->on_call(held_back_.pop()); }
+    while (!held_back_.empty() && gate_.is_open() && link_.is_open() && (!is_overtaking() || held_with_chunks_ > 0)) {
+        if (!held_back_.front()->lists.reads.empty()) { --held_with_chunks_; }
+        callee_->on_call(held_back_.pop());
+    }
 }
 
 void rdma_responder::refuse(std::unique_ptr<received_call> call, std::string_view reason) {
@@ -212,7 +234,7 @@ const xdr::buffer& rdma_responder::finish_reply(received_call& call) const {
 /// Adds the reply's RDMA Writes and then its Send to the ring, or closes the connection.
 [[gnu::always_inline]] inline void rdma_responder::send_reply(received_call& call) noexcept try {
     grant_.on_answer();
-    if (call.dropped) [[unlikely]] { link_.close(call.dropped); }
+    if (call.dropped) [[unlikely]] { return leave_unanswered(call.dropped); }
     if (!link_.is_open()) [[unlikely]] { return; }
     link_.flush_soon();
 
@@ -247,6 +269,15 @@ const xdr::buffer& rdma_responder::finish_reply(received_call& call) const {
 } catch (...) {
     layout_.clear();
     link_.close(caught_error());
+}
+
+void rdma_responder::leave_unanswered(std::error_code cause) {
+    if (cause != errc::call_discarded) { return link_.close(cause); }
+    if (!link_.is_open()) { return; }
+    ++counts_.bad_messages;
+    // The requester may use the credit again once it has given the call up.
+    static_cast<void>(grant());
+    link_.flush_soon();
 }
 
 void rdma_responder::post_if_enough(std::size_t inline_bytes) {

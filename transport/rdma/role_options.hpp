@@ -27,6 +27,8 @@ struct serving_options {
     std::uint32_t shared_receives;
     chunk_placer place_chunk;
     chunk_scatterer scatter_chunk = {};
+    /// The server takes RPCSEC_GSS, which discards a call that too many others have passed.
+    bool has_sequence_window = false;
 };
 
 /// What one connection of a server is given. A client's has neither.

@@ -5,6 +5,7 @@
 #include "transport/rpc/delivery_notice.hpp"
 
 #include <rpcrdma/error.hpp>
+#include <rpcrdma/security.hpp>
 
 #include <boost/intrusive/slist.hpp>
 
@@ -22,6 +23,19 @@ public:
     virtual void on_answered(incoming_call& call) noexcept = 0;
     /// Whether the answer is also awaited on another connection, which is open.
     [[nodiscard]] virtual bool is_awaited() const noexcept = 0;
+};
+
+/// What an authenticator has learnt of a call, and its part in the reply. Handlers and the reply cache see only bare
+/// replies.
+class reply_sealer {
+public:
+    virtual ~reply_sealer() = default;
+    [[nodiscard]] virtual security level() const noexcept = 0;
+    [[nodiscard]] virtual const principal& caller() const noexcept = 0;
+    /// The most that seal() adds.
+    [[nodiscard]] virtual std::size_t overhead() const noexcept = 0;
+    /// Signs and wraps the reply, on the thread that made it. It may throw, or fail the reply's encoder.
+    virtual void seal(incoming_call& call) = 0;
 };
 
 /// A call that has arrived whole. The channel makes it, a `request` owns it while the handler works, and the channel
@@ -75,7 +89,8 @@ public:
     call_header header;
     opaque_auth reply_verifier;
     xdr::encoder reply;
-    /// If this is set there is no reply, and the connection closes for this reason.
+    /// If this is set there is no reply, and the connection closes for this reason, unless that is
+    /// errc::call_discarded.
     std::error_code dropped;
     /// Why the results became SYSTEM_ERR.
     std::error_code encoding_error;
@@ -86,6 +101,7 @@ public:
     /// When its handler got it. It is zero if the call's latency is not measured.
     time_point started;
     std::unique_ptr<reply_observer> observer;
+    std::unique_ptr<reply_sealer> sealer;
     std::unique_ptr<delivery_notice> notice;
     /// The callee's own way back to the channel. The channel never looks at it, and keeps it for the next call.
     std::shared_ptr<void> reply_to;

@@ -4,19 +4,35 @@
 #include "transport/support/log.hpp"
 
 namespace rpcrdma::detail {
+namespace {
 
-/// Turns results that did not encode into SYSTEM_ERR, and shows the final reply to its observer.
+/// Turns results that did not encode into SYSTEM_ERR.
+void replace_if_failed(incoming_call& call) noexcept {
+    const std::error_code error = call.reply.error();
+    if (!error) { return; }
+    call.encoding_error = error;
+    if (error != errc::pool_exhausted && error != errc::out_of_memory) {
+        call.reply_verifier = {};
+    }  // It may be what does not encode.
+    try {
+        call.encode_system_error(call.header.xid);
+    } catch (...) { call.dropped = caught_error(); }
+}
+
+}  // namespace
+
+/// Shows the bare reply to its observer, and then protects it.
 void mailbox::seal_reply(incoming_call& call) noexcept {
-    if (const auto error = call.reply.error()) {
-        call.encoding_error = error;
-        call.reply_verifier = {};  // The verifier may be what does not encode.
+    replace_if_failed(call);
+    if (call.observer) { std::exchange(call.observer, nullptr)->on_answered(call); }
+    if (const auto sealer = std::move(call.sealer); sealer && !call.dropped) {
         try {
-            call.encode_system_error(call.header.xid);
-        } catch (...) { call.dropped = caught_error(); }
+            sealer->seal(call);
+        } catch (...) { call.reply.fail(caught_error()); }
+        replace_if_failed(call);
     }
     if (call.dropped || call.encoding_error) { call.note_failure(call.dropped ? call.dropped : call.encoding_error); }
     if (call.notice) { call.notice->keep(of(call).shared_user_data()); }
-    if (call.observer) { std::exchange(call.observer, nullptr)->on_answered(call); }
 }
 
 void mailbox::prepare() {

@@ -51,7 +51,7 @@ public:
     /// Takes an answered call back to its channel: at once from inside its connection's handler, and else through a
     /// queue that wakes the loop. The mailbox may end with the call.
     static void return_call(std::unique_ptr<incoming_call> call) noexcept {
-        if (call->reply.error() || call->observer || call->notice) [[unlikely]] { seal_reply(*call); }
+        if (call->reply.error() || call->observer || call->notice || call->sealer) [[unlikely]] { seal_reply(*call); }
         mailbox& box = of(*call);
         if (box.is_inside_handler()) {
             box.deliver(std::move(call));
@@ -85,7 +85,7 @@ public:
 
     // These are for the loop's thread alone.
 
-    /// These two are good only inside a handler.
+    /// These two are good only while the mailbox is open.
     [[nodiscard]] connection& owner() const noexcept { return owner_; }
     [[nodiscard]] time_point now() const noexcept { return loop_.now(); }
     /// See loop::run_blocking(). The mailbox is open.

@@ -39,6 +39,13 @@ void* request::user_data() const { return detail::mailbox::of(call()).user_data(
 void request::set_user_data(std::shared_ptr<void> data) { detail::mailbox::of(call()).set_user_data(std::move(data)); }
 const xdr::message& request::arguments() const { return call().message; }
 
+security request::security() const {
+    if (call().sealer) { return call_->sealer->level(); }
+    return call_->header.credential.flavor == auth_flavor::sys ? security::sys : security::none;
+}
+
+const principal* request::principal() const { return call().sealer ? &call_->sealer->caller() : nullptr; }
+
 bool request::is_abandoned() const {
     detail::incoming_call& held = call();
     if (detail::mailbox::of(held).is_closed() && !(held.observer && held.observer->is_awaited())) {
@@ -48,8 +55,9 @@ bool request::is_abandoned() const {
 }
 
 std::size_t request::max_results_bytes() const {
-    const std::size_t header_bytes =
-        detail::max_reply_header_bytes(auth_flavor::none) + xdr::padded(call().reply_verifier.body.size());
+    const std::size_t header_bytes = detail::max_reply_header_bytes(auth_flavor::none) +
+                                     xdr::padded(call().reply_verifier.body.size()) +
+                                     (call_->sealer ? call_->sealer->overhead() : 0);
     const std::size_t room = call().max_reply_bytes();
     return room - std::min(room, header_bytes);
 }

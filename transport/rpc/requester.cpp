@@ -17,6 +17,8 @@ using state = call_slot::state;
 
 /// A burst of calls does not keep its slots for ever.
 constexpr std::size_t max_free_slots = max_credits;
+/// How often a call gets a new context because the server has refused the last.
+constexpr std::uint32_t max_renewals = 2;
 
 /// Returns what to report of a call that an earlier connection may have delivered, however the last attempt ended.
 std::error_code after_a_loss(std::error_code error) noexcept {
@@ -118,6 +120,16 @@ void requester::probe(call_channel& open, std::chrono::milliseconds timeout,
     probed_ = nullptr;
 }
 
+void requester::for_sealer(const std::function<void()>& start) {
+    is_making_context_ = true;
+    const std::error_code error = catching([&] {
+        start();
+        return std::error_code{};
+    });
+    is_making_context_ = false;
+    if (error) { throw std::system_error{error}; }
+}
+
 void requester::refuse_waiting(std::error_code cause) noexcept {
     while (has_waiting()) { refuse(waiting_.front(), cause); }
 }
@@ -156,8 +168,9 @@ inline void requester::draft(call_slot& call, std::uint32_t procedure, const cal
     const opaque_auth& credential = options.credential != nullptr ? *options.credential : settings_.credential;
     const call_target target{options.program.value_or(settings_.program), options.version.value_or(settings_.version),
                              procedure};
+    const bool is_sealed = sealer_ != nullptr && options.credential == nullptr && probed_ == nullptr;
     call.xid_word = encode_call_header(call.message, target, credential,
-                                       options.verifier != nullptr ? *options.verifier : no_verifier);
+                                       options.verifier != nullptr && !is_sealed ? *options.verifier : no_verifier);
     call.reply_header_bytes = max_reply_header_bytes(credential.flavor);
     call.may_have_run = false;
     call.sends = 0;
@@ -167,6 +180,11 @@ inline void requester::draft(call_slot& call, std::uint32_t procedure, const cal
     if (!options.into.empty()) { call.into.assign(options.into.begin(), options.into.end()); }
     call.own_timeout.reset();
     if (options.timeout) { call.own_timeout = *options.timeout; }
+    if (is_sealed) [[unlikely]] {
+        call.sealed = std::make_unique<sealed_call>(sealed_call{target});
+        call.reply_header_bytes = max_reply_header_bytes(auth_flavor::rpcsec_gss) + sealer_->wrapping_bytes();
+        if (sealer_->wrapping_bytes() > 0) { call.shape.placement = false; }
+    }
 }
 
 inline void requester::start(call_slot& call, const reply_bound& bound) noexcept {
@@ -178,7 +196,8 @@ inline void requester::start(call_slot& call, const reply_bound& bound) noexcept
     watch_deadline(call);
 
     // Fast path: with an empty backlog and room on a channel, the call need not enter the backlog.
-    if (use_fast_paths && waiting_.empty() && probed_ == nullptr && channels_.size() == settings_.channels) [[likely]] {
+    if (use_fast_paths && waiting_.empty() && probed_ == nullptr && !call.sealed &&
+        channels_.size() == settings_.channels) [[likely]] {
         if (call_channel* chosen = least_loaded()) {
             const std::error_code error = send(call, *chosen);
             if (error) [[unlikely]] { after_failed_start(call, error); }
@@ -190,8 +209,9 @@ inline void requester::start(call_slot& call, const reply_bound& bound) noexcept
 
 /// Returns why the call cannot be made at all.
 inline std::error_code requester::check(const call_slot& call) const noexcept {
-    if (closed_ || on_drained_ != nullptr) { return errc::closed_unsent; }
-    if (deadlines_.size() >= settings_.max_calls) { return errc::backlog_full; }
+    if (closed_) { return errc::closed_unsent; }
+    if (on_drained_ != nullptr && !is_making_context_) { return errc::closed_unsent; }
+    if (deadlines_.size() >= settings_.max_calls && !is_making_context_) { return errc::backlog_full; }
     if (std::max<std::uint64_t>(call.message.size(), call.max_reply_bytes) > settings_.max_message_bytes &&
         !call.message.error()) {
         return errc::call_too_large;
@@ -220,7 +240,9 @@ void requester::after_failed_start(call_slot& call, std::error_code error) noexc
 
 void requester::add_to_backlog(call_slot& call) noexcept {
     call.now = state::waiting;
-    waiting_.push_back(call);
+    const auto is_sealed = [](const call_slot& each) { return each.sealed != nullptr; };
+    waiting_.insert(sealer_ != nullptr && !call.sealed ? std::ranges::find_if(waiting_, is_sealed) : waiting_.end(),
+                    call);
 }
 
 void requester::note_wait() noexcept {
@@ -256,7 +278,10 @@ void requester::on_ended(outgoing_call& call, call_outcome& outcome) noexcept {
         return;
     }
     outcome.header.xid = call.shape.xid;
-    if (use_fast_paths && !outcome.error && is_plain_success(outcome.results.stream, call.shape.xid)) [[likely]] {
+    if (slot.sealed) [[unlikely]] {
+        if (!open_sealed(slot, outcome)) { return send_waiting(); }
+    } else if (use_fast_paths && !outcome.error && is_plain_success(outcome.results.stream, call.shape.xid))
+        [[likely]] {
         outcome.results.stream.remove_prefix(plain_reply_header_bytes);
     } else if (!outcome.error) {
         outcome.error = take_reply_header(outcome.results, outcome.header);
@@ -269,6 +294,10 @@ void requester::send_waiting() noexcept {
         call_channel* chosen = least_loaded();
         if (chosen == nullptr) { return; }
         call_slot& call = waiting_.front();
+        if (call.sealed) [[unlikely]] {
+            call.sealed->sent.reset();
+            if (!sealer_->get_ready()) { return; }
+        }
         const std::error_code error = send(call, *chosen);
         if (error && !goes_on_after(call, error)) { return; }
     }
@@ -295,7 +324,11 @@ inline call_channel* requester::least_loaded() const noexcept {
 [[gnu::always_inline]] inline std::error_code requester::send(call_slot& call, call_channel& on) noexcept {
     if (!call.own_xid) { call.shape.xid = next_xid_; }
     ++next_xid_;
-    xdr::store(call.xid_word, call.shape.xid);
+    if (!call.sealed) [[likely]] {
+        xdr::store(call.xid_word, call.shape.xid);
+    } else if (const std::error_code error = seal(call)) {
+        return error;
+    }
     const std::error_code error = on.send(call);
     if (error) [[unlikely]] { return error; }
 
@@ -308,12 +341,37 @@ inline call_channel* requester::least_loaded() const noexcept {
     return error;
 }
 
+std::error_code requester::seal(call_slot& call) noexcept {
+    return catching([&] {
+        sealed_call& own = *call.sealed;
+        if (!own.arguments) { own.arguments = sealer_->arguments_of(call.message.finish()); }
+        call.message.reset();
+        own.sent = sealer_->seal(call.shape.xid, own.target, *own.arguments, call.message);
+        return call.message.size() > settings_.max_message_bytes ? errc::call_too_large : call.message.error();
+    });
+}
+
+/// Returns false if the call now waits to be sent again.
+bool requester::open_sealed(call_slot& call, call_outcome& outcome) noexcept try {
+    if (outcome.error) { return true; }
+    outcome.error = take_reply_header(outcome.results, outcome.header);
+    const bool is_worth_renewing = std::exchange(call.sealed->sent, nullptr)->open(outcome);
+    if (!is_worth_renewing || closed_ || call.sealed->renewals == max_renewals) { return true; }
+    ++call.sealed->renewals;
+    add_to_backlog(call);
+    return false;
+} catch (...) {
+    outcome = {.error = errc::results_dropped, .header = {}, .results = {}};
+    return true;
+}
+
 /// Returns whether a call that its channel has ended like this now waits for another.
 bool requester::take_back(call_slot& call, std::error_code ending) noexcept {
     const bool has_left = ending == errc::connection_lost;
     const bool allowed = has_left ? call.resend : ending == errc::closed_unsent;
     if (!allowed || closed_ || call.sends >= settings_.max_sends) { return false; }
     call.may_have_run = call.may_have_run || has_left;
+    if (call.sealed) { call.sealed->sent.reset(); }
     // It goes behind the others, or one call that breaks every connection would be all that each ever carries.
     add_to_backlog(call);
     return true;
@@ -340,6 +398,7 @@ void requester::on_timer() {
 void requester::refuse(call_slot& call, std::error_code cause) noexcept {
     unlist(call);
     call.refusal = cause;
+    call.sealed.reset();
     call.now = state::refused;
     refused_.push_back(call);
     loop_.yield_to(complete_refused_);
@@ -385,6 +444,7 @@ inline void requester::free(call_slot& call) noexcept {
     unlist(call);
     call.now = state::unused;
     call.message.reset();
+    call.sealed.reset();
     if (!call.into.empty()) { call.into.clear(); }
     free_.push_back(call);
     if (free_.size() > max_free_slots) [[unlikely]] { free_.pop_front_and_dispose(std::default_delete<call_slot>{}); }

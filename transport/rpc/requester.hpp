@@ -7,12 +7,21 @@
 /// Ends: each call completes exactly once, and never inside the function that starts it. A call whose channel closes
 /// goes back to the backlog if it may be sent again.
 
+#include "transport/rpc/call_sealer.hpp"
 #include "transport/rpc/channel.hpp"
 #include "transport/rpc/deadline_queue.hpp"
 
 #include <boost/intrusive/list.hpp>
 
 namespace rpcrdma::detail {
+
+/// What a call that is sealed keeps between its transmissions.
+struct sealed_call {
+    call_target target;
+    std::optional<xdr::buffer> arguments = {};
+    std::unique_ptr<call_sealer::transmission> sent = {};
+    std::uint32_t renewals = 0;
+};
 
 /// All that one call needs from its start to its completion. It is used again, so a warm call allocates nothing.
 struct call_slot : outgoing_call,
@@ -38,6 +47,7 @@ struct call_slot : outgoing_call,
     /// The completion is built in `completion_room`, which the slot keeps for its next call.
     call_completion* completion = nullptr;
     std::vector<std::byte> completion_room;
+    std::unique_ptr<sealed_call> sealed;
 };
 
 struct requester_settings {
@@ -59,6 +69,15 @@ public:
     requester(const requester&) = delete;
     requester& operator=(const requester&) = delete;
     ~requester();
+
+    /// Has `sealer`, which outlives the calls, protect each that names no credential. The others pass those that wait
+    /// for it.
+    void seal_with(call_sealer& sealer) noexcept { sealer_ = &sealer; }
+    /// Runs `start`, which starts a call of the sealer's own. That is let in beyond the limits, since others wait for
+    /// it.
+    void for_sealer(const std::function<void()>& start);
+    /// Sends the calls that wait, as far as they can go.
+    void send_waiting() noexcept;
 
     void attach(call_channel& open) noexcept;
     /// Call this once the channel has ended its calls.
@@ -97,10 +116,11 @@ private:
 
     void on_ended(outgoing_call& call, call_outcome& outcome) noexcept override;
     void on_room() noexcept override { send_waiting(); }
-    void send_waiting() noexcept;
     [[nodiscard]] bool goes_on_after(call_slot& call, std::error_code error) noexcept;
     [[nodiscard]] call_channel* least_loaded() const noexcept;
     [[nodiscard]] std::error_code send(call_slot& call, call_channel& on) noexcept;
+    [[nodiscard]] std::error_code seal(call_slot& call) noexcept;
+    [[nodiscard]] bool open_sealed(call_slot& call, call_outcome& outcome) noexcept;
     [[nodiscard]] bool take_back(call_slot& call, std::error_code ending) noexcept;
     void give_up(call_slot& call, std::error_code cause) noexcept;
     void on_timer();
@@ -118,6 +138,8 @@ private:
     std::vector<call_channel*> channels_;
     /// While it is set, the call that starts goes there or nowhere.
     call_channel* probed_ = nullptr;
+    call_sealer* sealer_ = nullptr;
+    bool is_making_context_ = false;
     bool closed_ = false;
     task* on_drained_ = nullptr;
     bool has_attached_ = false;

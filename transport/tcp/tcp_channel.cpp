@@ -84,6 +84,13 @@ public:
         --active_;
         small_bytes_ -= call->small_bytes;
         small_calls_.set(small_bytes_);
+        if (call->dropped == errc::call_discarded) {
+            ++link_.counts().bad_messages;
+            link_.flush_soon();  // The link may have stopped reading for this call.
+            call->clear();
+            free_.push_back(std::move(call));
+            return;
+        }
         if (call->dropped) { link_.close(call->dropped); }
         try {
             if (call->reply.size() >= last_fragment) {

@@ -3,6 +3,7 @@
 #include <rpcrdma/address.hpp>
 #include <rpcrdma/auth.hpp>
 #include <rpcrdma/options.hpp>
+#include <rpcrdma/security.hpp>
 #include <rpcrdma/xdr/pool.hpp>
 
 namespace rpcrdma {
@@ -58,6 +59,8 @@ struct client_options {
     /// This host's addresses to connect from, written as numbers. Each gets at least one connection. The connections
     /// go through these and the server's addresses in step, so two lists of one length pair off into rails.
     std::vector<std::string> sources = {};
+    /// With a level of Kerberos's, `credential` must stay AUTH_NONE.
+    client_security security = {};
 };
 
 }  // namespace rpcrdma

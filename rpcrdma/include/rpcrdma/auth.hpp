@@ -30,6 +30,9 @@ enum class auth_status : std::uint32_t {
     rejected_verifier = 4,
     too_weak = 5,
     failed = 7,
+    /// RPCSEC_GSS: the server does not know the context or the header's signature, or the context has ended.
+    gss_credential_problem = 13,
+    gss_context_problem = 14,
 };
 
 /// Who the caller says it is. Nothing proves it.

@@ -65,6 +65,14 @@ enum class errc {
     descriptors_exhausted,
     threads_exhausted,
     unexpected_exception,
+    kerberos_left_out,
+    kerberos_failed,
+    no_ticket,
+    no_kdc,
+    unknown_service,
+    wrong_key,
+    clock_skew,
+    bad_keytab,
 
     // The server refused the call and did not run it.
     wrong_transport_version = 80,
@@ -84,6 +92,7 @@ enum class errc {
     bad_reply,
     bad_results,
     results_dropped,
+    forged_reply,
 
     // Why a connection ended. Its calls end with connection_lost.
     peer_closed = 130,
@@ -105,6 +114,7 @@ enum class errc {
 
     // Why a reply was not delivered.
     reply_too_large = 170,
+    call_discarded,
 };
 
 RPCRDMA_API const std::error_category& error_category() noexcept;

@@ -60,6 +60,8 @@ struct server_options {
     /// remote address for every purpose. Such a host can claim to be anyone. A connection of its that sends nothing for
     /// `connect_timeout` is closed.
     std::function<bool(const address&)> is_proxy = {};
+    /// With a level of Kerberos's, making the server reads the keytab, and throws std::system_error if it has no key.
+    server_security security = {};
 };
 
 }  // namespace rpcrdma

@@ -4,6 +4,7 @@
 #include <rpcrdma/connection_info.hpp>
 #include <rpcrdma/error.hpp>
 #include <rpcrdma/peer.hpp>
+#include <rpcrdma/security.hpp>
 #include <rpcrdma/xdr/codec.hpp>
 
 #include <chrono>
@@ -43,6 +44,10 @@ public:
     [[nodiscard]] std::uint32_t procedure() const;
     [[nodiscard]] const opaque_auth& credential() const;
     [[nodiscard]] const opaque_auth& verifier() const;
+    /// A level of Kerberos's, and a principal that is not null, mean that the server has verified the call: see
+    /// server_options::security. Its arguments and results are plain all the same.
+    [[nodiscard]] rpcrdma::security security() const;
+    [[nodiscard]] const rpcrdma::principal* principal() const;
     [[nodiscard]] const connection_info& connection() const;
     [[nodiscard]] rpcrdma::peer peer() const;
     /// Returns what set_user_data() was given for this connection, or null.

@@ -1,0 +1,63 @@
+#pragma once
+/// The client's side of RPCSEC_GSS (RFC 2203). It makes a context when a call needs one, and another when the server no
+/// longer takes that. A context belongs to no connection.
+///
+/// Owns: the context in use. A transmission keeps the one that it was sealed in.
+/// Invariant: the sequence numbers in flight lie within the server's window, so that it discards none.
+/// Ends: with its client. What is still on the helper thread then finds it gone.
+
+#include "transport/gss/messages.hpp"
+#include "transport/rpc/requester.hpp"
+
+#include <rpcrdma/options.hpp>
+
+#include <set>
+
+namespace rpcrdma::detail {
+
+/// It is owned by shared pointer, and used only on its loop.
+class gss_session final : public call_sealer, public std::enable_shared_from_this<gss_session> {
+public:
+    /// All that it is given by reference outlives it. Throws std::system_error in a build without Kerberos.
+    gss_session(loop& event_loop, requester& calls, xdr::pool memory, const log_sink& log, security level,
+                std::string service);
+
+    [[nodiscard]] std::uint32_t wrapping_bytes() const noexcept override {
+        return protection_ == gss::service::none ? 0 : gss::max_wrapping_bytes;
+    }
+    [[nodiscard]] bool get_ready() noexcept override;
+    [[nodiscard]] xdr::buffer arguments_of(const xdr::buffer& bare) const override;
+    [[nodiscard]] std::unique_ptr<transmission> seal(std::uint32_t xid, const call_target& target,
+                                                     const xdr::buffer& arguments, xdr::encoder& out) override;
+
+private:
+    struct context {
+        std::shared_ptr<gss::context> keys;
+        xdr::bytes handle = {};
+        std::uint32_t window = 0;
+        /// The verifier that signs the window.
+        opaque_auth proof = {};
+        std::uint32_t next_sequence = 1;
+        std::set<std::uint32_t> in_flight = {};
+        bool is_refused = false;
+    };
+    class sealed;
+
+    /// Runs a stage of making a context. An exception from it ends the attempt.
+    void run_stage(const std::function<void()>& stage) noexcept;
+    void advance(const xdr::bytes& token);
+    void on_advanced(const gss::step& made);
+    void on_reply(std::error_code error, const reply<gss::init_results>& got);
+    void fail(std::error_code cause) noexcept;
+
+    loop& loop_;
+    requester& calls_;
+    xdr::pool memory_;
+    const log_sink& log_;
+    gss::service protection_;
+    std::string service_;
+    std::shared_ptr<context> current_;
+    std::shared_ptr<context> being_made_;
+};
+
+}  // namespace rpcrdma::detail
