@@ -62,7 +62,7 @@ result<std::chrono::nanoseconds> time_registration(ibv_pd& pd) {
     auto least = std::chrono::nanoseconds::max();
     for (int trial = 0; trial < trials; ++trial) {
         const auto start = std::chrono::steady_clock::now();
-        if (!mr_handle{ibv_reg_mr(&pd, memory.data(), memory.size(), IBV_ACCESS_LOCAL_WRITE)}) {
+        if (!mr_handle{ibv_reg_mr(&pd, memory.data(), memory.size(), unsigned{IBV_ACCESS_LOCAL_WRITE})}) {
             return last_registration_error();
         }
         least = std::min<std::chrono::nanoseconds>(least, std::chrono::steady_clock::now() - start);
