@@ -10,6 +10,10 @@ namespace {
 constexpr unsigned max_repeats = 4;
 constexpr std::chrono::milliseconds max_first_wait{2000};
 
+std::chrono::milliseconds first_wait(std::chrono::milliseconds timeout) noexcept {
+    return std::min(timeout / 2, max_first_wait);
+}
+
 /// The connection manager draws a client's port without asking TCP, so on siw that port may turn out to be taken. A
 /// server that finds a connection stale ends the old one.
 bool is_worth_repeating(std::error_code verbs_error) noexcept {
@@ -49,7 +53,7 @@ bool route_list::next_after(std::error_code failure) noexcept {
     if (progress_of(failure) >= progress_of(failure_)) { failure_ = failure; }
 
     // After a silence, the time that is left is shared.
-    const std::chrono::milliseconds left = timeout_ - std::min(timeout_ / 2, max_first_wait);
+    const std::chrono::milliseconds left = timeout_ - first_wait(timeout_);
     const bool may_fall_back = std::exchange(has_iwarp_ahead_, false);
     if (may_fall_back && (lacks_device(failure) || (!trusts_verbs_ && may_be_remote_lack(failure)))) {
         way_ = {transport::iwarp, failure == errc::connect_timed_out ? left / 2 : timeout_, failure};
@@ -68,7 +72,7 @@ bool route_list::next_after(std::error_code failure) noexcept {
 void route_list::start_address() noexcept {
     way_ = {first_provider(scheme_, server()), timeout_};
     has_iwarp_ahead_ = scheme_ == transport::rdma && way_.kind == transport::verbs;
-    if (has_iwarp_ahead_ && !trusts_verbs_) { way_.timeout = std::min(timeout_ / 2, max_first_wait); }
+    if (has_iwarp_ahead_ && !trusts_verbs_) { way_.timeout = first_wait(timeout_); }
 }
 
 }  // namespace rpcrdma::detail

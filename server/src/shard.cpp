@@ -1,5 +1,6 @@
 #include "server/src/shard.hpp"
 
+#include "transport/gss/messages.hpp"
 #include "transport/support/log.hpp"
 
 namespace rpcrdma::detail {
@@ -33,8 +34,7 @@ shard::shard(std::shared_ptr<loop> event_loop, std::shared_ptr<server_state> ser
                .executor_index = index},
       serving_{server_->options.max_fetch_bytes, server_->options.shared_receives, server_->options.place_chunk,
                server_->options.scatter_chunk,
-               std::ranges::any_of(server_->options.security.accepted,
-                                   [](security each) { return each >= security::krb5; })},
+               std::ranges::any_of(server_->options.security.accepted, gss::is_kerberos)},
       drain_timer_{loop_->make_timer([this] { close_drained(); })},
       release_{[this] {
           std::unique_lock lock{closing_mutex_};

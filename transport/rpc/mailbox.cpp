@@ -12,8 +12,8 @@ void replace_if_failed(incoming_call& call) noexcept {
     if (!error) { return; }
     call.encoding_error = error;
     if (error != errc::pool_exhausted && error != errc::out_of_memory) {
-        call.reply_verifier = {};
-    }  // It may be what does not encode.
+        call.reply_verifier = {};  // It may be what does not encode.
+    }
     try {
         call.encode_system_error(call.header.xid);
     } catch (...) { call.dropped = caught_error(); }
