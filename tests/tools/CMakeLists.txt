@@ -1,7 +1,3 @@
-rpcrdma_test(rpcping_parts_test SOURCES doctor_test.cpp rpcping_parts_test.cpp LINK rpcping_parts)
-add_test(NAME rpcping_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/rpcping_test $<TARGET_FILE:rpcping>)
-add_test(NAME rpcping_demo COMMAND ${PROJECT_SOURCE_DIR}/tools/rpcping/demo $<TARGET_FILE:rpcping> 0.05)
-
 rpcrdma_test(nfsd_test THREADS LINK nfsd_parts test_endpoints SOURCES
     nfsd_access_test.cpp nfsd_acls_test.cpp nfsd_disk.cpp nfsd_durability_test.cpp nfsd_files_test.cpp
     nfsd_handles_test.cpp nfsd_loop_test.cpp nfsd_mounts_test.cpp nfsd_sharing_test.cpp)
@@ -16,8 +12,6 @@ target_link_libraries(scripted_peer PUBLIC rpcrdma_inside)
 rpcrdma_test(gateway_test THREADS
     SOURCES gateway_binding_test.cpp gateway_cache_test.cpp gateway_sharing_test.cpp gateway_test.cpp
     LINK gateway_parts scripted_peer test_endpoints)
-rpcrdma_test(conform_test SOURCES conform_test.cpp flawed_device.cpp LINK conform_parts test_endpoints)
-add_test(NAME conform_program_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conform_program_test $<TARGET_FILE_DIR:rpcping>)
 add_test(NAME activation_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/activation_test $<TARGET_FILE_DIR:rpcping>)
 add_test(NAME metrics_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/metrics_test $<TARGET_FILE_DIR:rpcping>)
 

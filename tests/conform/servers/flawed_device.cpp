@@ -1,4 +1,4 @@
-#include "tests/tools/flawed_device.hpp"
+#include "tests/conform/servers/flawed_device.hpp"
 
 #include <map>
 

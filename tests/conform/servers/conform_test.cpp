@@ -1,7 +1,7 @@
 /// The conformance checks against servers that are wrong on purpose, on the simulated device.
 
+#include "tests/conform/servers/flawed_device.hpp"
 #include "tests/support/endpoints.hpp"
-#include "tests/tools/flawed_device.hpp"
 #include "tools/conform/report.hpp"
 
 #include <set>
