@@ -4,13 +4,15 @@ target_link_libraries(conform_wire PUBLIC rpcrdma_inside)
 
 add_library(conform_parts STATIC
     checks_backchannel.cpp checks_connection.cpp checks_header.cpp checks_read.cpp checks_write.cpp nfs_service.cpp
-    ping_service.cpp probe.cpp report.cpp)
+    ping_service.cpp probe.cpp report.cpp server_checks.cpp)
 target_link_libraries(conform_parts PUBLIC conform_wire rpcping_parts)
 
-add_executable(rpcrdma-conform main.cpp scratch_folder.cpp)
+add_executable(rpcrdma-conform main.cpp scratch_folder.cpp server_flags.cpp server_run.cpp waiting_loop.cpp)
 target_link_libraries(rpcrdma-conform PRIVATE conform_parts CLI11::CLI11)
 add_dependencies(tools rpcrdma-conform)
 
 # They wait for the server, and are slow to compile.
 target_compile_options(conform_parts PRIVATE -O0)
 target_compile_options(rpcrdma-conform PRIVATE -O0)
+
+add_subdirectory(clients)

@@ -31,9 +31,9 @@ struct subject {
     std::optional<nfs_files> files = {};
 };
 
-enum class strength : std::uint8_t { must, should };
-
 struct check {
+    [[nodiscard]] rule as_rule() const noexcept { return {name, level, section, requirement}; }
+
     std::string_view name;
     strength level;
     std::string_view section;

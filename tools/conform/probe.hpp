@@ -1,24 +1,11 @@
 #pragma once
 
+#include "finding.hpp"
 #include "wire.hpp"
 
 #include <chrono>
 
 namespace conform {
-
-/// Ends a check: the server did not do what it should.
-struct mismatch {
-    std::string sent;
-    std::string expected;
-    std::string seen;
-    /// Whether any message had come on that connection.
-    bool has_heard = false;
-};
-
-/// Ends a check that cannot be made.
-struct skipped {
-    std::string reason;
-};
 
 /// The server under test, and the way to it.
 struct target {

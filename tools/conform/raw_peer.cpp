@@ -193,6 +193,10 @@ void raw_peer::drain() {
 }
 
 void raw_peer::on_received(const detail::completion& done) {
+    if (inbox_.size() >= options_.max_inbox_messages) {
+        succeeded(std::make_error_code(std::errc::no_buffer_space));
+        return;
+    }
     const xdr::bytes bytes = receive_memory_.slice(done.id * options_.receive_bytes, done.length);
     inbox_.push_back({{bytes.begin(), bytes.end()}, done.invalidated});
     if (done.invalidated) {

@@ -15,6 +15,8 @@ struct raw_options {
     /// It keeps this many Receives posted, which may be none.
     std::uint32_t receives = 16;
     std::uint32_t receive_bytes = 4096;
+    /// A message that finds this many in the inbox ends the connection, with std::errc::no_buffer_space.
+    std::size_t max_inbox_messages = SIZE_MAX;
 };
 
 /// One end of one connection, on any provider, that is driven by hand. It keeps the rules of its own device and

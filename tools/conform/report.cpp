@@ -4,6 +4,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+
 namespace conform {
 namespace {
 
@@ -26,7 +29,7 @@ std::string details_of(const mismatch& failure) {
 }
 
 json::object json_of(const finding& one) {
-    const std::string section{one.checked.section};  // Such as "8166 4.5".
+    const std::string section{one.checked.section};
     json::object entry{{"name", one.checked.name},
                        {"rfc", std::stoi(section)},
                        {"section", section.substr(section.find(' ') + 1)},
@@ -50,36 +53,11 @@ std::string for_xml(std::string_view text) {
 
 }  // namespace
 
-std::vector<check> all_checks() {
-    std::vector<check> all;
-    for (const auto group : {header_checks, connection_checks, read_checks, write_checks, backchannel_checks}) {
-        std::ranges::copy(group(), std::back_inserter(all));
-    }
-    return all;
-}
-
-finding run(const check& one, const subject& on) {
-    try {
-        one.run(on);
-        return {one};
-    } catch (const skipped& why) {
-        return {.checked = one, .outcome = verdict::skip, .reason = why.reason};
-    } catch (const mismatch& failure) {
-        return {one, verdict::fail, {}, failure};
-    } catch (const std::system_error& failure) {
-        throw_if_own_shortage(failure.code());
-        return {one,
-                verdict::fail,
-                {},
-                {"nothing yet", "a connection that stays open, and memory to expose", failure.what()}};
-    }
-}
-
 bool breaks_a_must(const finding& one) noexcept {
     return one.outcome == verdict::fail && one.checked.level == strength::must;
 }
 
-std::string as_text(const check& one) {
+std::string as_text(const rule& one) {
     return fmt::format("{:<6}  RFC {:<12}  {:<22}  {}", name_of(one.level), one.section, one.name, one.requirement);
 }
 

@@ -2,7 +2,7 @@
 
 #include "tests/conform/servers/flawed_device.hpp"
 #include "tests/support/endpoints.hpp"
-#include "tools/conform/report.hpp"
+#include "tools/conform/server_checks.hpp"
 
 #include <set>
 
