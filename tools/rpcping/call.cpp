@@ -1,89 +1,115 @@
-/// The calling command: a thread for each worker, while the main thread shows progress and waits for signals.
+/// The calling command: it prepares what the calls need, makes one run or a sweep of them, cleans up, and reports.
 
+#include "nfs_session.hpp"
+#include "nfs_worker.hpp"
+#include "ping_worker.hpp"
+#include "sweep_report.hpp"
+#include "tools/common/json.hpp"
 #include "tools/common/process.hpp"
-#include "tools/common/threads.hpp"
 #include "tools/common/trouble_log.hpp"
-#include "worker.hpp"
+#include "worker_threads.hpp"
 
 #include <rpcrdma/rpcbind.hpp>
 
-#include <boost/asio/signal_set.hpp>
-#include <boost/asio/steady_timer.hpp>
 #include <fmt/core.h>
-
-#include <unistd.h>
-
-#include <csignal>
-#include <deque>
-#include <future>
 
 namespace rpcping {
 namespace {
 
-namespace asio = boost::asio;
-
-constexpr std::chrono::milliseconds progress_interval{250};
-constexpr std::string_view clear_line = "\r\x1b[K";
-
-class worker_threads {
+/// One run is a sweep of one step.
+class calling {
 public:
-    explicit worker_threads(const call_settings& settings) : settings_{settings} {
-        for (std::uint32_t index = 0; index < settings.threads; ++index) { workers_.emplace_back(settings); }
-    }
+    explicit calling(call_settings settings) : settings_{std::move(settings)} {}
 
-    /// Throws what a worker threw, such as std::bad_alloc.
-    outcome run() {
-        signals_.async_wait([this](boost::system::error_code, int) { stop_all(); });
-        if (::isatty(STDERR_FILENO) != 0) { show_progress_later(0); }
-        std::vector<std::future<outcome>> outcomes;
-        std::deque<std::jthread> threads;
+    int run() {
         try {
-            for (worker& each : workers_) {
-                std::packaged_task<outcome()> task{[&each] { return each.run(); }};
-                outcomes.push_back(task.get_future());
-                threads.push_back(tools::start_thread([this, work = std::move(task)]() mutable {
-                    work();
-                    const std::size_t finished = ++finished_;
-                    if (finished == workers_.size()) { io_.stop(); }
-                }));
-            }
-            io_.run();
-        } catch (...) {
-            for (worker& each : workers_) { each.abandon(); }
-            throw;
-        }
-        if (progress_shown_) { fmt::print(stderr, "{}", clear_line); }
-        outcome total;
-        for (std::future<outcome>& each : outcomes) { total.add(each.get()); }
-        return total;
+            prepare();
+            take_steps();
+            if (nfs_ && !failed_ && !loop_.is_interrupted()) { nfs_->commit(); }
+        } catch (const run_failure& ended) { failed_ = ended.cause(); }
+        if (!failed_ && (steps_.empty() || steps_.front().seen.latencies.size() == 0)) { failed_ = interruption(); }
+        if (nfs_) { add_failure(nfs_->clean_up()); }
+        return report();
     }
 
 private:
-    void stop_all() {
-        for (worker& each : workers_) { each.stop(); }
+    void prepare() {
+        if (settings_.rpcbind) {
+            const auto port =
+                rpcrdma::rpcbind_look_up(settings_.server, settings_.program, settings_.version, settings_.timeout);
+            if (!port) { throw run_failure{diagnose(settings_, port.error(), {}, {})}; }
+            settings_.server.port = *port;
+        }
+        // Until here nothing is left behind, and rpcbind's blocking look-ups would keep a signal waiting.
+        if (settings_.nfs) { nfs_.emplace(loop_, settings_); }
+        loop_.catch_signals();
+        if (nfs_) { nfs_->prepare(settings_); }
     }
 
-    void show_progress_later(std::uint64_t calls_before) {
-        ticker_.expires_after(progress_interval);
-        ticker_.async_wait([this, calls_before, since = std::chrono::steady_clock::now()](boost::system::error_code) {
-            std::uint64_t calls = 0;
-            for (const worker& each : workers_) { calls += each.calls_answered(); }
-            const std::chrono::duration<double> span = std::chrono::steady_clock::now() - since;
-            fmt::print(stderr, "{}{} calls, now {}", clear_line, calls,
-                       describe_rate(settings_, calls - calls_before, span.count()));
-            progress_shown_ = true;
-            show_progress_later(calls);
-        });
+    void take_steps() {
+        if (settings_.sweep) {
+            steps_ = run_sweep(settings_, [this](const call_settings& step) {
+                return loop_.is_interrupted() ? outcome{} : measure(step);
+            });
+        } else {
+            steps_.push_back({settings_, measure(settings_)});
+        }
+        if (!steps_.empty()) { failed_ = steps_.back().seen.first_failure; }
     }
 
-    const call_settings& settings_;
-    asio::io_context io_;
-    asio::executor_work_guard<asio::io_context::executor_type> until_finished_{io_.get_executor()};
-    asio::signal_set signals_{io_, SIGINT, SIGTERM};
-    asio::steady_timer ticker_{io_};
-    std::deque<worker> workers_;
-    std::atomic<std::size_t> finished_ = 0;
-    bool progress_shown_ = false;
+    outcome measure(const call_settings& step) {
+        std::vector<std::unique_ptr<worker>> workers(step.threads);
+        for (std::uint32_t index = 0; index < step.threads; ++index) {
+            if (nfs_) {
+                workers[index] = std::make_unique<nfs_worker>(step, nfs_->target(), index);
+            } else {
+                workers[index] = std::make_unique<ping_worker>(step);
+            }
+        }
+        outcome seen = run_workers(loop_, step, workers);
+        if (nfs_) { seen.nfs = nfs_->facts(); }
+        return seen;
+    }
+
+    /// The first failure keeps its stage, but must not hide that a file stays on the server.
+    void add_failure(std::optional<failure> later) {
+        if (!later) { return; }
+        if (failed_) {
+            failed_->message += "; " + later->message;
+        } else {
+            failed_ = std::move(later);
+        }
+    }
+
+    [[nodiscard]] std::string summary() const {
+        if (settings_.sweep) {
+            return settings_.json ? tools::json_text(as_json(*settings_.sweep, steps_, failed_)) + '\n'
+                                  : as_curve(steps_, bars_for_locale());
+        }
+        outcome seen = steps_.empty() ? outcome{} : steps_.front().seen;
+        seen.first_failure = failed_;
+        if (failed_ && seen.failures == 0 && !loop_.is_interrupted()) { seen.failures = 1; }
+        return settings_.json ? tools::json_text(as_json(settings_, seen)) + '\n' : as_text(settings_, seen);
+    }
+
+    int report() {
+        if (failed_) { failed_->message = tools::with_flags(failed_->message); }
+        fmt::print("{}", summary());
+        const int write_error = std::fflush(stdout) == 0 ? 0 : errno;
+        if (failed_) {
+            fmt::print(stderr, "rpcping: {}: {}: {}\n", to_string(settings_.server), failed_->stage, failed_->message);
+        }
+        if (write_error != 0) {
+            throw std::system_error{write_error, std::system_category(), "cannot write the report"};
+        }
+        return failed_ ? exit_failed : 0;
+    }
+
+    call_settings settings_;
+    main_loop loop_;
+    std::optional<nfs_session> nfs_;
+    std::vector<step> steps_;
+    std::optional<failure> failed_;
 };
 
 }  // namespace
@@ -91,31 +117,10 @@ private:
 int run_calls(call_settings settings) {
     tools::raise_limits();
     // The calls would go on without a word on the rails that work.
-    if (!settings.also.empty() || settings.sources.size() > 1) {
-        settings.connection.log = tools::trouble_log("rpcping");
-    }
-    outcome seen;
-    const auto port = settings.rpcbind ? rpcrdma::rpcbind_look_up(settings.server, settings.program, settings.version,
-                                                                  settings.timeout)
-                                       : settings.server.port;
-    if (port) {
-        settings.server.port = *port;
-        seen = worker_threads{settings}.run();
-    } else {
-        seen.failures = 1;
-        seen.first_failure = diagnose(settings, port.error(), {}, {});
-    }
-    if (!seen.first_failure && seen.latencies.size() == 0) {
-        seen.first_failure = {"call", "interrupted before any reply came"};
-    }
-    if (seen.first_failure) { seen.first_failure->message = tools::with_flags(seen.first_failure->message); }
-
-    fmt::print("{}", settings.json ? as_json(settings, seen) : as_text(settings, seen));
-    if (std::fflush(stdout) != 0) { throw std::system_error{errno, std::system_category(), "cannot write the report"}; }
-    if (!seen.first_failure) { return 0; }
-    fmt::print(stderr, "rpcping: {}: {}: {}\n", to_string(settings.server), seen.first_failure->stage,
-               seen.first_failure->message);
-    return exit_failed;
+    if (settings.has_rails()) { settings.connection.log = tools::trouble_log("rpcping"); }
+    // A line of that log to a closed pipe must not end the process while it has a file on the server.
+    if (settings.nfs) { std::signal(SIGPIPE, SIG_IGN); }
+    return calling{std::move(settings)}.run();
 }
 
 }  // namespace rpcping

@@ -1,9 +1,12 @@
 #include "command_line.hpp"
 
+#include "nfs_path.hpp"
 #include "program_names.hpp"
+#include "sweep.hpp"
 #include "tools/common/flag_parser.hpp"
 
 #include <rpcrdma/client_options.hpp>
+#include <rpcrdma/nfs3.hpp>
 
 #include <fmt/core.h>
 
@@ -17,14 +20,16 @@ using tools::parse_number;
 using tools::parse_size;
 using tools::parse_time;
 
-constexpr std::uint64_t max_depth = 65536;
 constexpr std::uint64_t max_count = 1'000'000'000'000;
-/// With its headers it stays within a server's default limit.
-constexpr std::uint64_t max_size = 15 << 20;
+constexpr std::uint64_t max_file_size = std::uint64_t{1} << 44;
+/// The default count would be over in milliseconds, and give a ragged curve.
+constexpr std::chrono::milliseconds usual_step_time{250};
 
 class parser : public tools::flag_parser {
 public:
     using flag_parser::flag_parser;
+
+    [[nodiscard]] bool has(const char* flag) const { return count(flag) > 0; }
 
     void add_target(const std::string& name, const std::string& help, std::uint16_t least_port) {
         add_option("TRANSPORT", transport_,
@@ -37,6 +42,16 @@ public:
         });
     }
     [[nodiscard]] rpcrdma::address target() const { return tools::parse_target(transport_, host_, port_); }
+    /// Takes the path off a target that was written as `filer:/export` or `rdma://filer/export`.
+    std::string take_path() {
+        std::string& word = host_.empty() ? transport_ : host_;
+        located_path split = split_target(word);
+        word = std::move(split.host);
+        return split.path;
+    }
+    void default_host(const std::string& host) {
+        if (host_.empty() && transport_.find("://") == std::string::npos) { host_ = host; }
+    }
 
     void add_connection(rpcrdma::connection_options& options) {
         add_limits(options);
@@ -93,6 +108,9 @@ void add_load(parser& app, call_settings& settings) {
     app.integer("--connections", settings.connections, parse_number, 1, rpcrdma::max_client_connections,
                 "Connections of each thread");
     app.integer("--depth", settings.depth, parse_number, 1, max_depth, "Calls that each thread keeps under way");
+    app.value("--sweep", "AXIS",
+              "Step through `size` or `depth` and draw the curve; also as size=1k..64k or depth=1,8,64",
+              [&](const std::string& text) { settings.sweep = parse_sweep(text); });
     app.value("--timeout", "TIME", "For connecting, and for each call (10 seconds)", [&](const std::string& text) {
         settings.connection.connect_timeout = settings.timeout = parse_time(text);
     });
@@ -105,7 +123,8 @@ void add_call(parser& app, call_settings& settings) {
                 "The program's version; a bare --version prints rpcping's own");
     app.integer("-x,--procedure", settings.procedure, parse_number, 0, UINT32_MAX,
                 "A procedure, called with no arguments");
-    app.value("--op", "OP", "null, echo, read, write or long: a call to `rpcping serve`",
+    app.value("--op", "OP",
+              "null, echo, read, write or long for `rpcping serve`; getattr, lookup, read or write with --export",
               [&](const std::string& text) { settings.op = parse_choice<operation>(text, operation_names); });
     app.integer("--size", settings.size, parse_size, 0, max_size, "The payload of --op");
     auto* const level =
@@ -122,29 +141,115 @@ void add_call(parser& app, call_settings& settings) {
     app.add_flag("--verify", settings.verify, "Check every byte of the payload");
 }
 
-void cross_check(const parser& app, call_settings& settings) {
-    const auto given = [&](const char* flag) { return app.count(flag) > 0; };
-    if (given("--size") && !given("--op")) {
-        throw std::invalid_argument{"--size needs --op echo, read, write or long"};
+constexpr std::array nfs_flags{"--file", "--file-size", "--mount-port", "--uid", "--gid", "--stable"};
+
+void add_nfs(parser& app, nfs_settings& nfs) {
+    const auto id = [](std::optional<std::uint32_t>& to) {
+        return [&to](const std::string& text) { to = static_cast<std::uint32_t>(parse_number(text, 0, UINT32_MAX)); };
+    };
+    app.value("--export", "PATH", "Call this export of an NFSv3 server; HOST:/PATH also names the host of MOUNT",
+              [&](const std::string& text) {
+                  located_path split = parse_export(text);
+                  nfs.mount_host = std::move(split.host);
+                  nfs.export_path = std::move(split.path);
+              });
+    app.repeatable("--file", "PATH",
+                   "In the export: what to ask about or read, or where to make a scratch file; getattr and lookup go "
+                   "round several",
+                   [&](const std::string& text) { nfs.files.push_back(text); });
+    app.value("--file-size", "SIZE",
+              "How much of the file to go round (16m; all of a file that is read without --verify)",
+              [&](const std::string& text) { nfs.file_size = parse_size(text, 1, max_file_size); });
+    app.value("--mount-port", "N", "The TCP port of MOUNT (from rpcbind, or else 20048)",
+              [&](const std::string& text) { nfs.mount_port = parse_number(text, 1, UINT16_MAX); });
+    app.value("--uid", "N", "Call as this user (your own)", id(nfs.uid));
+    app.value("--gid", "N", "Call as this group (your own)", id(nfs.gid));
+    app.add_flag("--stable", nfs.stable, "Have each WRITE reach the disk before its reply");
+    app.get_option("--export")->group("NFS");
+    for (const char* flag : nfs_flags) { app.get_option(flag)->group("NFS"); }
+}
+
+void require(bool holds, const std::string& complaint) {
+    if (!holds) { throw std::invalid_argument{complaint}; }
+}
+
+/// The export may come with the host, and the host with the export.
+void read_target(parser& app, nfs_settings nfs, call_settings& settings) {
+    if (const std::string path = app.take_path(); !path.empty()) {
+        require(nfs.export_path.empty() || nfs.export_path == path,
+                fmt::format("--export is {}, but the host comes with {}", nfs.export_path, path));
+        nfs.export_path = path;
     }
-    if (given("--procedure") && given("--op")) {
-        throw std::invalid_argument{"--procedure and --op both choose the procedure; give one"};
-    }
-    if (given("--op") && !given("--program")) { settings.program = ping::program; }
-    if (settings.program == ping::program && !given("--version")) { settings.version = ping::version; }
-    if (settings.op == operation::null) { settings.size = 0; }
+    app.default_host(nfs.mount_host);
     settings.server = app.target();
-    if (settings.server.port == 0) { throw std::invalid_argument{"port 0 is out of range; give 1 to 65535"}; }
+    require(settings.server.port != 0, "port 0 is out of range; give 1 to 65535");
+    if (nfs.export_path.empty()) { return; }
+
+    nfs.mount_host =
+        nfs.mount_host.empty() ? settings.server.host : tools::parse_target("tcp", nfs.mount_host, {}).host;
+    for (std::string& each : nfs.files) { each = path_in_export(nfs.export_path, each); }
+    if (nfs.files.empty()) { nfs.files.emplace_back(); }
+    settings.nfs = std::move(nfs);
+}
+
+void check_nfs_call(const parser& app, const nfs_settings& nfs, call_settings& settings) {
+    using enum operation;
+    if (!app.has("--op")) { settings.op = getattr; }
+    const operation op = settings.op;
+    require(op == getattr || op == lookup || op == read || op == write,
+            "an export takes --op getattr, lookup, read or write");
+    require(settings.program == rpcrdma::nfs3::program && settings.version == rpcrdma::nfs3::version &&
+                !app.has("--procedure"),
+            "an export is called by NFS version 3; leave out --program, --version and --procedure");
+    for (const char* flag : {"--size", "--file-size"}) {
+        require(!app.has(flag) || settings.moves_data(), fmt::format("{} needs --op read or write", flag));
+    }
+    require(!nfs.stable || op == write, "--stable needs --op write");
+    require(nfs.files.size() == 1 || !settings.moves_data(), "--op read and write take one --file");
+    require(settings.size > 0, "--size must be at least 1 for a file");
+    require(!app.has("--sec") || !(nfs.uid || nfs.gid),
+            "with --sec the ticket names the user; leave out --uid and --gid");
+}
+
+void check_ping_call(const parser& app, call_settings& settings) {
+    for (const char* flag : nfs_flags) { require(!app.has(flag), fmt::format("{} needs --export", flag)); }
+    require(settings.op != operation::getattr && settings.op != operation::lookup,
+            fmt::format("--op {} needs --export", name_of(settings.op)));
+    require(!app.has("--size") || app.has("--op"), "--size needs --op echo, read, write or long");
+    require(!app.has("--procedure") || !app.has("--op"), "--procedure and --op both choose the procedure; give one");
+    if (app.has("--op") && !app.has("--program")) { settings.program = ping::program; }
+    if (settings.program == ping::program && !app.has("--version")) { settings.version = ping::version; }
+}
+
+void check_sweep(const parser& app, call_settings& settings) {
+    const char* const swept = settings.sweeps(sweep_axis::size) ? "--size" : "--depth";
+    require(!app.has(swept), fmt::format("--sweep sets {} for each step; give one of them", swept));
+    require(settings.moves_data() || !settings.sweeps(sweep_axis::size),
+            "--sweep size needs an --op that has a payload, such as read or write");
+    if (!settings.duration && !app.has("--count")) { settings.duration = usual_step_time; }
+}
+
+void cross_check(const parser& app, call_settings& settings) {
+    if (settings.nfs) {
+        check_nfs_call(app, *settings.nfs, settings);
+    } else {
+        check_ping_call(app, settings);
+    }
+    if (settings.sweep) { check_sweep(app, settings); }
+    if (!settings.moves_data()) { settings.size = 0; }
 }
 
 command read_calls(int argc, const char* const* argv) {
     call_settings settings;
     parser app{"Times RPC calls over RDMA.", "rpcping"};
-    app.footer("`rpcping serve TRANSPORT ADDRESS` is the server for --op. `rpcping devices` lists the RDMA devices, "
+    app.footer("`rpcping serve TRANSPORT ADDRESS` is the server for --op without --export. `rpcping devices` lists the "
+               "RDMA devices, "
                "and `rpcping doctor [HOST]` checks their setup.");
-    app.add_target("HOST", "A name or an address, perhaps with a port, or a URL", 1);
+    app.add_target("HOST", "A name or an address, perhaps with a port or an export, or a URL", 1);
     add_call(app, settings);
     add_load(app, settings);
+    nfs_settings nfs;
+    add_nfs(app, nfs);
     app.add_connection(settings.connection);
     add_registration(app, settings.connection);
     std::vector<std::string> also;
@@ -155,6 +260,7 @@ command read_calls(int argc, const char* const* argv) {
     app.add_flag("-b,--rpcbind", settings.rpcbind, "Ask the host's rpcbind for the port")->excludes("--port");
     app.add_flag("--json", settings.json, "Print one JSON object");
     const auto status = app.read(argc, argv, [&] {
+        read_target(app, nfs, settings);
         cross_check(app, settings);
         for (const std::string& each : also) { settings.also.push_back(beside(settings.server, each)); }
     });

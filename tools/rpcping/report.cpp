@@ -64,6 +64,11 @@ std::string detail_of(const call_settings& settings, std::error_code error, cons
     const auto [low, high] = header.versions;
     const std::string versions =
         low == high ? fmt::format("version {}", low) : fmt::format("versions {} to {}", low, high);
+    if (error == errc::version_unavailable && settings.nfs) {
+        return fmt::format(
+            "it serves {} of NFS, and --export needs version 3; without --export, --version {} times NULL calls",
+            versions, high);
+    }
     if (error == errc::version_unavailable) {
         return fmt::format("it serves {} of program {}, so choose with --version", versions, settings.program);
     }
@@ -74,10 +79,11 @@ std::string detail_of(const call_settings& settings, std::error_code error, cons
     }
     if (error == errc::unknown_service) { return "--service names another than nfs@HOST"; }
     if (error == errc::program_unavailable) {
-        return settings.program == ping::program ? "--op needs `rpcping serve`; for an NFS server leave it out"
+        if (settings.nfs) { return "it is no NFS server"; }
+        return settings.program == ping::program ? "--op needs `rpcping serve`, or --export for an NFS server"
                                                  : fmt::format("--program is {}", settings.program);
     }
-    if (error == errc::procedure_unavailable || error == errc::garbage_arguments) {
+    if (!settings.nfs && (error == errc::procedure_unavailable || error == errc::garbage_arguments)) {
         return "--procedure must name one that takes no arguments";
     }
     if (error == errc::timed_out || error == errc::timed_out_unsent || error == errc::connect_timed_out) {
@@ -94,11 +100,18 @@ double per_second(std::uint64_t amount, double seconds) noexcept {
     return seconds > 0 ? static_cast<double>(amount) / seconds : 0;
 }
 
-double microseconds(const outcome& seen, double percent) noexcept {
-    return std::chrono::duration<double, std::micro>{seen.latencies.percentile(percent)}.count();
+std::string describe_call(const call_settings& settings) {
+    if (settings.op == operation::null) { return fmt::format("procedure {}", settings.procedure); }
+    if (!settings.moves_data()) { return std::string{name_of(settings.op)}; }
+    return fmt::format("{} of {} bytes", name_of(settings.op), settings.size);
 }
 
-std::string_view name_of(operation op) noexcept { return operation_names[static_cast<std::size_t>(op)]; }
+std::string describe_file(const nfs_facts& facts) {
+    std::string text = facts.file;
+    if (facts.files > 1) { text += fmt::format(" and {} more", facts.files - 1); }
+    if (facts.file_size == 0) { return text; }
+    return text + fmt::format(", {} bytes{}", facts.file_size, facts.is_scratch ? ", made for this run" : " of it");
+}
 
 std::string forms(std::uint64_t inline_count, std::uint64_t chunk_count, std::string_view chunk,
                   std::uint64_t long_count, std::string_view long_form) {
@@ -125,13 +138,26 @@ json::value negotiated_json(const outcome& seen) {
 }
 
 json::value latency_json(const outcome& seen) {
-    const auto at = [&](double percent) { return with_decimals(microseconds(seen, percent), 2); };
+    const auto at = [&](double percent) { return with_decimals(seen.latency_us(percent), 2); };
     return json::object{{"min", at(0)}, {"p50", at(50)}, {"p99", at(99)}, {"max", at(100)}};
 }
 
-json::value error_json(const std::optional<failure>& error) {
-    if (!error) { return nullptr; }
-    return json::object{{"stage", error->stage}, {"message", error->message}};
+json::value nfs_json(const call_settings& settings, const std::optional<nfs_facts>& facts) {
+    if (!settings.nfs || !facts) { return nullptr; }
+    return json::object{{"export", settings.nfs->export_path},
+                        {"file", facts->file},
+                        {"files", facts->files},
+                        {"scratch", facts->is_scratch},
+                        {"file_size", facts->file_size},
+                        {"rtmax", facts->rtmax},
+                        {"wtmax", facts->wtmax}};
+}
+
+/// The time of the first call by the calendar, which lines a run up with what the server has recorded.
+json::value start_json(const outcome& seen) {
+    if (!seen.connection) { return nullptr; }
+    const auto start = std::chrono::system_clock::now() - (std::chrono::steady_clock::now() - seen.first_call);
+    return std::chrono::duration_cast<std::chrono::microseconds>(start.time_since_epoch()).count();
 }
 
 }  // namespace
@@ -141,8 +167,7 @@ failure diagnose(const call_settings& settings, std::error_code error, const rpc
     std::string detail = detail_of(settings, error, header);
     if (behind && error == errc::connection_lost) { detail = behind.message(); }
     if (behind && error == errc::timed_out_unsent) { detail += "; the last connection failed: " + behind.message(); }
-    return {std::string{stage_of(error)},
-            detail.empty() ? error.message() : fmt::format("{} ({})", error.message(), detail)};
+    return {stage_of(error), detail.empty() ? error.message() : fmt::format("{} ({})", error.message(), detail)};
 }
 
 void outcome::add(const outcome& other) {
@@ -160,6 +185,12 @@ double outcome::seconds() const noexcept {
     return latencies.size() > 0 ? std::chrono::duration<double>{last_reply - first_call}.count() : 0;
 }
 
+double outcome::calls_per_second() const noexcept { return per_second(latencies.size(), seconds()); }
+
+double outcome::latency_us(double percent) const noexcept {
+    return std::chrono::duration<double, std::micro>{latencies.percentile(percent)}.count();
+}
+
 std::string describe_rate(const call_settings& settings, std::uint64_t calls, double seconds) {
     const double rate = per_second(calls, seconds);
     std::string text = fmt::format("{:.{}f} calls/s", rate, rate < 100 ? 1 : 0);
@@ -169,63 +200,80 @@ std::string describe_rate(const call_settings& settings, std::uint64_t calls, do
     return text;
 }
 
-std::string as_text(const call_settings& settings, const outcome& seen) {
+std::string labelled(std::string_view label, const std::string& value) {
+    return fmt::format("{:<12}{}\n", label, value);
+}
+
+std::string heading(const call_settings& settings, const outcome& seen) {
     if (!seen.connection) { return {}; }
     const rpcrdma::connection_info& info = *seen.connection;
-    const counters& counts = seen.counters;
-    std::string text;
-    const auto line = [&](std::string_view label, const std::string& value) {
-        text += fmt::format("{:<12}{}\n", label, value);
-    };
-
-    line("server",
-         fmt::format("{}, program {} version {}", to_string(info.remote), settings.program, settings.version));
-    line("provider", fmt::format("{} on {}{}{}{}", to_string(info.remote.scheme), info.device,
+    std::string text = labelled(
+        "server", fmt::format("{}, program {} version {}", to_string(info.remote), settings.program, settings.version));
+    text += labelled("provider",
+                     fmt::format("{} on {}{}{}{}", to_string(info.remote.scheme), info.device,
                                  info.windows ? ", memory windows" : "",
                                  info.remote_invalidation ? ", remote invalidation" : "", info.crc ? ", CRC" : ""));
     if (info.verbs_failure && info.verbs_failure != std::errc::no_such_device) {
-        line("not verbs", info.verbs_failure.message());
+        text += labelled("not verbs", info.verbs_failure.message());
     }
     if (info.remote.scheme != rpcrdma::transport::tcp) {
-        line("negotiated", fmt::format("inline {} out and {} in, credits {}, inline data {}", info.inline_send_bytes,
-                                       info.inline_receive_bytes, seen.granted_credits, info.max_inline_data));
+        text += labelled("negotiated",
+                         fmt::format("inline {} out and {} in, credits {}, inline data {}", info.inline_send_bytes,
+                                     info.inline_receive_bytes, seen.granted_credits, info.max_inline_data));
     }
-    const std::string what = settings.op == operation::null
-                                 ? fmt::format("procedure {}", settings.procedure)
-                                 : fmt::format("{} of {} bytes", name_of(settings.op), settings.size);
-    line("result", fmt::format("{}: {} {} in {:.3f} s, {} failed", what, seen.latencies.size(),
-                               settings.verify ? "verified" : "answered", seen.seconds(), seen.failures));
-    if (seen.latencies.size() == 0) { return text; }
-    line("rate", describe_rate(settings, seen.latencies.size(), seen.seconds()));
-    line("latency", fmt::format("min {:.1f}, p50 {:.1f}, p99 {:.1f}, max {:.1f} us", microseconds(seen, 0),
-                                microseconds(seen, 50), microseconds(seen, 99), microseconds(seen, 100)));
-    line("calls", forms(counts.inline_calls, counts.read_chunk_calls, "Read", counts.long_calls, "position-zero"));
-    line("replies", forms(counts.inline_replies, counts.write_chunk_replies, "Write", counts.long_replies, "Reply"));
+    if (seen.nfs) {
+        text += labelled("export", fmt::format("{}, rtmax {}, wtmax {}", settings.nfs.value().export_path,
+                                               seen.nfs->rtmax, seen.nfs->wtmax));
+        text += labelled("file", describe_file(*seen.nfs));
+    }
     return text;
 }
 
-std::string as_json(const call_settings& settings, const outcome& seen) {
+std::string as_text(const call_settings& settings, const outcome& seen) {
+    if (!seen.connection) { return {}; }
+    const counters& counts = seen.counters;
+    std::string text = heading(settings, seen);
+    text += labelled("result",
+                     fmt::format("{}: {} {} in {:.3f} s, {} failed", describe_call(settings), seen.latencies.size(),
+                                 settings.verify ? "verified" : "answered", seen.seconds(), seen.failures));
+    if (seen.latencies.size() == 0) { return text; }
+    text += labelled("rate", describe_rate(settings, seen.latencies.size(), seen.seconds()));
+    text += labelled("latency", fmt::format("min {:.1f}, p50 {:.1f}, p99 {:.1f}, max {:.1f} us", seen.latency_us(0),
+                                            seen.latency_us(50), seen.latency_us(99), seen.latency_us(100)));
+    text += labelled("calls",
+                     forms(counts.inline_calls, counts.read_chunk_calls, "Read", counts.long_calls, "position-zero"));
+    text += labelled("replies",
+                     forms(counts.inline_replies, counts.write_chunk_replies, "Write", counts.long_replies, "Reply"));
+    return text;
+}
+
+json::object as_json(const call_settings& settings, const outcome& seen) {
     const rpcrdma::address& server = seen.connection ? seen.connection->remote : settings.server;
     const std::uint64_t calls = seen.latencies.size();
-    const json::object report{
-        {"transport", to_string(server.scheme)},
-        {"server", to_string(server)},
-        {"program", settings.program},
-        {"version", settings.version},
-        {"op", name_of(settings.op)},
-        {"size", settings.size},
-        {"threads", settings.threads},
-        {"depth", settings.depth},
-        {"calls", calls},
-        {"failures", seen.failures},
-        {"seconds", with_decimals(seen.seconds(), 6)},
-        {"calls_per_second", with_decimals(per_second(calls, seen.seconds()), 1)},
-        {"bytes_per_second", std::llround(per_second(calls * settings.bytes_per_call(), seen.seconds()))},
-        {"latency_us", latency_json(seen)},
-        {"negotiated", negotiated_json(seen)},
-        {"counters", tools::parse_json(to_json(seen.counters))},
-        {"error", error_json(seen.first_failure)}};
-    return tools::json_text(report) + '\n';
+    return {{"transport", to_string(server.scheme)},
+            {"server", to_string(server)},
+            {"program", settings.program},
+            {"version", settings.version},
+            {"op", name_of(settings.op)},
+            {"size", settings.size},
+            {"threads", settings.threads},
+            {"depth", settings.depth},
+            {"calls", calls},
+            {"failures", seen.failures},
+            {"started_at_us", start_json(seen)},
+            {"seconds", with_decimals(seen.seconds(), 6)},
+            {"calls_per_second", with_decimals(seen.calls_per_second(), 1)},
+            {"bytes_per_second", std::llround(per_second(calls * settings.bytes_per_call(), seen.seconds()))},
+            {"latency_us", latency_json(seen)},
+            {"negotiated", negotiated_json(seen)},
+            {"counters", tools::parse_json(to_json(seen.counters))},
+            {"nfs", nfs_json(settings, seen.nfs)},
+            {"error", as_json(seen.first_failure)}};
+}
+
+json::value as_json(const std::optional<failure>& error) {
+    if (!error) { return nullptr; }
+    return json::object{{"stage", error->stage}, {"message", error->message}};
 }
 
 }  // namespace rpcping

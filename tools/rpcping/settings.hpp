@@ -9,14 +9,50 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace rpcping {
 
-enum class operation : std::uint8_t { null, echo, read, write, long_echo };
+enum class operation : std::uint8_t { null, echo, read, write, long_echo, getattr, lookup };
 
 /// The values of --op, indexed by operation.
-inline constexpr std::array<std::string_view, 5> operation_names{"null", "echo", "read", "write", "long"};
+inline constexpr std::array<std::string_view, 7> operation_names{"null", "echo",    "read",  "write",
+                                                                 "long", "getattr", "lookup"};
+
+constexpr std::string_view name_of(operation op) noexcept { return operation_names[static_cast<std::size_t>(op)]; }
+
+inline constexpr std::uint32_t max_depth = 65536;
+/// With its headers it stays within a server's default limit.
+inline constexpr std::uint32_t max_size = 15 << 20;
+
+struct nfs_settings {
+    std::string export_path;
+    /// Where MOUNT is. Without a port, that host's rpcbind is asked.
+    std::string mount_host;
+    std::optional<std::uint16_t> mount_port;
+    /// Paths below the export, with single slashes between their names. An empty one is the export itself.
+    std::vector<std::string> files;
+    /// How much of the file READ and WRITE go round.
+    std::optional<std::uint64_t> file_size;
+    /// These replace the process's own in AUTH_SYS.
+    std::optional<std::uint32_t> uid;
+    std::optional<std::uint32_t> gid;
+    bool stable = false;
+};
+
+enum class sweep_axis : std::uint8_t { size, depth };
+
+/// Who chose the points. The usual ones give way to a server's limits, and nothing is added to a list.
+enum class sweep_points : std::uint8_t { usual, range, list };
+
+struct sweep_settings {
+    sweep_axis axis = sweep_axis::size;
+    sweep_points chosen = sweep_points::usual;
+    /// They ascend, and there is at least one.
+    std::vector<std::uint32_t> points;
+};
 
 struct call_settings {
     rpcrdma::address server;
@@ -42,10 +78,18 @@ struct call_settings {
     bool json = false;
     bool rpcbind = false;
     rpcrdma::client_security security;
+    /// With this, `op` is a call of NFSv3 and not of the ping program.
+    std::optional<nfs_settings> nfs;
+    std::optional<sweep_settings> sweep;
 
+    [[nodiscard]] bool moves_data() const noexcept {
+        return op != operation::null && op != operation::getattr && op != operation::lookup;
+    }
+    [[nodiscard]] bool sweeps(sweep_axis axis) const noexcept { return sweep && sweep->axis == axis; }
+    [[nodiscard]] bool has_rails() const noexcept { return !also.empty() || sources.size() > 1; }
     /// The payload of one call and its reply together.
     [[nodiscard]] std::uint64_t bytes_per_call() const noexcept {
-        if (op == operation::null) { return 0; }
+        if (!moves_data()) { return 0; }
         return op == operation::read || op == operation::write ? size : 2 * std::uint64_t{size};
     }
 };
