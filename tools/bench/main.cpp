@@ -1,5 +1,5 @@
+#include "child_process.hpp"
 #include "report.hpp"
-#include "server_process.hpp"
 #include "tools/common/flag_parser.hpp"
 #include "tools/common/process.hpp"
 
@@ -68,7 +68,7 @@ void measure(const plan& asked) {
         for (std::size_t row = 0; row < results.size(); ++row) {
             for (std::size_t column = 0; !left_out(results[row]) && column < results[row].entries.size(); ++column) {
                 entry& each = results[row].entries[column];
-                std::optional<server_process> server;
+                std::optional<child_process> server;
                 target to = each.running;
                 if (each.who->serve != nullptr) {
                     to = server.emplace(server_command(asked, row, column)).read_target();
@@ -111,7 +111,7 @@ int main(int argc, char** argv) try {
     app.repeatable(
         "--nfs-peer", "SERVER",
         "Measure NFS instead, against the best of these: 'SCHEME PORT MOUNT-PORT PID NAME'. Each runs already, "
-        "and exports the folder with a file `data` that user 1000 may write, and `many/0` to `many/999`",
+        "and exports the folder, which user 1000 may write to, with a file `data` and `many/0` to `many/999`",
         [&](const std::string& text) { asked.nfs_peers.push_back(bench::parse_side(text)); });
     app.repeatable("--nfs", "SERVER", "A server to hold against those",
                    [&](const std::string& text) { asked.nfs_sides.push_back(bench::parse_side(text)); });

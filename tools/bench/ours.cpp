@@ -1,8 +1,8 @@
 /// The library, through its public Asio API.
 
 #include "cached_file.hpp"
+#include "child_process.hpp"
 #include "sampler.hpp"
-#include "server_process.hpp"
 #include "tools/gateway/gateway.hpp"
 #include "tools/rpcping/ping_service.hpp"
 

@@ -1,10 +1,9 @@
 #pragma once
 
-#include "workload.hpp"
+#include "server_clock.hpp"
 
 #include <algorithm>
 #include <chrono>
-#include <ctime>
 
 namespace bench {
 
@@ -20,9 +19,9 @@ public:
     sampler(const workload& load, const setting& where, const target& server)
         : group_{load.is_latency() ? 1 : windows_per_group * load.depth * load.clients},
           span_{std::chrono::duration_cast<clock::duration>(std::chrono::duration<double>{where.seconds} *
-                                                            (load.clients > 100 ? stretch_for_many : 1))} {
+                                                            (load.clients > 100 ? stretch_for_many : 1))},
+          server_clock_{server} {
         samples_.reserve(max_samples);
-        has_server_clock_ = server.process != 0 && ::clock_getcpuclockid(server.process, &server_clock_) == 0;
     }
 
     /// After that many calls have ended. Returns whether to go on.
@@ -36,12 +35,12 @@ public:
             samples_.push_back(std::chrono::duration<double>{now - last_}.count() / counted_);
             timed_calls_ += counted_;
         } else if (now >= start_) {
-            server_seconds_ = server_time();
+            server_seconds_ = server_clock_.seconds();
         }
         last_ = now;
         counted_ = 0;
         done_ = samples_.size() == max_samples || (samples_.size() >= min_samples && now >= start_ + span_);
-        if (done_) { server_seconds_ = server_time() - server_seconds_; }
+        if (done_) { server_seconds_ = server_clock_.seconds() - server_seconds_; }
         return !done_;
     }
 
@@ -58,12 +57,6 @@ private:
     static constexpr std::size_t min_samples = 5;
     static constexpr std::size_t max_samples = 1 << 18;
 
-    [[nodiscard]] double server_time() const noexcept {
-        timespec used{};
-        if (has_server_clock_) { ::clock_gettime(server_clock_, &used); }
-        return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
-    }
-
     std::uint32_t group_;
     clock::duration span_;
     std::uint32_t counted_ = 0;
@@ -72,8 +65,7 @@ private:
     clock::time_point last_;
     std::vector<double> samples_;
     std::uint64_t timed_calls_ = 0;
-    bool has_server_clock_ = false;
-    clockid_t server_clock_{};
+    server_clock server_clock_;
     double server_seconds_ = 0;
 };
 

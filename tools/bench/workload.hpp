@@ -87,7 +87,7 @@ extern const contender many_sockets;
 extern const contender polite_alone;
 extern const contender polite_beside_greedy;
 extern const contender tirpc;
-/// Our client, with calls of NFS version 3 on the file `data`.
+/// rpcping, with calls of NFS version 3 on the file `data`, or for WRITE on a file of its own.
 extern const contender nfs_server;
 /// `ib_send_lat` and `ib_write_bw`.
 extern const contender perftest;

@@ -1,7 +1,8 @@
-#include "server_process.hpp"
+#include "child_process.hpp"
 
 #include "plain_socket.hpp"
 
+#include <poll.h>
 #include <sched.h>
 #include <sys/wait.h>
 
@@ -51,16 +52,16 @@ void announce(std::uint16_t port) {
     std::fflush(stdout);
 }
 
-server_process::server_process(std::vector<std::string> command) {
+child_process::child_process(std::vector<std::string> command, cores where) {
     std::vector<char*> arguments(command.size() + 1);
     std::ranges::transform(command, arguments.begin(), [](std::string& each) { return each.data(); });
     std::array<int, 2> ends{};
     check(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0, "socketpair");
-    const cpu_set_t& cores = given_cores();
+    const cpu_set_t& given = given_cores();
     id_ = ::fork();
     check(id_ >= 0, "fork");
     if (id_ == 0) {
-        ::sched_setaffinity(0, sizeof cores, &cores);
+        if (where == cores::given) { ::sched_setaffinity(0, sizeof given, &given); }
         ::dup2(ends[1], STDIN_FILENO);
         ::dup2(ends[1], STDOUT_FILENO);
         ::execvp(arguments[0], arguments.data());
@@ -70,16 +71,25 @@ server_process::server_process(std::vector<std::string> command) {
     socket_ = ends[0];
 }
 
-server_process::~server_process() {
+child_process::~child_process() {
     ::close(socket_);
     ::waitpid(id_, nullptr, 0);
 }
 
-target server_process::read_target() const {
+bool child_process::speaks_within(std::chrono::milliseconds wait) const {
+    pollfd output{socket_, POLLIN, 0};
+    return ::poll(&output, 1, static_cast<int>(wait.count())) > 0;
+}
+
+std::string child_process::read_line() const {
     std::string line;
     for (char next = 0; ::read(socket_, &next, 1) == 1 && next != '\n';) { line += next; }
+    return line;
+}
+
+target child_process::read_target() const {
     target announced;
-    std::istringstream{line} >> announced.port >> announced.process;
+    std::istringstream{read_line()} >> announced.port >> announced.process;
     if (announced.port == 0) { throw std::runtime_error{"the server did not start"}; }
     return announced;
 }
