@@ -60,7 +60,8 @@ std::string_view stage_of(std::error_code error) {
     }
 }
 
-std::string detail_of(const call_settings& settings, std::error_code error, const rpcrdma::reply_header& header) {
+/// For a call that the server has refused to run.
+std::string refusal_detail(const call_settings& settings, std::error_code error, const rpcrdma::reply_header& header) {
     const auto [low, high] = header.versions;
     const std::string versions =
         low == high ? fmt::format("version {}", low) : fmt::format("versions {} to {}", low, high);
@@ -77,7 +78,6 @@ std::string detail_of(const call_settings& settings, std::error_code error, cons
         if (header.auth == rpcrdma::auth_status::too_weak) { return "it wants another level, so choose with --sec"; }
         return settings.security.level >= rpcrdma::security::krb5 ? "it may not take Kerberos" : "";
     }
-    if (error == errc::unknown_service) { return "--service names another than nfs@HOST"; }
     if (error == errc::program_unavailable) {
         if (settings.nfs) { return "it is no NFS server"; }
         return settings.program == ping::program ? "--op needs `rpcping serve`, or --export for an NFS server"
@@ -86,6 +86,11 @@ std::string detail_of(const call_settings& settings, std::error_code error, cons
     if (!settings.nfs && (error == errc::procedure_unavailable || error == errc::garbage_arguments)) {
         return "--procedure must name one that takes no arguments";
     }
+    return {};
+}
+
+std::string detail_of(const call_settings& settings, std::error_code error, const rpcrdma::reply_header& header) {
+    if (error == errc::unknown_service) { return "--service names another than nfs@HOST"; }
     if (error == errc::timed_out || error == errc::timed_out_unsent || error == errc::connect_timed_out) {
         return fmt::format("--timeout is {} ms", settings.timeout.count());
     }
@@ -93,7 +98,7 @@ std::string detail_of(const call_settings& settings, std::error_code error, cons
         return fmt::format("`ulimit -l` is {}",
                            limit.rlim_cur == RLIM_INFINITY ? "unlimited" : std::to_string(limit.rlim_cur / 1024));
     }
-    return {};
+    return refusal_detail(settings, error, header);
 }
 
 double per_second(std::uint64_t amount, double seconds) noexcept {
