@@ -3,5 +3,5 @@ rpcrdma_layer(rpcrdma_layer_server
         src/acceptor.cpp src/c_server.cpp src/connection_table.cpp src/reply_cache.cpp src/server.cpp
         src/server_connection.cpp src/server_core.cpp src/server_state.cpp src/shard.cpp
         src/authenticator.cpp src/context_table.cpp
-        src/proxy_greeter.cpp src/svc.cpp src/svc_connection.cpp src/svc_engine.cpp src/svc_thread.cpp
+        src/proxy_greeter.cpp src/svc.cpp src/svc_connection.cpp src/svc_contexts.cpp src/svc_engine.cpp src/svc_thread.cpp
     ON rpcrdma_layer_transport)

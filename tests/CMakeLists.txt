@@ -11,7 +11,8 @@ add_library(test_endpoints STATIC support/endpoints.cpp support/world.cpp)
 target_link_libraries(test_endpoints PUBLIC test_main rpcrdma_sim rpcping_parts)
 
 # A Catch2 program, which CTest runs whole. With THREADS it also runs under ThreadSanitizer. UNDER names a script
-# that starts it.
+# that starts it, or skips it.
+set(with_kdc ${CMAKE_CURRENT_SOURCE_DIR}/support/with-kdc)
 add_custom_target(threaded_tests)
 function(rpcrdma_test name)
     cmake_parse_arguments(PARSE_ARGV 1 test "THREADS" "UNDER" "SOURCES;LINK")
@@ -19,6 +20,9 @@ function(rpcrdma_test name)
     target_link_libraries(${name} PRIVATE test_main ${test_LINK})
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
     add_test(NAME ${name} COMMAND ${test_UNDER} $<TARGET_FILE:${name}>)
+    if(test_UNDER)
+        set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+    endif()
     if(test_THREADS)
         add_dependencies(threaded_tests ${name})
         set_tests_properties(${name} PROPERTIES LABELS threads)

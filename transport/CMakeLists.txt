@@ -1,14 +1,15 @@
 rpcrdma_layer(rpcrdma_layer_transport
     SOURCES
         c_api/auth.cpp c_api/call.cpp c_api/common.cpp c_api/errors.cpp c_api/message.cpp c_api/options.cpp
-        c_api/request.cpp c_api/rpcbind.cpp c_api/xdr.cpp
+        c_api/request.cpp c_api/rpcbind.cpp c_api/security.cpp c_api/xdr.cpp
         rpcbind/port_holder.cpp rpcbind/rpcbind.cpp
         rdma/chunk_fetcher.cpp rdma/queue_plan.cpp rdma/rdma_channel.cpp rdma/rdma_link.cpp rdma/rdma_requester.cpp
         rdma/rdma_responder.cpp rdma/receive_queue.cpp rdma/reply_drain.cpp rdma/send_ring.cpp rdma/sender.cpp
         tcp/record_reader.cpp tcp/record_writer.cpp tcp/tcp_channel.cpp tcp/tcp_link.cpp tcp/tcp_requester.cpp
         rpc/mailbox.cpp rpc/peer.cpp rpc/request.cpp rpc/requester.cpp rpc/responder.cpp rpc/service_table.cpp
         rpc/delivery_notice.cpp rpc/file_reader.cpp rpc/request_files.cpp rpc/reservation_queue.cpp
-        gss/messages.cpp ledger/account.cpp ledger/ledger.cpp
+        gss/callback_sealer.cpp gss/messages.cpp gss/sealed_transmission.cpp gss/verification.cpp
+        ledger/account.cpp ledger/ledger.cpp
         provider/providers.cpp
         provider/iwarp/connection.cpp provider/iwarp/fault.cpp provider/iwarp/frame.cpp provider/iwarp/handshake.cpp
         provider/iwarp/placement.cpp provider/iwarp/provider.cpp provider/iwarp/receiver.cpp

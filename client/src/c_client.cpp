@@ -21,6 +21,10 @@ rpcrdma::client_options client_options_of(const rpcrdma_options& given) {
     given.read(RPCRDMA_OPT_KEEP_ALIVE_MS, chosen.keep_alive, "keep_alive");
     given.read(RPCRDMA_OPT_RESERVED_PORT, chosen.reserved_port, "reserved_port");
     chosen.sources = given.sources;
+    std::uint8_t weakest = 0;
+    given.read(RPCRDMA_OPT_WEAKEST_CALLBACK, weakest, "security.weakest_callback");
+    chosen.security = given.as_client;
+    chosen.security.weakest_callback = rpcrdma::security{weakest};
     return chosen;
 }
 
@@ -92,6 +96,13 @@ int rpcrdma_client_connect(rpcrdma_client* client, void (*on_done)(int, void*), 
     });
 }
 
+int rpcrdma_client_shutdown(rpcrdma_client* client, void (*on_done)(int, void*), void* user) {
+    return guarded([&] {
+        require(on_done != nullptr, "the callback is NULL");
+        client->core->shut_down([on_done, user](std::error_code error) { on_done(code_of(error), user); });
+    });
+}
+
 int rpcrdma_client_serve(rpcrdma_client* client, uint32_t program, uint32_t version, rpcrdma_handler handler,
                          void* user) {
     return guarded([&] { client->core->serve(program, version, handler_of(handler, user)); });
@@ -105,6 +116,12 @@ const rpcrdma_connection* rpcrdma_client_connection(const rpcrdma_client* client
 const char* rpcrdma_client_last_failure(const rpcrdma_client* client) {
     const std::error_code cause = client->core->last_failure();
     return cause ? text_of(cause) : nullptr;
+}
+
+const void* rpcrdma_client_context_handle(const rpcrdma_client* client, size_t* size) {
+    const rpcrdma::xdr::bytes handle = client->core->context_handle();
+    *size = handle.size();
+    return handle.data();
 }
 
 int rpcrdma_client_statistics(const rpcrdma_client* client, rpcrdma_format format, char** made) {

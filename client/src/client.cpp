@@ -99,6 +99,8 @@ std::uint32_t client::granted_credits() const noexcept {
 
 std::error_code client::last_failure() const noexcept { return core_->last_failure(); }
 
+xdr::bytes client::context_handle() const noexcept { return core_->context_handle(); }
+
 snapshot client::statistics() const { return core_->statistics(); }
 
 void client::shut_down(std::function<void(std::error_code)> on_done) { core_->shut_down(std::move(on_done)); }

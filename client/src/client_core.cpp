@@ -25,6 +25,9 @@ client_options checked(const client_options& options, std::size_t servers) {
     const bool has_own_credential = options.credential.flavor != auth_flavor::none || !options.credential.body.empty();
     check_limit(!gss::is_kerberos(options.security.level) || !has_own_credential,
                 "credential, which Kerberos replaces");
+    check_limit(options.security.weakest_callback <= security::krb5p, "security.weakest_callback");
+    check_limit(options.security.weakest_callback == security::none || gss::is_kerberos(options.security.level),
+                "security.weakest_callback, which needs a level of Kerberos's");
     if (options.credential.body.size() > max_auth_bytes) {
         throw std::system_error{errc::credentials_too_large, "credential"};
     }
@@ -57,10 +60,20 @@ client_core::client_core(std::shared_ptr<loop> event_loop, providers devices, co
         const bool names_host = service.find_first_of("@/") != std::string::npos;
         session_ = std::make_shared<gss_session>(*loop_, calls_, context_.memory, options_.connection.log, level,
                                                  names_host ? service : service + "@" + servers.front().host);
-        calls_.seal_with(*session_);
+        calls_.seal_with(session_);
+        guarded_services_.add_others([this](request call) {
+            session_->serve_callback(std::move(call), options_.security.weakest_callback, services_);
+        });
     }
-    const client_connection::common shared{
-        *this, context_, devices_, options_, calls_, services_, connections_made_, last_failure_, has_logged_fallback_};
+    const client_connection::common shared{*this,
+                                           context_,
+                                           devices_,
+                                           options_,
+                                           calls_,
+                                           session_ ? guarded_services_ : services_,
+                                           connections_made_,
+                                           last_failure_,
+                                           has_logged_fallback_};
     const std::vector<std::string>& sources = options_.sources;
     for (std::size_t index = 0; index < calls_.wanted_channels(); ++index) {
         connections_.emplace_back(shared, servers[index % servers.size()],
@@ -71,6 +84,8 @@ client_core::client_core(std::shared_ptr<loop> event_loop, providers devices, co
 void client_core::serve(std::uint32_t program, std::uint32_t version, request_handler handler) {
     services_.add(program, version, std::move(handler));
 }
+
+void client_core::serve_others(request_handler handler) { services_.add_others(std::move(handler)); }
 
 void client_core::connect(std::function<void(std::error_code)> on_done) {
     waiters_.push_back({std::move(on_done)});
@@ -83,6 +98,11 @@ void client_core::connect(std::function<void(std::error_code)> on_done) {
 void client_core::shut_down(std::function<void(std::error_code)> on_done) {
     shutdown_waiters_.push_back({std::move(on_done)});
     calls_.drain(drained_);
+}
+
+/// This runs again when the call that destroys the context has ended.
+void client_core::on_drained() noexcept {
+    if (!session_ || connection() == nullptr || !session_->start_destroying()) { close(); }
 }
 
 void client_core::close() noexcept {
@@ -111,6 +131,8 @@ channel* client_core::connection() const noexcept {
     }
     return nullptr;
 }
+
+xdr::bytes client_core::context_handle() const noexcept { return session_ ? session_->handle() : xdr::bytes{}; }
 
 snapshot client_core::statistics() const {
     snapshot seen = devices_.statistics();

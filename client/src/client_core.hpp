@@ -19,7 +19,7 @@ public:
 
     [[nodiscard]] requester& calls() noexcept { return calls_; }
     void serve(std::uint32_t program, std::uint32_t version, request_handler handler);
-    void serve_others(request_handler handler) { services_.add_others(std::move(handler)); }
+    void serve_others(request_handler handler);
     /// These two run `on_done` in a later turn.
     void shut_down(std::function<void(std::error_code)> on_done);
     void connect(std::function<void(std::error_code)> on_done);
@@ -31,6 +31,7 @@ public:
     /// Returns the first open channel, or null.
     [[nodiscard]] channel* connection() const noexcept;
     [[nodiscard]] std::error_code last_failure() const noexcept { return last_failure_; }
+    [[nodiscard]] xdr::bytes context_handle() const noexcept;
     [[nodiscard]] snapshot statistics() const;
 
 private:
@@ -44,6 +45,7 @@ private:
     [[nodiscard]] bool needs_connection() const noexcept override;
     [[nodiscard]] bool has_verbs_connection() const noexcept override;
     void demand() noexcept;
+    void on_drained() noexcept;
     void complete_soon(std::list<waiter>& waiters, std::error_code outcome) noexcept;
     void run_ready_waiters();
 
@@ -61,9 +63,11 @@ private:
     std::list<waiter> shutdown_waiters_;
     std::list<waiter> ready_waiters_;
     task run_ready_{[this] { run_ready_waiters(); }};
-    task drained_{[this] { close(); }};
+    task drained_{[this] { on_drained(); }};
     std::shared_ptr<client_core> self_;  // Keeps the core alive from close() until the calls have completed.
     service_table services_;
+    /// Under Kerberos the connections serve this, which has the session verify each callback for `services_`.
+    service_table guarded_services_;
     std::shared_ptr<gss_session> session_;
     requester calls_;
     std::deque<client_connection> connections_;  // These follow calls_, whose memory they may be using.

@@ -3,9 +3,11 @@
 #include "client/src/c_client.hpp"
 #include "rpcrdma/src/rpc_message.hpp"
 #include "transport/c_api/tirpc.hpp"
+#include "transport/gss/messages.hpp"
 #include "xdr/src/tirpc_stream.hpp"
 
 #include <rpcrdma/clnt.h>
+#include <rpcrdma/ulb/binding.hpp>
 
 #include <unistd.h>
 
@@ -65,6 +67,13 @@ bool is_valid(const timeval& time) noexcept {
     return time.tv_sec >= 0 && time.tv_sec <= most_seconds && time.tv_usec >= 0 && time.tv_usec <= 1'000'000;
 }
 
+std::uint32_t wrapped_bound(const binding& bound, const void* arguments) {
+    std::array<std::uint32_t, max_eligible_results> items{};
+    std::uint64_t all = std::uint64_t{bound.bound(arguments, items.data())} + gss::max_wrapping_bytes;
+    for (const std::uint64_t size : items) { all += xdr::padded(size); }
+    return static_cast<std::uint32_t>(std::min<std::uint64_t>(all, xdr::unbounded));
+}
+
 /// What clnt_call() is given.
 struct stub_call {
     std::uint32_t procedure;
@@ -108,6 +117,8 @@ public:
           options_{options != nullptr ? *options : rpcrdma_options{}},
           program_{program},
           version_{version} {
+        require(options_.as_client.level == security::none,
+                "a CLIENT takes its Kerberos from libtirpc: set cl_auth from rpc_gss_seccreate()");
         options_.read(RPCRDMA_OPT_CLNT_REPLY_BYTES, reply_bytes_, "clnt_reply_bytes");
         handle_.cl_auth = ::authnone_create();
         if (handle_.cl_auth == nullptr) { throw std::bad_alloc{}; }
@@ -148,7 +159,8 @@ private:
             for (int refreshes = 0;; ++refreshes) {
                 last_ = call_once(asked, wait);
                 if (last_.re_status != RPC_AUTHERROR || refreshes == max_refreshes) { return; }
-                if (!refresh()) { return; }
+                // libtirpc's RPCSEC_GSS would answer a refusal to make a context by making the same call again.
+                if (handle_.cl_auth->ah_cred.oa_flavor == RPCSEC_GSS || !refresh()) { return; }
             }
         });
         if (error != 0) { last_ = status_of(RPC_SYSTEMERROR, errno_of(error_of(error))); }
@@ -157,14 +169,15 @@ private:
 
     rpc_err call_once(const stub_call& asked, milliseconds wait) {
         static const binding unbound;
+        call_header header;
+        const bool is_authenticated = authenticate(asked.procedure, header);
         const auto found = options_.bindings.find({program_, version_, asked.procedure});
-        // A body that RPCSEC_GSS may wrap has no DDP-eligible items (RFC 8166, section 8.2.2.3).
-        const bool wraps = handle_.cl_auth->ah_cred.oa_flavor == RPCSEC_GSS;
+        // A body that RPCSEC_GSS wraps has no DDP-eligible items (RFC 8166, section 8.2.2.3).
+        const bool wraps = ulb::is_wrapped(header.credential);
         const binding& bound = found == options_.bindings.end() || wraps ? unbound : found->second;
 
-        call_header header;
         tirpc_writer arguments{{asked.arguments, bound.arguments}};
-        if (!authenticate(asked.procedure, header) ||
+        if (!is_authenticated ||
             (asked.encode != nullptr && AUTH_WRAP(handle_.cl_auth, arguments.stream(), asked.encode,
                                                   static_cast<caddr_t>(asked.arguments)) == FALSE)) {
             report(xdr::errc::bad_value, "the arguments");
@@ -172,6 +185,9 @@ private:
         }
         reply_bound room{.other_bytes = is_void(asked.decode) && wait.count() > 0 && !wraps ? 0 : reply_bytes_};
         if (bound.bound != nullptr) { room.other_bytes = bound.bound(asked.arguments, room.eligible_bytes.data()); }
+        if (wraps && found != options_.bindings.end() && found->second.bound != nullptr) {
+            room.other_bytes = wrapped_bound(found->second, asked.arguments);
+        }
 
         const call_options options{.timeout = wait.count() > 0 ? std::optional{wait} : std::nullopt,
                                    .bound = room,

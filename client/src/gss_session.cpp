@@ -1,5 +1,7 @@
 #include "client/src/gss_session.hpp"
 
+#include "transport/gss/sealed_transmission.hpp"
+#include "transport/gss/verification.hpp"
 #include "transport/support/log.hpp"
 
 namespace rpcrdma::detail {
@@ -10,54 +12,41 @@ constexpr std::uint32_t max_init_results_bytes = 512;
 constexpr procedure<xdr::bytes, gss::init_results> create_context{.number = 0,
                                                                   .max_reply_bytes = max_init_results_bytes};
 
-/// Whether the reply that ends a call like this has a verifier. A server may fail before it knows the context.
-bool is_signed(std::error_code outcome) noexcept {
-    return !outcome || outcome == errc::program_unavailable || outcome == errc::version_unavailable ||
-           outcome == errc::procedure_unavailable || outcome == errc::garbage_arguments;
-}
+/// The context expires anyway, so a slow server does not hold up a client that ends.
+constexpr std::chrono::seconds destroy_timeout{1};
 
 }  // namespace
 
-class gss_session::sealed final : public transmission {
+class gss_session::sealed final : public gss::sealed_transmission {
 public:
-    sealed(std::shared_ptr<context> in, gss::service protection, xdr::pool memory)
-        : context_{std::move(in)},
-          credential_{.sequence = context_->next_sequence++, .protection = protection, .handle = context_->handle},
-          memory_{std::move(memory)} {
-        context_->in_flight.insert(credential_.sequence);
+    sealed(std::shared_ptr<context> in, gss::control purpose, gss::service protection, xdr::pool memory)
+        : sealed_transmission{in->made->keys,
+                              {.procedure = purpose,
+                               .sequence = static_cast<std::uint32_t>(in->made->next_sequence++),
+                               .protection = protection,
+                               .handle = in->made->handle},
+                              std::move(memory)},
+          context_{std::move(in)},
+          may_renew_{purpose == gss::control::data} {
+        context_->in_flight.insert(sequence());
     }
     sealed(const sealed&) = delete;
     sealed& operator=(const sealed&) = delete;
-    ~sealed() override { context_->in_flight.erase(credential_.sequence); }
-
-    void encode(std::uint32_t xid, const call_target& target, const xdr::buffer& arguments, xdr::encoder& out) const {
-        const opaque_auth encoded = gss::encode(credential_);
-        const std::optional<xdr::bytes> signature = context_->keys->sign(gss::signed_part(xid, target, encoded).span());
-        if (!signature) { return out.fail(errc::kerberos_failed); }
-        xdr::store(encode_call_header(out, target, encoded, {auth_flavor::rpcsec_gss, *signature}), xid);
-        gss::protect(*context_->keys, credential_, arguments, memory_, out);
-    }
+    ~sealed() override { context_->in_flight.erase(sequence()); }
 
     bool open(call_outcome& outcome) override {
         const auth_status why = outcome.header.auth;
         if (outcome.error == errc::auth_error &&
             (why == auth_status::gss_credential_problem || why == auth_status::gss_context_problem)) {
             context_->is_refused = true;
-            return true;
+            return may_renew_;
         }
-        if (!is_signed(outcome.error)) { return false; }
-        if (!gss::verify_number(*context_->keys, credential_.sequence, outcome.header.verifier) ||
-            (!outcome.error && !gss::unprotect(*context_->keys, credential_, outcome.results, memory_))) {
-            outcome.error = errc::forged_reply;
-            outcome.results.clear();
-        }
-        return false;
+        return sealed_transmission::open(outcome);
     }
 
 private:
     std::shared_ptr<context> context_;
-    gss::credential credential_;
-    xdr::pool memory_;
+    bool may_renew_;
 };
 
 gss_session::gss_session(loop& event_loop, requester& calls, xdr::pool memory, const log_sink& log, security level,
@@ -71,27 +60,55 @@ gss_session::gss_session(loop& event_loop, requester& calls, xdr::pool memory, c
     if (const std::error_code error = gss::make_initiator(service_).error()) { throw std::system_error{error}; }
 }
 
-bool gss_session::get_ready() noexcept {
-    if (current_ && !current_->is_refused && current_->next_sequence < gss::max_sequence) {
-        const std::set<std::uint32_t>& in_flight = current_->in_flight;
-        return in_flight.empty() || current_->next_sequence - *in_flight.begin() < current_->window;
+void gss_session::serve_callback(request call, security weakest, const service_table& services) {
+    if (call.credential().flavor == auth_flavor::rpcsec_gss) {
+        const std::optional<gss::credential> claimed = gss::claim_of(call);
+        if (!claimed) { return; }
+        if (gss::creates_context(*claimed)) { return call.deny(auth_status::rejected_credential); }
+        const bool is_current = current_ && current_->made->handle == claimed->handle;
+        const bool is_previous = previous_ && previous_->made->handle == claimed->handle;
+        if (!is_current && !is_previous) { return call.deny(auth_status::gss_credential_problem); }
+        context& named = is_current ? *current_ : *previous_;
+        const gss::verdict found = gss::verify(call, *claimed, named.made);
+        if (found == gss::verdict::context_ended) { named.is_refused = true; }
+        if (found != gss::verdict::sound) { return; }
     }
-    current_.reset();
-    if (being_made_) { return false; }
+    const bool is_strong_enough = call.security() >= weakest;
+    gss::dispatch(std::move(call), is_strong_enough, services);
+}
+
+bool gss_session::start_destroying() noexcept try {
+    if (std::exchange(is_destroying_, true) || !has_context()) { return false; }
+    calls_.for_sealer([this] {
+        start_call(calls_, procedure<>{}, {}, {.timeout = destroy_timeout},
+                   [](std::error_code /*error*/, const reply<xdr::none>& /*got*/) {});
+    });
+    return true;
+} catch (...) { return false; }
+
+bool gss_session::has_context() const noexcept {
+    return current_ && !current_->is_refused && current_->made->next_sequence < gss::first_callback_sequence;
+}
+
+bool gss_session::get_ready() noexcept {
+    if (has_context()) {
+        const std::set<std::uint32_t>& in_flight = current_->in_flight;
+        return in_flight.empty() || current_->made->next_sequence - *in_flight.begin() < current_->window;
+    }
+    if (being_made_ || is_destroying_) { return false; }
     run_stage([this] {
-        being_made_ = std::make_shared<context>(context{gss::make_initiator(service_).value()});
+        being_made_ = creation{gss::make_initiator(service_).value()};
         advance({});
     });
     return false;
 }
 
-xdr::buffer gss_session::arguments_of(const xdr::buffer& bare) const {
-    return gss::body_of(bare, call_head_bytes + 2 * auth_head_bytes);
-}
+xdr::buffer gss_session::arguments_of(const xdr::buffer& bare) const { return gss::arguments_of(bare); }
 
 std::unique_ptr<call_sealer::transmission> gss_session::seal(std::uint32_t xid, const call_target& target,
                                                              const xdr::buffer& arguments, xdr::encoder& out) {
-    auto made = std::make_unique<sealed>(current_, protection_, memory_);
+    auto made = std::make_unique<sealed>(current_, is_destroying_ ? gss::control::destroy : gss::control::data,
+                                         protection_, memory_);
     made->encode(xid, target, arguments, out);
     return made;
 }
@@ -121,7 +138,11 @@ void gss_session::on_advanced(const gss::step& made) {
         if (!gss::verify_number(*being_made_->keys, being_made_->window, being_made_->proof)) {
             return fail(errc::kerberos_failed);
         }
-        current_ = std::move(being_made_);
+        auto both_ways = std::make_shared<gss::established_context>(being_made_->keys, being_made_->handle, made.peer,
+                                                                    loop_.now() + made.lifetime, 1);
+        previous_ =
+            std::exchange(current_, std::make_shared<context>(context{std::move(both_ways), being_made_->window}));
+        being_made_.reset();
         return calls_.send_waiting();
     }
     const opaque_auth credential = gss::encode({.procedure = gss::control::init, .protection = protection_});

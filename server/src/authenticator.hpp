@@ -7,7 +7,6 @@
 /// accepted. Ends: with the server's state. A sealer keeps its own context.
 
 #include "server/src/context_table.hpp"
-#include "transport/gss/messages.hpp"
 #include "transport/rpc/service_table.hpp"
 
 #include <rpcrdma/options.hpp>
@@ -26,7 +25,6 @@ public:
 private:
     struct creation;
 
-    [[nodiscard]] bool accepts(security level) const noexcept;
     void create_context(request call);
     void finish_creation(creation& made, time_point now);
     void serve_in_context(request call, const gss::credential& claimed);

@@ -22,6 +22,9 @@ rpcrdma::server_options server_options_of(const rpcrdma_options& given) {
     given.read(RPCRDMA_OPT_MAX_UNSENT_BYTES, chosen.max_unsent_bytes, "max_unsent_bytes");
     given.read(RPCRDMA_OPT_SHARED_RECEIVES, chosen.shared_receives, "shared_receives");
     given.read(RPCRDMA_OPT_MEASURE_LATENCY, chosen.measure_latency, "measure_latency");
+    chosen.security = given.as_server;
+    given.read(RPCRDMA_OPT_MAX_CONTEXTS, chosen.security.max_contexts, "security.max_contexts");
+    given.read(RPCRDMA_OPT_MAX_CONTEXT_LIFETIME_S, chosen.security.max_lifetime, "security.max_lifetime");
     return chosen;
 }
 

@@ -7,13 +7,17 @@
 
 namespace rpcrdma::detail {
 
-xdr::bytes context_table::add(std::shared_ptr<entry> made) {
+std::shared_ptr<context_table::entry> context_table::add(std::shared_ptr<gss::context> keys, principal caller,
+                                                         time_point now, time_point expiry) {
     key handle{};
     if (::getentropy(handle.data(), handle.size()) != 0) { throw std::system_error{errno, std::system_category()}; }
+    auto made = std::make_shared<entry>(std::move(keys), xdr::bytes::copy_of(handle), std::move(caller), expiry,
+                                        gss::first_callback_sequence);
+    made->last_use = now;
     const std::lock_guard lock{mutex_};
-    if (entries_.size() == max_contexts_) { make_room(made->last_use); }
-    entries_.emplace(handle, std::move(made));
-    return xdr::bytes::copy_of(handle);
+    if (entries_.size() == max_contexts_) { make_room(now); }
+    entries_.emplace(handle, made);
+    return made;
 }
 
 std::shared_ptr<context_table::entry> context_table::find(gss::octets handle) {
@@ -27,13 +31,6 @@ void context_table::erase(gss::octets handle) {
     entries_.erase(key_of(handle));
 }
 
-bool context_table::admit(entry& used, std::uint32_t sequence, time_point now) {
-    const std::lock_guard lock{mutex_};
-    const bool is_new = used.window.admit(sequence);
-    if (is_new) { used.last_use = now; }
-    return is_new;
-}
-
 context_table::key context_table::key_of(gss::octets handle) noexcept {
     key copy{};
     if (handle.size() == copy.size()) { std::ranges::copy(handle, copy.begin()); }
@@ -43,9 +40,9 @@ context_table::key context_table::key_of(gss::octets handle) noexcept {
 void context_table::make_room(time_point now) {
     if (std::erase_if(entries_, [now](const auto& each) { return each.second->expiry <= now; }) > 0) { return; }
     std::unordered_map<std::string_view, std::ptrdiff_t> held;
-    for (const auto& [handle, each] : entries_) { ++held[each->caller.name]; }
+    for (const auto& [handle, each] : entries_) { ++held[each->other_end.name]; }
     entries_.erase(std::ranges::min_element(entries_, {}, [&](const auto& each) {
-        return std::pair{-held.at(each.second->caller.name), each.second->last_use};
+        return std::pair{-held.at(each.second->other_end.name), each.second->last_use.load()};
     }));
 }
 

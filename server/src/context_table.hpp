@@ -1,8 +1,6 @@
 #pragma once
 
-#include "transport/gss/mechanism.hpp"
-#include "transport/gss/sequence_window.hpp"
-#include "transport/loop/loop.hpp"
+#include "transport/gss/established_context.hpp"
 
 #include <map>
 #include <mutex>
@@ -12,24 +10,15 @@ namespace rpcrdma::detail {
 /// A server's RPCSEC_GSS contexts, which belong to no connection. It is safe to use from any thread.
 class context_table {
 public:
-    struct entry {
-        std::shared_ptr<gss::context> keys;
-        principal caller;
-        time_point expiry;
-        /// The table's lock guards these two.
-        time_point last_use;
-        gss::sequence_window window = {};
-    };
+    using entry = gss::established_context;
 
     explicit context_table(std::size_t max_contexts) noexcept : max_contexts_{max_contexts} {}
 
-    /// Returns its handle.
-    [[nodiscard]] xdr::bytes add(std::shared_ptr<entry> made);
+    [[nodiscard]] std::shared_ptr<entry> add(std::shared_ptr<gss::context> keys, principal caller, time_point now,
+                                             time_point expiry);
     /// Returns null if there is none.
     [[nodiscard]] std::shared_ptr<entry> find(gss::octets handle);
     void erase(gss::octets handle);
-    /// See sequence_window::admit().
-    [[nodiscard]] bool admit(entry& used, std::uint32_t sequence, time_point now);
 
 private:
     /// It is random, so that a client of an earlier server finds none.

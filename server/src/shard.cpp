@@ -1,6 +1,7 @@
 #include "server/src/shard.hpp"
 
 #include "transport/gss/messages.hpp"
+#include "transport/gss/sequence_window.hpp"
 #include "transport/support/log.hpp"
 
 namespace rpcrdma::detail {
@@ -19,6 +20,11 @@ xdr::pool socket_pool_for(const server_options& options) {
     return xdr::pool{{.max_bytes = std::max(links * bytes_per_link, options.connection.max_pool_bytes)}};
 }
 
+/// The rest of the window is for the other connections of a context.
+std::uint32_t max_overtakers_of(const server_options& options) noexcept {
+    return std::ranges::any_of(options.security.accepted, gss::is_kerberos) ? gss::sequence_window::size / 4 : 0;
+}
+
 }  // namespace
 
 shard::shard(std::shared_ptr<loop> event_loop, std::shared_ptr<server_state> server, std::size_t index)
@@ -33,8 +39,7 @@ shard::shard(std::shared_ptr<loop> event_loop, std::shared_ptr<server_state> ser
                .pipes = server_->pipes,
                .executor_index = index},
       serving_{server_->options.max_fetch_bytes, server_->options.shared_receives, server_->options.place_chunk,
-               server_->options.scatter_chunk,
-               std::ranges::any_of(server_->options.security.accepted, gss::is_kerberos)},
+               server_->options.scatter_chunk, max_overtakers_of(server_->options)},
       drain_timer_{loop_->make_timer([this] { close_drained(); })},
       release_{[this] {
           std::unique_lock lock{closing_mutex_};

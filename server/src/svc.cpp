@@ -2,6 +2,7 @@
 /// their connections, and has libtirpc serve those.
 
 #include "server/src/svc_connection.hpp"
+#include "transport/support/guard.hpp"
 #include "transport/support/log.hpp"
 
 #include <rpcrdma/svc.h>
@@ -34,7 +35,7 @@ public:
         return handle;
     }
 
-    explicit tirpc_server(const rpcrdma_options* options) : engine_{options} {}
+    explicit tirpc_server(const rpcrdma_options* options) : engine_{options}, contexts_{engine_.options()} {}
 
 private:
     static tirpc_server& of(SVCXPRT* handle) noexcept { return *static_cast<tirpc_server*>(handle->xp_p1); }
@@ -88,14 +89,18 @@ private:
         const std::shared_ptr<svc_connection> connection = connection_of(call.peer());
         SVCXPRT* const outer = std::exchange(current_, connection->handle());
         show_caller();
-        connection->dispatch(std::move(call));
+        const std::error_code error = catching([&] {
+            connection->dispatch(std::move(call));
+            return std::error_code{};
+        });
         current_ = outer;
         show_caller();
+        if (error) { throw std::system_error{error}; }
     }
 
     std::shared_ptr<svc_connection> connection_of(const peer& client) {
         if (const auto found = connections_.find(client.id()); found != connections_.end()) { return found->second; }
-        const auto made = std::make_shared<svc_connection>(engine_, client, handle_);
+        const auto made = std::make_shared<svc_connection>(engine_, contexts_, client, handle_);
         engine_.follow(client);
         return connections_[client.id()] = made;
     }
@@ -113,6 +118,7 @@ private:
     SVCXPRT_EXT extension_{};
     socket_address local_;
     svc_engine engine_;
+    svc_contexts contexts_;
     std::unordered_map<std::uint64_t, std::shared_ptr<svc_connection>> connections_;
     SVCXPRT* current_ = nullptr;
     std::error_code trouble_;

@@ -58,8 +58,9 @@ const struct SVCXPRT::xp_ops svc_connection::operations{
 const struct SVCXPRT::xp_ops2 svc_connection::controls{
     .xp_control = [](SVCXPRT* /*handle*/, u_int /*request*/, void* /*value*/) -> bool_t { return FALSE; }};
 
-svc_connection::svc_connection(svc_engine& engine, peer client, const SVCXPRT& server)
+svc_connection::svc_connection(svc_engine& engine, svc_contexts& contexts, peer client, const SVCXPRT& server)
     : engine_{engine},
+      contexts_{contexts},
       client_{std::move(client)},
       local_{socket_address_of(client_.connection().local)},
       remote_{socket_address_of(client_.connection().remote)} {
@@ -74,25 +75,32 @@ svc_connection::svc_connection(svc_engine& engine, peer client, const SVCXPRT& s
     handle_.xp_p1 = this;
     handle_.xp_p2 = &engine;
     handle_.xp_p3 = &extension_;
-    register_unpolled();
+    open_socket();
+    register_unpolled(handle_);
 }
 
 svc_connection::~svc_connection() {
-    ::xprt_unregister(&handle_);
+    SVCXPRT& known = registered_ ? registered_->handle : handle_;
+    const int lent_to = std::exchange(known.xp_fd, handle_.xp_fd);
+    ::xprt_unregister(&known);
+    known.xp_fd = lent_to;
     ::close(handle_.xp_fd);
 }
 
-/// Takes the socket out of the lists that programs poll. Those may not even grow, since svc_getreq_poll() reads
-/// `svc_max_pollfd` entries of whatever array it is given.
-void svc_connection::register_unpolled() {
+void svc_connection::open_socket() {
     handle_.xp_fd = ::socket(local_.family(), SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (handle_.xp_fd < 0) { throw_shortage(errno); }
     if (handle_.xp_fd >= ::_rpc_dtablesize()) {
         ::close(handle_.xp_fd);
         throw shortage{errc::descriptors_exhausted};
     }
+}
+
+/// Keeps the socket out of the lists that programs poll. Those may not even grow, since svc_getreq_poll() reads
+/// `svc_max_pollfd` entries of whatever array it is given.
+void svc_connection::register_unpolled(SVCXPRT& served) const {
     const int polled_before = svc_max_pollfd;
-    ::xprt_register(&handle_);
+    ::xprt_register(&served);
     for (pollfd& each : std::span{svc_pollfd, static_cast<std::size_t>(svc_max_pollfd)}) {
         if (each.fd == handle_.xp_fd) { each.fd = -1; }
     }
@@ -100,16 +108,46 @@ void svc_connection::register_unpolled() {
     if (handle_.xp_fd < FD_SETSIZE) { FD_CLR(handle_.xp_fd, &svc_fdset); }
 }
 
-void svc_connection::dispatch(request call) noexcept {
-    if (is_destroyed_) {
-        call.drop();
-        return;
+void svc_connection::dispatch(request call) {
+    if (is_destroyed_) { return call.drop(); }
+    if (call.credential().flavor != auth_flavor::rpcsec_gss) { return serve(std::move(call), nullptr); }
+    const std::optional<gss::credential> claimed = gss::decode_credential(call.credential());
+    if (!claimed) { return call.deny(auth_status::bad_credential); }
+    const std::shared_ptr<svc_context> context = contexts_.find(client_.connection().remote.host, *claimed);
+    if (!context) { return call.deny(auth_status::gss_credential_problem); }
+    // A dispatcher that runs libtirpc's loop would have its own reply signed for this call.
+    if (context->is_serving) { return call.fail(errc::system_error); }
+    context->handle = handle_;
+    context->handle.xp_p3 = &context->extension;
+    context->extension.flags = extension_.flags;
+    context->is_serving = true;
+    serve(std::move(call), context);
+    context->is_serving = false;
+}
+
+void svc_connection::serve(request call, std::shared_ptr<svc_context> context) noexcept {
+    if (registered_ != context) {
+        register_unpolled(context ? context->handle : handle_);
+        registered_ = context;
     }
     // A dispatcher may run libtirpc's loop itself.
     request outer = std::exchange(call_, std::move(call));
+    std::swap(context_, context);
     is_received_ = false;
     ::svc_getreq_common(handle_.xp_fd);
+    context_ = std::move(context);
     call_ = std::move(outer);
+}
+
+/// Learns, from a call that libtirpc has accepted, of a context's name or its end.
+void svc_connection::follow_context(const xdr::buffer& results) {
+    const std::string& host = client_.connection().remote.host;
+    const gss::credential claimed = gss::decode_credential(call_.credential()).value();
+    if (claimed.procedure == gss::control::destroy) { contexts_.erase(host, claimed.handle); }
+    if (!gss::creates_context(claimed)) { return; }
+    if (const auto made = xdr::decode<gss::init_results>(xdr::message{.stream = results.flatten()})) {
+        contexts_.add(host, made->handle, context_);
+    }
 }
 
 bool svc_connection::receive(rpc_msg* message) {
@@ -126,11 +164,11 @@ bool svc_connection::receive(rpc_msg* message) {
     return true;
 }
 
-/// Returns null if the procedure has none, or if the body may be wrapped (RFC 8166, section 8.2.2.3).
+/// Returns null if the procedure has none, or if the body is wrapped (RFC 8166, section 8.2.2.3).
 const binding* svc_connection::user_binding() const {
     const binding_table& all = engine_.options().bindings;
     const auto found = all.find({call_.program(), call_.version(), call_.procedure()});
-    return found != all.end() && call_.credential().flavor != auth_flavor::rpcsec_gss ? &found->second : nullptr;
+    return found != all.end() && !ulb::is_wrapped(call_.credential()) ? &found->second : nullptr;
 }
 
 std::optional<ulb::binding> svc_connection::nfs_binding() const noexcept {
@@ -152,7 +190,7 @@ bool svc_connection::get_arguments(xdrproc_t routine, void* arguments) {
     if (bound == nullptr && !arrived.items.empty()) {
         const std::optional<ulb::binding> rules = nfs_binding();
         takes_any_chunk = rules ? !ulb::check_chunks(arrived, *rules)
-                                : call_.credential().flavor == auth_flavor::rpcsec_gss || !binds_some_argument();
+                                : !ulb::is_wrapped(call_.credential()) && !binds_some_argument();
         if (!takes_any_chunk) { return refuse(xdr::errc::chunk_not_eligible); }
     }
     // A routine never asks for the data of an empty item.
@@ -162,7 +200,7 @@ bool svc_connection::get_arguments(xdrproc_t routine, void* arguments) {
     xdr::decoder in{arrived};
     tirpc_reader reader{in, bound != nullptr ? item_finder{arguments, bound->arguments} : item_finder{},
                         takes_any_chunk};
-    if (SVCAUTH_UNWRAP(&extension_.xp_auth, reader.stream(), routine, static_cast<caddr_t>(arguments)) == FALSE) {
+    if (SVCAUTH_UNWRAP(auth(), reader.stream(), routine, static_cast<caddr_t>(arguments)) == FALSE) {
         in.fail(xdr::errc::bad_value);
     }
     const std::error_code error = in.finish();
@@ -202,10 +240,11 @@ bool svc_connection::send_results(xdrproc_t routine, caddr_t results) {
     const binding* const bound = user_binding();
     const xdr::pool memory = call_.memory();
     tirpc_writer writer{bound != nullptr ? item_finder{results, bound->results} : item_finder{}, &memory};
-    if (SVCAUTH_WRAP(&extension_.xp_auth, writer.stream(), routine, results) == FALSE) {
+    if (SVCAUTH_WRAP(auth(), writer.stream(), routine, results) == FALSE) {
         return refuse(xdr::errc::bad_value, "the results");
     }
     xdr::buffer encoded = writer.finish();
+    if (context_) { follow_context(encoded); }
     if (const auto rules = nfs_binding(); rules && encoded.items().empty()) {
         if (auto marked = ulb::mark(encoded.flatten(), *rules, call_.write_chunks())) { encoded = std::move(*marked); }
     }

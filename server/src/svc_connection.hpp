@@ -1,5 +1,6 @@
 #pragma once
 
+#include "server/src/svc_contexts.hpp"
 #include "server/src/svc_engine.hpp"
 
 #include <rpcrdma/ulb/binding.hpp>
@@ -8,7 +9,7 @@
 
 namespace rpcrdma::detail::c {
 
-/// The SVCXPRT of one connection, which dispatchers get. libtirpc keeps a caller's authentication in it.
+/// The SVCXPRT of one connection, which dispatchers get. Under RPCSEC_GSS they get a copy: see svc_contexts.
 ///
 /// libtirpc finds a handle by its descriptor, so each has a socket of its own. That is never connected or polled.
 class svc_connection {
@@ -18,21 +19,25 @@ public:
     static const struct SVCXPRT::xp_ops2 controls;
 
     /// Throws a `shortage`. `xp_p2` is the engine, as in the server's handle.
-    svc_connection(svc_engine& engine, peer client, const SVCXPRT& server);
+    svc_connection(svc_engine& engine, svc_contexts& contexts, peer client, const SVCXPRT& server);
     svc_connection(const svc_connection&) = delete;
     svc_connection& operator=(const svc_connection&) = delete;
     ~svc_connection();
 
     [[nodiscard]] SVCXPRT* handle() noexcept { return &handle_; }
     /// Has libtirpc authenticate the call and run its dispatcher.
-    void dispatch(request call) noexcept;
+    void dispatch(request call);
 
 private:
     template <auto Step, class... Arguments>
     static bool_t step(SVCXPRT* handle, Arguments... arguments) noexcept;
     static svc_connection& of(SVCXPRT* handle) noexcept { return *static_cast<svc_connection*>(handle->xp_p1); }
 
-    void register_unpolled();
+    void open_socket();
+    void register_unpolled(SVCXPRT& served) const;
+    void serve(request call, std::shared_ptr<svc_context> context) noexcept;
+    void follow_context(const xdr::buffer& results);
+    [[nodiscard]] SVCAUTH* auth() noexcept { return &(context_ ? context_->extension : extension_).xp_auth; }
     bool receive(rpc_msg* message);
     bool get_arguments(xdrproc_t routine, void* arguments);
     bool answer(rpc_msg* message);
@@ -43,12 +48,17 @@ private:
     [[nodiscard]] bool binds_some_argument() const;
 
     svc_engine& engine_;
+    svc_contexts& contexts_;
     peer client_;
     socket_address local_;
     socket_address remote_;
     SVCXPRT handle_{};
     SVCXPRT_EXT extension_{};
     request call_;
+    /// That of the call, if it has one.
+    std::shared_ptr<svc_context> context_;
+    /// The context whose handle libtirpc has for our descriptor, or null for our own.
+    std::shared_ptr<svc_context> registered_;
     bool is_received_ = false;
     bool is_destroyed_ = false;
 };

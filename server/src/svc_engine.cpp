@@ -33,6 +33,8 @@ std::size_t reply_bytes_of(const request& call) {
 }  // namespace
 
 svc_engine::svc_engine(const rpcrdma_options* options) : options_{options != nullptr ? *options : rpcrdma_options{}} {
+    require(options_.as_server.accepted.empty() && !options_.as_server.keytab,
+            "an SVCXPRT takes its Kerberos from libtirpc: call rpc_gss_set_svc_name()");
     if (!options_.log) { options_.log = log_as_libtirpc_does; }
     server_ = std::make_unique<rpcrdma_server>(std::array{loop_.get()}, &options_);
     server_->core->serve_others(std::bind_front(&svc_engine::on_call, this),

@@ -1,4 +1,4 @@
-add_library(fuzz_targets STATIC targets.cpp whole_server.cpp)
+add_library(fuzz_targets STATIC gss.cpp targets.cpp whole_server.cpp)
 target_link_libraries(fuzz_targets PUBLIC gateway_parts rpcping_parts)
 
 # With libFuzzer it searches, and otherwise it replays the corpus.

@@ -4,6 +4,7 @@
 #include "rpcrdma/src/reassembly.hpp"
 #include "rpcrdma/src/reply_layout.hpp"
 #include "rpcrdma/src/rpc_message.hpp"
+#include "tests/fuzz/gss.hpp"
 #include "tests/fuzz/whole_server.hpp"
 #include "tools/gateway/binding.hpp"
 #include "transport/net/proxy_header.hpp"
@@ -262,6 +263,7 @@ const std::map<std::string_view, target>& targets() {
         {"records", record_marking},
         {"private", private_data_record},
         {"rpc", rpc_message},
+        {"gss", gss_message},
         {"codec", round_trip<every_type>},
         {"nfs", any_of_types<setattr_args, place, range_args, write_args, create_args, mkdir_args, symlink_args,
                              mknod_args, rename_args, link_args, readdirplus_args, listing<entry_plus>>},

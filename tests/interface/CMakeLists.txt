@@ -17,6 +17,12 @@ foreach(program release_1_cpp release_1_c release_2_cpp release_2_c release_2_em
     target_link_libraries(${program} PRIVATE rpcrdma::shared Boost::headers PkgConfig::rpcrdma_tirpc Threads::Threads)
     add_test(NAME ${program} COMMAND ${program})
 endforeach()
+add_executable(release_2_kerberos_c release_2_kerberos.c)
+target_link_libraries(release_2_kerberos_c PRIVATE rpcrdma::shared)
+if(RPCRDMA_KERBEROS)
+    add_test(NAME release_2_kerberos_c COMMAND ${with_kdc} $<TARGET_FILE:release_2_kerberos_c>)
+    set_tests_properties(release_2_kerberos_c PROPERTIES SKIP_RETURN_CODE 77)
+endif()
 add_test(NAME release_1_programs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/release_1_programs $<TARGET_FILE_DIR:rpcping>)
 add_test(NAME release_2_programs
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/release_2_programs $<TARGET_FILE_DIR:rpcping> ${PROJECT_VERSION})
@@ -24,5 +30,6 @@ add_test(NAME release_2_programs
 if(NOT RPCRDMA_SANITIZERS)
     add_test(NAME symbols
         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/symbols_test $<TARGET_FILE:rpcrdma_shared> $<TARGET_FILE:release_1_c>
-            $<TARGET_FILE:release_2_c> $<TARGET_FILE:release_2_embedding_c> $<TARGET_FILE:release_2_fabric_c>)
+            $<TARGET_FILE:release_2_c> $<TARGET_FILE:release_2_embedding_c> $<TARGET_FILE:release_2_fabric_c>
+            $<TARGET_FILE:release_2_kerberos_c>)
 endif()

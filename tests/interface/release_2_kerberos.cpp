@@ -2,7 +2,7 @@
 
 #include "expect.h"
 
-#include <rpcrdma/client_options.hpp>
+#include <rpcrdma/client.hpp>
 #include <rpcrdma/server_options.hpp>
 
 using namespace rpcrdma;
@@ -18,13 +18,19 @@ static_assert(requires(const request& call, security level, const principal* who
     level = call.security();
     who = call.principal();
 });
+static_assert(requires(request& call, const client& caller, xdr::bytes handle) {
+    handle = caller.context_handle();
+    call.protect_callbacks(security::krb5);
+    call.protect_callbacks(security::krb5, handle.span());
+});
 
 int main() {
     const server_options serving{
         .security = server_security{
             .accepted = {security::krb5p}, .keytab = "keys", .max_contexts = 1, .max_lifetime = std::chrono::hours{1}}};
-    const client_options calling{
-        .security = client_security{.level = serving.security.accepted.front(), .service = "nfs@filer"}};
+    const client_options calling{.security = client_security{.level = serving.security.accepted.front(),
+                                                             .service = "nfs@filer",
+                                                             .weakest_callback = security::krb5}};
     const principal who{.name = "krb5p", .user = local_user{.uid = 1, .gid = 2, .groups = {3}}};
     EXPECT(to_string(calling.security.level) == who.name);
     EXPECT(parse_security("krb5i") == security::krb5i && !parse_security("krb4"));

@@ -45,11 +45,6 @@ endforeach()
 foreach(way siw rxe iwarp)
     lab_test(daemon_${way} daemon_test ${way} $<TARGET_FILE_DIR:rpcping> $<TARGET_FILE:tirpc_nfsd>)
 endforeach()
-if(RPCRDMA_KERBEROS)
-    lab_test(kerberos_rxe kerberos_test rxe $<TARGET_FILE_DIR:rpcping>)
-    lab_test(kerberos_siw kerberos_test siw $<TARGET_FILE_DIR:rpcping>)
-    lab_label(extra kerberos_siw)
-endif()
 lab_test(identity identity_test $<TARGET_FILE_DIR:rpcping>)
 # The longest start first.
 set_tests_properties(lab_gateway_siw lab_gateway_rxe lab_ganesha_siw lab_ganesha_rxe PROPERTIES COST 1000)
@@ -85,6 +80,15 @@ set_target_properties(nfs_client_test rpcgen_copy PROPERTIES RUNTIME_OUTPUT_DIRE
 foreach(driver siw rxe)
     lab_test(nfs_client_${driver} nfs_client_test ${driver} $<TARGET_FILE:nfs_client_test>)
 endforeach()
+
+if(RPCRDMA_KERBEROS)
+    set(programs $<TARGET_FILE_DIR:rpcping> $<TARGET_FILE:nfs_client_test>)
+    foreach(driver siw rxe)
+        lab_test(kerberos_${driver} kerberos_test ${driver} ${programs} routes)
+        lab_test(kerberos_workloads_${driver} kerberos_test ${driver} ${programs} workloads)
+    endforeach()
+    lab_label(extra kerberos_rxe kerberos_workloads_siw kerberos_workloads_rxe)
+endif()
 
 lab_label(quick whole_calls_siw verbs_rxe)
 lab_label(extra

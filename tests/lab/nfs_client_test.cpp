@@ -1,5 +1,6 @@
 /// Our client against the kernel's NFS server, whose /export holds a file "given" and a directory "many".
-/// The environment names its NFS URL, a local copy of that file, and the name under which to write it back.
+/// The environment names its NFS URL, a local copy of that file, the name under which to write it back, and the level
+/// of security.
 
 #include "tests/tools/nfs_client.hpp"
 
@@ -18,7 +19,10 @@ std::string setting(const char* name) {
 
 struct kernel_mount {
     address server = parse_address(setting("NFS_URL")).value();
-    nfs_client nfs{server, {transport::tcp, server.host, 20048}};
+    security level = parse_security(setting("NFS_SECURITY")).value();
+    /// Integrity and privacy leave no item eligible.
+    bool places = level <= security::krb5;
+    nfs_client nfs{server, {transport::tcp, server.host, 20048}, {level}};
     nfs3::handle root = nfs.mount("/export");
     std::string name = setting("NFS_COPY");
 };
@@ -47,9 +51,9 @@ TEST_CASE_METHOD(kernel_mount, "READ and WRITE move the right bytes in every for
     CHECK(code(nfs(nfs3::read, {root, 0, 9001})) == status::isdir);
 
     const counters& tally = nfs.rpc.counts();
-    CHECK(tally.read_chunk_calls > 0);
+    CHECK((tally.read_chunk_calls > 0) == places);
     CHECK(tally.long_calls > 0);
-    CHECK(tally.write_chunk_replies > 0);
+    CHECK((tally.write_chunk_replies > 0) == places);
     CHECK(tally.long_replies > 0);
     CHECK(tally.bad_messages == 0);
     CHECK(tally.connections == 1);
@@ -80,8 +84,8 @@ TEST_CASE_METHOD(kernel_mount, "the text of a link travels inline or in a chunk"
         const auto link = ok(nfs(nfs3::symlink, {{root, name + "-link-" + std::to_string(size)}, {}, text}));
         CHECK(ok(nfs(nfs3::readlink, *link.object)).text == text);
     }
-    CHECK(nfs.rpc.counts().read_chunk_calls == 2);
-    CHECK(nfs.rpc.counts().write_chunk_replies == 4);
+    CHECK(nfs.rpc.counts().read_chunk_calls == (places ? 2 : 0));
+    CHECK(nfs.rpc.counts().write_chunk_replies == (places ? 4 : 0));
 }
 
 TEST_CASE_METHOD(kernel_mount, "calls ride out a restart of the server", "[.restart]") {

@@ -4,6 +4,6 @@ rpcrdma_test(sharing_test
     SOURCES dead_peer_test.cpp many_clients_test.cpp shared_memory_test.cpp LINK test_endpoints)
 rpcrdma_test(survival_test SOURCES survival_test.cpp LINK test_endpoints)
 if(RPCRDMA_KERBEROS)
-    rpcrdma_test(kerberos_test THREADS UNDER ${PROJECT_SOURCE_DIR}/tests/support/with-kdc SOURCES kerberos_test.cpp LINK test_endpoints)
-    set_tests_properties(kerberos_test PROPERTIES SKIP_RETURN_CODE 77)
+    rpcrdma_test(kerberos_test THREADS UNDER ${with_kdc}
+        SOURCES kerberos_callbacks_test.cpp kerberos_test.cpp LINK test_endpoints)
 endif()

@@ -1,10 +1,11 @@
 /// RPCSEC_GSS between our client and server, and against calls that are made by hand. It runs under with-kdc.
 
-#include "tests/support/endpoints.hpp"
+#include "tests/support/kerberos.hpp"
 #include "transport/gss/messages.hpp"
 #include "transport/gss/sequence_window.hpp"
 
-#include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <random>
 #include <set>
 
@@ -13,30 +14,6 @@ namespace {
 
 using namespace std::chrono_literals;
 namespace gss = detail::gss;
-
-std::string kdc_file(const std::string& name) {
-    const char* const folder = std::getenv("KDC_FOLDER");
-    REQUIRE(folder != nullptr);
-    return folder + ("/" + name);
-}
-
-server_options taking(std::vector<security> levels = {security::krb5, security::krb5i, security::krb5p}) {
-    return {.security = {.accepted = std::move(levels), .keytab = kdc_file("service.keytab")}};
-}
-
-client_options with(security level, const std::string& service = "nfs@localhost") {
-    return {.security = {level, service}};
-}
-
-/// Uses another ticket cache while it lives.
-struct other_cache {
-    explicit other_cache(const std::string& name) { ::setenv("KRB5CCNAME", kdc_file(name).c_str(), 1); }
-    other_cache(const other_cache&) = delete;
-    other_cache& operator=(const other_cache&) = delete;
-    ~other_cache() { ::setenv("KRB5CCNAME", before.c_str(), 1); }
-
-    std::string before = kdc_file("ada.cache");
-};
 
 /// Makes each part of its calls itself, so that it can get one wrong.
 struct client_by_hand {
@@ -284,6 +261,60 @@ TEST_CASE("a call that waits for its Read chunk is not left behind the window", 
     CHECK_FALSE(client.plain.wait(small.back()));
 }
 
+TEST_CASE("a server that only passes RPCSEC_GSS on keeps the order of its calls", "[gss][rfc2203-5.3.3.1]") {
+    sim_world place;
+    test_server server{place, {.connection = {.credits = 256}, .max_fetched_bytes = 100'000}};
+    test_client other{place, server.bound};
+    const auto holder = other.start(ping::write, {false, on_heap(90'000)}, {.program = manual_program});
+    request held = server.next_request();
+
+    test_client client{place, server.bound, {.connection = {.credits = 256}}};
+    client.call(ping::null);
+    const opaque_auth credential = gss::encode({});
+    for (std::uint32_t xid = 0; xid < 200; ++xid) {
+        client.start(ping::write, {false, on_heap(xid % 50 == 0 ? 20'000 : 8)},
+                     {.xid = xid, .program = manual_program, .credential = &credential});
+    }
+    client.call(ping::null, {}, {.xid = 1000});
+    CHECK(server.requests.empty());
+
+    held.reply(ping::write_result{});
+    for (std::uint32_t xid = 0; xid < 200; ++xid) { REQUIRE(server.next_request().xid() == xid); }
+}
+
+TEST_CASE("a client that shuts down has the server forget its context", "[gss][rfc2203-5.4]") {
+    sim_world place;
+    test_server server{place, taking()};
+    test_client client{place, server.bound, with(GENERATE(security::krb5, security::krb5i, security::krb5p))};
+    const auto call = client.start(ping::null, {}, {.program = manual_program});
+    request held = server.next_request();
+    const opaque_auth credential{auth_flavor::rpcsec_gss, xdr::bytes::copy_of(held.credential().body.span())};
+    const opaque_auth verifier{auth_flavor::rpcsec_gss, xdr::bytes::copy_of(held.verifier().body.span())};
+    const std::uint32_t xid = held.xid();
+    bool has_ended = false;
+    client.core->shut_down([&](std::error_code /*error*/) { has_ended = true; });
+    held.reply();
+    REQUIRE(place.run_until([&] { return has_ended; }));
+    CHECK_FALSE(call->error);
+
+    // In a context that lived, a replay would be discarded.
+    test_client again{place, server.bound};
+    const auto replay = again.start(
+        ping::null, {}, {.xid = xid, .program = manual_program, .credential = &credential, .verifier = &verifier});
+    CHECK(again.wait(replay) == errc::auth_error);
+    CHECK(replay->got.header().auth == auth_status::gss_credential_problem);
+}
+
+TEST_CASE("a call that sealing makes too large is refused, and the next is made", "[gss]") {
+    sim_world place;
+    test_server server{place, taking()};
+    client_options options = with(security::krb5p);
+    options.connection.max_message_bytes = 100'000;
+    test_client client{place, server.bound, options};
+    CHECK(client.wait(client.start(ping::write, {false, on_heap(99'940)})) == errc::call_too_large);
+    CHECK(client.call(ping::write, {false, on_heap(99'000)})->count == 99'000);
+}
+
 TEST_CASE("a client takes no reply that is not signed for its call", "[gss][rfc2203-5.3.3.2]") {
     sim_world place;
     test_server real{place, taking()};
@@ -345,6 +376,13 @@ TEST_CASE("a context that cannot be made names the cause", "[gss]") {
     SECTION("no ticket") {
         const other_cache nobody{"missing.cache"};
         CHECK(failure() == errc::no_ticket);
+    }
+    SECTION("a clock that is an hour ahead") {
+        // A ticket cache starts with how far this host's clock is from the KDC's.
+        std::filesystem::copy_file(kdc_file("ada.cache"), kdc_file("skewed.cache"));
+        std::fstream{kdc_file("skewed.cache")}.seekp(8).write("\0\0\x0e\x10", 4);
+        const other_cache skewed{"skewed.cache"};
+        CHECK(failure() == errc::clock_skew);
     }
     SECTION("an old key, or another's") {
         options.security.keytab = kdc_file(GENERATE(as<std::string>{}, "stale.keytab", "bob.keytab"));

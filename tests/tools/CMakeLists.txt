@@ -40,5 +40,8 @@ endif()
 # These show that the benchmarks run, and judge no time.
 if(TARGET bench)
     add_test(NAME bench_runs COMMAND rpcrdma-bench --rounds 1 --seconds 1ms)
+    add_test(NAME kerberos_bench_runs
+        COMMAND ${PROJECT_SOURCE_DIR}/tools/bench/run ${PROJECT_BINARY_DIR} --kerberos --rounds 1 --seconds 1ms --only writes)
+    set_tests_properties(kerberos_bench_runs PROPERTIES SKIP_RETURN_CODE 77)
     add_test(NAME engine_bench_runs COMMAND rpcrdma-engine-bench 3 32 1000)
 endif()

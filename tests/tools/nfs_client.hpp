@@ -28,8 +28,11 @@ status code(const Results& results) {
 /// Our client, making NFS calls one at a time.
 class nfs_client {
 public:
-    nfs_client(const address& nfs, const address& mount)
-        : place_{make_real_world(nfs)}, rpc{*place_, nfs}, mounts_{*place_, mount} {}
+    nfs_client(const address& nfs, const address& mount, const client_security& protection = {})
+        : place_{make_real_world(nfs)},
+          rpc{*place_, nfs, {.security = protection}},
+          mounts_{*place_, mount},
+          has_kerberos_{protection.level >= security::krb5} {}
 
     void become(const auth_sys& identity) { credential = make_credential(identity).value(); }
 
@@ -38,7 +41,7 @@ public:
                                const std::type_identity_t<Arguments>& arguments, call_options options = {}) {
         options.program = nfs3::program;
         options.version = nfs3::version;
-        options.credential = &credential;
+        if (!has_kerberos_) { options.credential = &credential; }
         return rpc.start(called, arguments, options);
     }
     template <class Arguments, class Results>
@@ -94,6 +97,7 @@ public:
 
 private:
     test_client mounts_;
+    bool has_kerberos_;
 };
 
 }  // namespace rpcrdma::test

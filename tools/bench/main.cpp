@@ -14,6 +14,7 @@ struct plan {
     setting where;
     bool on_device = false;
     bool mechanisms = false;
+    bool kerberos = false;
     bool has_windows = false;
     std::uint32_t rounds = 7;
     std::string only;
@@ -27,6 +28,7 @@ struct plan {
     [[nodiscard]] std::vector<comparison> suite() const {
         if (!nfs_peers.empty()) { return nfs_suite(nfs_peers, nfs_sides); }
         const auto scheme = on_device ? rpcrdma::transport::verbs : rpcrdma::transport::iwarp;
+        if (kerberos) { return kerberos_suite(scheme); }
         return mechanisms ? mechanism_suite(scheme, has_windows) : wire_suite(scheme);
     }
 };
@@ -39,6 +41,7 @@ std::vector<std::string> server_command(const plan& asked, std::size_t row, std:
                                asked.where.folder, "--serve", std::to_string(row), std::to_string(column)});
     if (asked.on_device) { words.emplace_back("--verbs"); }
     if (asked.mechanisms) { words.emplace_back("--mechanisms"); }
+    if (asked.kerberos) { words.emplace_back("--kerberos"); }
     if (asked.has_windows) { words.emplace_back("--windows"); }
     return words;
 }
@@ -104,6 +107,7 @@ int main(int argc, char** argv) try {
     tools::flag_parser app{"Measures the library beside the bare wire and its peers, in turn.", "rpcrdma-bench"};
     app.add_flag("--verbs", asked.on_device, "Use an RDMA device, with perftest as the floor");
     app.add_flag("--mechanisms", asked.mechanisms, "Measure each mechanism on and off instead");
+    app.add_flag("--kerberos", asked.kerberos, "Measure Kerberos instead, with a ticket and the key of nfs/localhost");
     app.add_flag("--windows", asked.has_windows, "The device has type 2 memory windows");
     app.add_option("--host", asked.where.host, "The server's address (127.0.0.1)");
     app.add_option("--launcher", asked.where.launcher, "The words that start this program on the server's machine");

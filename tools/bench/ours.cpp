@@ -38,7 +38,9 @@ template <bool BehindGateway>
 void serve(const workload& load, const setting& where) {
     boost::asio::io_context io{1};
     rpcping::ping_service service{{}};
-    rpcrdma::server server{io.get_executor(), {.connection = options_of(load)}};
+    rpcrdma::server_options options{.connection = options_of(load)};
+    if (load.level != rpcrdma::security::sys) { options.security.accepted = {load.level}; }
+    rpcrdma::server server{io.get_executor(), options};
     std::optional<cached_file> file;
     if (load.from_file) {
         server.serve(ping::program, ping::version, std::bind_front(read_from, std::ref(file.emplace(where.folder))));
@@ -59,7 +61,11 @@ public:
     caller(const workload& load, const setting& where, const target& to) : load_{load}, times_{load, where, to} {
         std::ranges::fill(data_, std::byte{1});
         rpcrdma::client_options options{.connection = options_of(load), .connections = load.connections};
-        options.credential = make_credential(bench_user()).value();
+        if (load.level == rpcrdma::security::sys) {
+            options.credential = make_credential(bench_user()).value();
+        } else {
+            options.security = {load.level, kerberos_service};
+        }
         if (load.clients > 1) { options.memory = memory_; }
         while (clients_.size() < load.clients) {
             clients_.emplace_back(io_.get_executor(), rpcrdma::address{load.scheme, where.host, to.port}, ping::program,

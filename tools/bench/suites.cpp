@@ -116,6 +116,23 @@ std::vector<comparison> nfs_suite(const std::vector<nfs_side>& peers, const std:
     return all;
 }
 
+std::vector<comparison> kerberos_suite(transport scheme) {
+    using rpcrdma::security;
+    const change krb5 = [](workload& load) { load.level = security::krb5; };
+    std::vector<comparison> all{variants("NULL round trip", {.scheme = scheme}, {{"sys", unchanged}, {"krb5", krb5}}),
+                                variants("1 MiB reads",
+                                         {.op = operation::read, .size = mebibyte, .depth = 4, .scheme = scheme},
+                                         {{"sys", unchanged}, {"krb5", krb5}})};
+    for (const security level : {security::krb5i, security::krb5p}) {
+        for (const operation op : {operation::read, operation::write}) {
+            const workload load{.op = op, .size = mebibyte, .depth = 4, .level = level, .scheme = scheme};
+            all.push_back({(op == operation::read ? "1 MiB reads, " : "1 MiB writes, ") + std::string{to_string(level)},
+                           {{"GSS-API alone", &gss_alone, load}, {std::string{to_string(scheme)}, &ours, load}}});
+        }
+    }
+    return all;
+}
+
 std::vector<comparison> mechanism_suite(transport scheme, bool has_windows) {
     using rpcrdma::registration;
     const bool on_device = scheme == transport::verbs;

@@ -30,6 +30,8 @@ struct nfs_side {
 std::vector<comparison> wire_suite(rpcrdma::transport scheme);
 /// NFS servers that run already: each of `sides` against the best of `peers`.
 std::vector<comparison> nfs_suite(const std::vector<nfs_side>& peers, const std::vector<nfs_side>& sides);
+/// Each level against GSS-API alone or, where data is not protected, against AUTH_SYS.
+std::vector<comparison> kerberos_suite(rpcrdma::transport scheme);
 /// Ours against ours, with one thing changed.
 std::vector<comparison> mechanism_suite(rpcrdma::transport scheme, bool has_windows);
 

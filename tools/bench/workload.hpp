@@ -3,6 +3,7 @@
 #include <rpcrdma/address.hpp>
 #include <rpcrdma/auth.hpp>
 #include <rpcrdma/options.hpp>
+#include <rpcrdma/security.hpp>
 
 #include <string>
 #include <vector>
@@ -21,6 +22,8 @@ struct workload {
     bool from_file = false;
     /// GETATTR and LOOKUP go round so many of the files `many/0`, `many/1` and on, in place of `data`.
     std::uint32_t files = 0;
+
+    rpcrdma::security level = rpcrdma::security::sys;
 
     // For ours alone.
     rpcrdma::transport scheme = rpcrdma::transport::iwarp;
@@ -70,7 +73,10 @@ struct contender {
     sample (*call)(const workload&, const setting&, const target&);
 };
 
-/// Every call has this credential.
+/// Its key is in the default keytab.
+inline constexpr const char* kerberos_service = "nfs@localhost";
+
+/// Every call without Kerberos has this credential.
 inline rpcrdma::auth_sys bench_user() {
     return {.machine_name = "client.example", .uid = 1000, .gid = 1000, .groups = {27, 1000}};
 }
@@ -87,6 +93,7 @@ extern const contender many_sockets;
 extern const contender polite_alone;
 extern const contender polite_beside_greedy;
 extern const contender tirpc;
+extern const contender gss_alone;
 /// rpcping, with calls of NFS version 3 on the file `data`, or for WRITE on a file of its own.
 extern const contender nfs_server;
 /// `ib_send_lat` and `ib_write_bw`.

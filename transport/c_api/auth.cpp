@@ -1,8 +1,8 @@
 #include "rpcrdma/src/thread_credentials.hpp"
 #include "transport/c_api/handles.hpp"
 
-#include <rpcrdma/auth.h>
 #include <rpcrdma/impersonation.hpp>
+#include <rpcrdma/security.h>
 
 #include <cstring>
 
@@ -17,6 +17,12 @@ namespace {
 std::span<const std::uint32_t> groups_of(const rpcrdma_auth_sys& identity) {
     require(identity.group_count <= std::size(identity.groups), "AUTH_SYS carries at most 16 groups");
     return {identity.groups, identity.group_count};
+}
+
+rpcrdma_impersonation* act_as(std::uint32_t uid, std::uint32_t gid, std::span<const std::uint32_t> groups) {
+    auto acting = std::make_unique<rpcrdma_impersonation>(uid, gid, groups);
+    if (acting->error()) { throw std::system_error{acting->error()}; }
+    return acting.release();
 }
 
 }  // namespace
@@ -48,11 +54,11 @@ int rpcrdma_auth_sys_encode(const rpcrdma_auth_sys* identity, char room[RPCRDMA_
 }
 
 int rpcrdma_impersonation_new(const rpcrdma_auth_sys* caller, rpcrdma_impersonation** made) {
-    return guarded([&] {
-        auto acting = std::make_unique<rpcrdma_impersonation>(caller->uid, caller->gid, groups_of(*caller));
-        if (acting->error()) { throw std::system_error{acting->error()}; }
-        *made = acting.release();
-    });
+    return guarded([&] { *made = act_as(caller->uid, caller->gid, groups_of(*caller)); });
+}
+
+int rpcrdma_impersonation_new_user(const rpcrdma_local_user* user, rpcrdma_impersonation** made) {
+    return guarded([&] { *made = act_as(user->uid, user->gid, {user->groups, user->group_count}); });
 }
 
 void rpcrdma_impersonation_free(rpcrdma_impersonation* acting) { delete acting; }

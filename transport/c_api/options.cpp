@@ -9,8 +9,8 @@ namespace {
 
 bool is_known(int name) noexcept {
     return (name >= RPCRDMA_OPT_CREDITS && name <= RPCRDMA_OPT_DEVICE_EVENTS) ||
-           (name >= RPCRDMA_OPT_CALL_TIMEOUT_MS && name <= RPCRDMA_OPT_CLNT_REPLY_BYTES) ||
-           (name >= RPCRDMA_OPT_MAX_CONNECTIONS && name <= RPCRDMA_OPT_MEASURE_LATENCY);
+           (name >= RPCRDMA_OPT_CALL_TIMEOUT_MS && name <= RPCRDMA_OPT_WEAKEST_CALLBACK) ||
+           (name >= RPCRDMA_OPT_MAX_CONNECTIONS && name <= RPCRDMA_OPT_MAX_CONTEXT_LIFETIME_S);
 }
 
 void add_item(std::vector<std::size_t>& items, std::size_t offset) {

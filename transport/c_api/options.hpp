@@ -49,6 +49,8 @@ struct rpcrdma_options {
     std::set<std::array<std::uint32_t, 3>> cached;
     std::vector<std::string> sources;
     std::vector<rpcrdma::address> further_servers;
+    rpcrdma::server_security as_server;
+    rpcrdma::client_security as_client;
 
 private:
     [[nodiscard]] std::uint64_t number(rpcrdma_option name, std::uint64_t otherwise, std::uint64_t most,

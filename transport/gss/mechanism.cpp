@@ -73,13 +73,18 @@ std::optional<local_user> find_user(const std::string& name) {
     return local_user{entry.pw_uid, entry.pw_gid, {groups.begin(), groups.begin() + std::min(count, NGROUPS_MAX)}};
 }
 
-principal principal_of(gss_name_t name) {
+std::string text_of(gss_name_t name) {
     OM_uint32 minor = 0;
     owned_buffer whole;
-    owned_buffer local;
     ::gss_display_name(&minor, name, &whole.value, nullptr);
+    return whole.text();
+}
+
+principal principal_of(gss_name_t name) {
+    OM_uint32 minor = 0;
+    owned_buffer local;
     const bool is_local = ::gss_localname(&minor, name, gss_mech_krb5, &local.value) == GSS_S_COMPLETE;
-    return {whole.text(), is_local ? find_user(local.text()) : std::nullopt};
+    return {text_of(name), is_local ? find_user(local.text()) : std::nullopt};
 }
 
 /// RPCSEC_GSS has sequence numbers of its own, so what GSS-API notes of their order is no failure.
@@ -149,6 +154,7 @@ public:
         gss_buffer_desc in = view_of(token);
         owned_name target;
         owned_buffer out;
+        OM_uint32 seconds = 0;
         // A principal may also be written as a keytab lists it.
         const bool is_principal = service_.find('/') != std::string::npos;
         made.major = ::gss_import_name(
@@ -156,13 +162,22 @@ public:
         if (made.major == complete) {
             made.major = ::gss_init_sec_context(&made.minor, GSS_C_NO_CREDENTIAL, &handle, target.value, gss_mech_krb5,
                                                 GSS_C_MUTUAL_FLAG | GSS_C_INTEG_FLAG | GSS_C_CONF_FLAG, 0,
-                                                GSS_C_NO_CHANNEL_BINDINGS, &in, nullptr, &out.value, nullptr, nullptr);
+                                                GSS_C_NO_CHANNEL_BINDINGS, &in, nullptr, &out.value, nullptr, &seconds);
         }
         finish(made, out);
+        if (made.major == complete) { made.peer.name = name_of_server(); }
+        made.lifetime = std::chrono::seconds{seconds};
         return made;
     }
 
 private:
+    [[nodiscard]] std::string name_of_server() const {
+        OM_uint32 minor = 0;
+        owned_name server;
+        ::gss_inquire_context(&minor, handle, nullptr, &server.value, nullptr, nullptr, nullptr, nullptr, nullptr);
+        return text_of(server.value);
+    }
+
     std::string service_;
 };
 

@@ -24,7 +24,7 @@ struct step {
     xdr::bytes token = {};
     /// GSS-API's own words for a failure.
     std::string complaint = {};
-    /// An acceptor knows these two once the context is complete.
+    /// These two are known once the context is complete.
     principal peer = {};
     std::chrono::seconds lifetime{0};
 };

@@ -13,6 +13,8 @@ inline constexpr std::uint32_t version = 1;
 inline constexpr std::uint32_t max_sequence = 0x80000000;
 /// The most that Kerberos adds to a body: lengths, the sequence number, and a token's header, padding and checksum.
 inline constexpr std::uint32_t max_wrapping_bytes = 128;
+/// What is left of a credential's 400 bytes.
+inline constexpr std::uint32_t max_handle_bytes = 380;
 /// A ticket with a large PAC takes up to 48,000 bytes.
 inline constexpr std::uint32_t max_token_bytes = 64 * 1024;
 
@@ -36,6 +38,12 @@ struct init_results {
 };
 
 constexpr bool is_kerberos(security level) noexcept { return level >= security::krb5; }
+constexpr std::uint32_t wrapping_bytes_of(service protection) noexcept {
+    return protection == service::none ? 0 : max_wrapping_bytes;
+}
+inline bool creates_context(const credential& call) noexcept {
+    return call.procedure == control::init || call.procedure == control::continue_init;
+}
 service service_of(security level) noexcept;
 /// Returns nothing for a number that is no service.
 std::optional<security> level_of(service protection) noexcept;

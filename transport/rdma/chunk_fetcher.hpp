@@ -34,6 +34,11 @@ public:
     void start_waiting();
     /// So many calls are held back until a fetch ends, and will give no memory back before.
     void set_calls_behind(std::size_t count) noexcept { calls_behind_ = count; }
+    /// Returns the first call that is not yet whole, or null.
+    [[nodiscard]] const received_call* oldest() const noexcept {
+        if (!fetching_.empty()) { return fetching_.front().get(); }
+        return waiting_.empty() ? nullptr : waiting_.front().get();
+    }
 
 private:
     struct sink_piece {

@@ -10,9 +10,6 @@
 namespace rpcrdma::detail {
 namespace {
 
-/// So many calls may pass one that waits for its Read chunks. RPCSEC_GSS would discard it behind its sequence window.
-constexpr std::uint64_t max_overtakers = 1024;
-
 /// Whether the message gets no answer at all (RFC 8166, sections 4.5 and 4.6.2).
 bool is_ignored(const parsed_header& header) noexcept {
     return header.fault == header_fault::too_short ||
@@ -22,6 +19,12 @@ bool is_ignored(const parsed_header& header) noexcept {
 bool has_own_xid(const received_call& call) noexcept {
     const xdr::bytes& stream = call.message.stream;
     return stream.size() >= xdr::word_bytes && xdr::load<std::uint32_t>(stream.data()) == call.fixed.xid;
+}
+
+bool uses_gss(const received_call& call) noexcept {
+    const xdr::bytes& stream = call.message.stream;
+    return stream.size() >= call_head_bytes + xdr::word_bytes &&
+           auth_flavor{xdr::load<std::uint32_t>(stream.data() + call_head_bytes)} == auth_flavor::rpcsec_gss;
 }
 
 }  // namespace
@@ -77,6 +80,7 @@ void rdma_responder::on_tick(bool was_used) noexcept {
     if (was_used) { return; }
     free_.clear_and_dispose(std::default_delete<incoming_call>{});
     held_back_.shrink();
+    behind_.shrink();
 }
 
 // Taking a call
@@ -98,6 +102,7 @@ void rdma_responder::on_call(const parsed_header& header, chunk_lists& lists, xd
     } else {
         std::unique_ptr<received_call> call = take_free_call();
         call->fixed = header.fixed;
+        call->arrival = ++arrivals_;
         if (!lists.empty()) { std::swap(call->lists, lists); }
         call->message.stream = std::move(payload);
         fetch(std::move(call));
@@ -117,6 +122,9 @@ void rdma_responder::fetch(std::unique_ptr<received_call> call) {
     if (!plan_reads(call->fixed.type, call->lists.reads, call->message.stream.size(),
                     context_.options.max_message_bytes, call->read_chunks)) {
         refuse(std::move(call), "its Read list makes no message, or one above max_message_bytes");
+    } else if (call->read_chunks.empty() && would_overtake(*call)) {
+        behind_.push(std::move(call));
+        fetcher_->set_calls_behind(behind_.size());
     } else if (call->read_chunks.empty()) {
         on_whole(std::move(call), {});
     } else if (qp_.parameters().read_depth == 0) {
@@ -124,21 +132,25 @@ void rdma_responder::fetch(std::unique_ptr<received_call> call) {
     } else if (call->fixed.type == message_type::msg && !has_own_xid(*call)) {
         refuse(std::move(call), "its two XIDs differ");
     } else {
-        if (link_.serving().options->has_sequence_window) {
-            being_fetched_.push(arrivals_);
-            overtaking_from_ = being_fetched_.front() + max_overtakers;
-        }
+        ++being_fetched_;
         fetcher_->add(std::move(call));
     }
 }
 
+/// Only a call of RPCSEC_GSS's can move a sequence window (RFC 2203, section 5.3.3.1).
+bool rdma_responder::would_overtake(const received_call& call) const noexcept {
+    const received_call* const oldest = fetcher_ ? fetcher_->oldest() : nullptr;
+    return oldest != nullptr && call.arrival > oldest->arrival + link_.serving().options->max_overtakers &&
+           uses_gss(call);
+}
+
 void rdma_responder::on_fetched(std::unique_ptr<received_call> call, std::error_code shortage) {
-    if (being_fetched_.empty()) { return on_whole(std::move(call), shortage); }
-    being_fetched_.pop();
-    overtaking_from_ = being_fetched_.empty() ? UINT64_MAX : being_fetched_.front() + max_overtakers;
+    --being_fetched_;
     on_whole(std::move(call), shortage);
-    start_held_back();
-    fetcher_->set_calls_behind(is_overtaking() ? held_back_.size() : 0);
+    while (!behind_.empty() && !would_overtake(*behind_.front())) {
+        fetcher_->set_calls_behind(behind_.size() - 1);
+        on_whole(behind_.pop(), {});
+    }
 }
 
 void rdma_responder::on_whole(std::unique_ptr<received_call> call, std::error_code shortage) {
@@ -153,10 +165,7 @@ void rdma_responder::on_whole(std::unique_ptr<received_call> call, std::error_co
     } else {
         count_form(call->fixed.type, call->lists, counts_);
         if (holds_back()) {
-            const bool has_chunks = !call->lists.reads.empty();
             held_back_.push(std::move(call));
-            if (has_chunks) { ++held_with_chunks_; }
-            if (is_overtaking()) { fetcher_->set_calls_behind(held_back_.size()); }
         } else {
             callee_->on_call(std::move(call));
         }
@@ -164,10 +173,7 @@ void rdma_responder::on_whole(std::unique_ptr<received_call> call, std::error_co
 }
 
 void rdma_responder::start_held_back() {
-    while (!held_back_.empty() && gate_.is_open() && link_.is_open() && (!is_overtaking() || held_with_chunks_ > 0)) {
-        if (!held_back_.front()->lists.reads.empty()) { --held_with_chunks_; }
-        callee_->on_call(held_back_.pop());
-    }
+    while (!held_back_.empty() && gate_.is_open() && link_.is_open()) { callee_->on_call(held_back_.pop()); }
 }
 
 void rdma_responder::refuse(std::unique_ptr<received_call> call, std::string_view reason) {

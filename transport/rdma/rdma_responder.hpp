@@ -49,15 +49,12 @@ private:
     [[nodiscard]] std::unique_ptr<received_call> take_free_call();
     void count_call() noexcept {
         grant_.on_call();
-        ++arrivals_;
         if (grant_.window() < grant_.limit()) [[unlikely]] { widen_if_used(); }
     }
     void widen_if_used() noexcept;
     void set_window(std::uint32_t credits) noexcept;
-    [[nodiscard]] bool holds_back() const noexcept {
-        return !gate_.is_open() || !held_back_.empty() || is_overtaking();
-    }
-    [[nodiscard]] bool is_overtaking() const noexcept { return arrivals_ >= overtaking_from_; }
+    [[nodiscard]] bool holds_back() const noexcept { return !gate_.is_open() || !held_back_.empty(); }
+    [[nodiscard]] bool would_overtake(const received_call& call) const noexcept;
     void on_fetched(std::unique_ptr<received_call> call, std::error_code shortage);
     void leave_unanswered(std::error_code cause);
     void start_held_back();
@@ -95,12 +92,11 @@ private:
     reply_gate gate_;
     /// These calls are whole, and wait at the gate.
     fifo<std::unique_ptr<received_call>> held_back_;
-    /// How many of them have Read chunks, and so memory that a call which is still to be fetched may wait for.
-    std::size_t held_with_chunks_ = 0;
-    /// Calls are numbered as they arrive. These are the numbers of those that are being fetched.
+    /// Each call that misses the fast path gets a number, and all miss it while one is being fetched.
     std::uint64_t arrivals_ = 0;
-    fifo<std::uint64_t> being_fetched_;
-    std::uint64_t overtaking_from_ = UINT64_MAX;
+    std::size_t being_fetched_ = 0;
+    /// These RPCSEC_GSS calls are whole, but might leave one that is being fetched behind its sequence window.
+    fifo<std::unique_ptr<received_call>> behind_;
     reply_drain drain_;
     reply_layout layout_;
     std::optional<chunk_fetcher> fetcher_;
@@ -114,7 +110,9 @@ private:
 };
 
 inline bool rdma_responder::on_chunkless_call(const fixed_header& fixed, xdr::bytes& message) {
-    if (!link_.is_open() || drain_.has_begun() || free_.empty() || is_overrun() || holds_back()) { return false; }
+    if (!link_.is_open() || drain_.has_begun() || free_.empty() || is_overrun() || holds_back() || being_fetched_ > 0) {
+        return false;
+    }
     auto& call = static_cast<received_call&>(free_.front());
     free_.pop_front();
     count_call();

@@ -32,6 +32,8 @@ public:
     }
 
     fixed_header fixed;
+    /// See rdma_responder::arrivals_.
+    std::uint64_t arrival = 0;
     chunk_lists lists;
     /// The Read list, grouped by position. Only the chunk_fetcher reads it.
     std::vector<read_chunk> read_chunks;

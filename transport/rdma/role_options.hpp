@@ -27,8 +27,9 @@ struct serving_options {
     std::uint32_t shared_receives;
     chunk_placer place_chunk;
     chunk_scatterer scatter_chunk = {};
-    /// The server takes RPCSEC_GSS, which discards a call that too many others have passed.
-    bool has_sequence_window = false;
+    /// So many RPCSEC_GSS calls may pass one that waits for its Read chunks. A server that leaves them to others to
+    /// verify does not know the sequence window, and keeps their order.
+    std::uint32_t max_overtakers = 0;
 };
 
 /// What one connection of a server is given. A client's has neither.

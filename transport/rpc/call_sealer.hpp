@@ -6,6 +6,9 @@
 
 namespace rpcrdma::detail {
 
+/// Kerberos's signatures are at most 49 bytes.
+inline constexpr std::uint32_t max_verifier_bytes = 64;
+
 /// What protects a requester's calls. Each transmission is sealed by itself, since the verifier signs its XID and a new
 /// sequence number. It is used on the requester's loop.
 class call_sealer {

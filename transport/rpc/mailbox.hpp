@@ -12,6 +12,8 @@
 
 namespace rpcrdma::detail {
 
+class call_sealer;
+
 /// The way from a request or a peer, on any thread, back to its channel. Every request shares the mailbox, so it
 /// outlives the connection and the server, and answers that come too late end here.
 class mailbox : public std::enable_shared_from_this<mailbox> {
@@ -25,6 +27,9 @@ public:
         [[nodiscard]] virtual std::error_code call_back(const std::shared_ptr<callback>& made) noexcept = 0;
         /// See request::reserve(). After an exception the caller still has `call`.
         virtual void reserve(request& call, std::size_t bytes, request_handler& then) = 0;
+
+        /// What protects the callbacks that start from now on, or null.
+        std::shared_ptr<call_sealer> callback_sealer;
 
     protected:
         ~connection() = default;

@@ -21,7 +21,7 @@ detail::callback::callback(std::uint32_t number, const reply_bound& bound, const
       into{chosen.into.begin(), chosen.into.end()} {
     options.bound = bound;
     options.into = into;
-    options.credential = &credential;
+    if (chosen.credential != nullptr) { options.credential = &credential; }
     options.verifier = &verifier;
 }
 

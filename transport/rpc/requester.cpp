@@ -121,12 +121,12 @@ void requester::probe(call_channel& open, std::chrono::milliseconds timeout,
 }
 
 void requester::for_sealer(const std::function<void()>& start) {
-    is_making_context_ = true;
+    is_for_sealer_ = true;
     const std::error_code error = catching([&] {
         start();
         return std::error_code{};
     });
-    is_making_context_ = false;
+    is_for_sealer_ = false;
     if (error) { throw std::system_error{error}; }
 }
 
@@ -182,7 +182,7 @@ inline void requester::draft(call_slot& call, std::uint32_t procedure, const cal
     if (options.timeout) { call.own_timeout = *options.timeout; }
     if (is_sealed) [[unlikely]] {
         call.sealed = std::make_unique<sealed_call>(sealed_call{target});
-        call.reply_header_bytes = max_reply_header_bytes(auth_flavor::rpcsec_gss) + sealer_->wrapping_bytes();
+        call.reply_header_bytes = plain_reply_header_bytes + max_verifier_bytes + sealer_->wrapping_bytes();
         if (sealer_->wrapping_bytes() > 0) { call.shape.placement = false; }
     }
 }
@@ -210,8 +210,8 @@ inline void requester::start(call_slot& call, const reply_bound& bound) noexcept
 /// Returns why the call cannot be made at all.
 inline std::error_code requester::check(const call_slot& call) const noexcept {
     if (closed_) { return errc::closed_unsent; }
-    if (on_drained_ != nullptr && !is_making_context_) { return errc::closed_unsent; }
-    if (deadlines_.size() >= settings_.max_calls && !is_making_context_) { return errc::backlog_full; }
+    if (on_drained_ != nullptr && !is_for_sealer_) { return errc::closed_unsent; }
+    if (deadlines_.size() >= settings_.max_calls && !is_for_sealer_) { return errc::backlog_full; }
     if (std::max<std::uint64_t>(call.message.size(), call.max_reply_bytes) > settings_.max_message_bytes &&
         !call.message.error()) {
         return errc::call_too_large;
@@ -294,10 +294,7 @@ void requester::send_waiting() noexcept {
         call_channel* chosen = least_loaded();
         if (chosen == nullptr) { return; }
         call_slot& call = waiting_.front();
-        if (call.sealed) [[unlikely]] {
-            call.sealed->sent.reset();
-            if (!sealer_->get_ready()) { return; }
-        }
+        if (call.sealed && !sealer_->get_ready()) [[unlikely]] { return; }
         const std::error_code error = send(call, *chosen);
         if (error && !goes_on_after(call, error)) { return; }
     }
@@ -330,7 +327,10 @@ inline call_channel* requester::least_loaded() const noexcept {
         return error;
     }
     const std::error_code error = on.send(call);
-    if (error) [[unlikely]] { return error; }
+    if (error) [[unlikely]] {
+        if (call.sealed) { call.sealed->sent.reset(); }
+        return error;
+    }
 
     if (call.now == state::waiting) { waiting_.erase(waiting_.iterator_to(call)); }
     call.now = state::sent;
@@ -346,8 +346,11 @@ std::error_code requester::seal(call_slot& call) noexcept {
         sealed_call& own = *call.sealed;
         if (!own.arguments) { own.arguments = sealer_->arguments_of(call.message.finish()); }
         call.message.reset();
-        own.sent = sealer_->seal(call.shape.xid, own.target, *own.arguments, call.message);
-        return call.message.size() > settings_.max_message_bytes ? errc::call_too_large : call.message.error();
+        auto made = sealer_->seal(call.shape.xid, own.target, *own.arguments, call.message);
+        const std::error_code error =
+            call.message.size() > settings_.max_message_bytes ? errc::call_too_large : call.message.error();
+        if (!error) { own.sent = std::move(made); }
+        return error;
     });
 }
 

@@ -70,9 +70,8 @@ public:
     requester& operator=(const requester&) = delete;
     ~requester();
 
-    /// Has `sealer`, which outlives the calls, protect each that names no credential. The others pass those that wait
-    /// for it.
-    void seal_with(call_sealer& sealer) noexcept { sealer_ = &sealer; }
+    /// Has `sealer` protect each call that names no credential. The others pass those that wait for it.
+    void seal_with(std::shared_ptr<call_sealer> sealer) noexcept { sealer_ = std::move(sealer); }
     /// Runs `start`, which starts a call of the sealer's own. That is let in beyond the limits, since others wait for
     /// it.
     void for_sealer(const std::function<void()>& start);
@@ -138,8 +137,8 @@ private:
     std::vector<call_channel*> channels_;
     /// While it is set, the call that starts goes there or nowhere.
     call_channel* probed_ = nullptr;
-    call_sealer* sealer_ = nullptr;
-    bool is_making_context_ = false;
+    std::shared_ptr<call_sealer> sealer_;
+    bool is_for_sealer_ = false;
     bool closed_ = false;
     task* on_drained_ = nullptr;
     bool has_attached_ = false;

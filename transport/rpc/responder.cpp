@@ -39,6 +39,7 @@ std::error_code responder::call_back(const std::shared_ptr<callback>& made) noex
         callbacks_ = std::make_unique<requester>(context_.event_loop, context_.memory, settings, [] {});
         callbacks_->attach(channel_.calls());
     }
+    callbacks_->seal_with(callback_sealer);
     start_call(*callbacks_, raw_procedure{made->procedure}, *made->arguments, made->options,
                [this, made](std::error_code error, reply<xdr::message> got) {
                    call_outcome outcome{error, got.header(), std::move(*got)};

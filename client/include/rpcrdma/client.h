@@ -34,6 +34,9 @@ RPCRDMA_API int rpcrdma_client_cancel(rpcrdma_client* client, uint64_t call, boo
 /* Connects now, to learn of a failure before the first call. Unless this fails, `on_done` runs, but never inside this
  * function. */
 RPCRDMA_API int rpcrdma_client_connect(rpcrdma_client* client, void (*on_done)(int error, void* user), void* user);
+/* Refuses later calls, waits for those under way, has the server forget its Kerberos context, and closes. Unless this
+ * fails, `on_done` then runs, but never inside this function. The client must still be freed. */
+RPCRDMA_API int rpcrdma_client_shutdown(rpcrdma_client* client, void (*on_done)(int error, void* user), void* user);
 /* Serves callbacks from the server (RFC 8167). Fails with -EINVAL for a version that is served already. */
 RPCRDMA_API int rpcrdma_client_serve(rpcrdma_client* client, uint32_t program, uint32_t version,
                                      rpcrdma_handler handler, void* user);
@@ -43,6 +46,9 @@ RPCRDMA_API const rpcrdma_connection* rpcrdma_client_connection(const rpcrdma_cl
 /* Returns why the last connection ended or could not be made, or NULL. That is the cause of RPCRDMA_CONNECTION_LOST.
  * It lasts as the text of rpcrdma_strerror() does. */
 RPCRDMA_API const char* rpcrdma_client_last_failure(const rpcrdma_client* client);
+/* Returns the handle of the Kerberos context in use, whose size is 0 before the first call. It is both handles of
+ * NFSv4.1's `gss_cb_handles4`, and lasts until the loop next runs. */
+RPCRDMA_API const void* rpcrdma_client_context_handle(const rpcrdma_client* client, size_t* size);
 /* Formats the statistics as text, which the caller must free(). */
 RPCRDMA_API int rpcrdma_client_statistics(const rpcrdma_client* client, rpcrdma_format format, char** made);
 

@@ -92,7 +92,8 @@ public:
     void close() noexcept;
 
     /// Refuses later calls with errc::closed_unsent, and closes once those under way have completed, each by its own
-    /// deadline. Then it completes with `void(boost::system::error_code)`, and never with an error.
+    /// deadline. It has the server forget its Kerberos context, which takes at most a second. Then it completes with
+    /// `void(boost::system::error_code)`, and never with an error.
     template <boost::asio::completion_token_for<void(boost::system::error_code)> Token>
     auto async_shutdown(Token&& token) {
         return boost::asio::async_initiate<Token, void(boost::system::error_code)>(
@@ -105,6 +106,9 @@ public:
     [[nodiscard]] std::uint32_t granted_credits() const noexcept;
     /// Returns why the last connection ended or could not be made, which is the cause of errc::connection_lost.
     [[nodiscard]] std::error_code last_failure() const noexcept;
+    /// Returns the handle of the Kerberos context in use, which is empty before the first call. It names the context
+    /// in callbacks too, and so is both handles of NFSv4.1's `gss_cb_handles4`.
+    [[nodiscard]] xdr::bytes context_handle() const noexcept;
     [[nodiscard]] snapshot statistics() const;
 
 private:

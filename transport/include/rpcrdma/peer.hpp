@@ -74,7 +74,8 @@ public:
     void on_close(std::function<void()> event) const;
 
     /// Returns why callbacks do not reach the client, or no error: the connection has closed, or the last callback that
-    /// ended had timed out or found its program unserved. NFSv4.1 reports that by SEQ4_STATUS_CB_PATH_DOWN.
+    /// ended had timed out, found its program unserved or had its credential refused. NFSv4.1 reports that by
+    /// SEQ4_STATUS_CB_PATH_DOWN.
     [[nodiscard]] std::error_code backchannel_error() const noexcept;
     /// Runs `event` once, when backchannel_error() next has an error: on the connection's executor, or inside this
     /// function if the connection has closed. Exceptions are as for on_close().

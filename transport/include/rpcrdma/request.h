@@ -123,7 +123,8 @@ RPCRDMA_API int rpcrdma_peer_close(rpcrdma_peer* peer);
 /* Runs `event` once the connection has closed: on its loop, or inside this function if it has already. */
 RPCRDMA_API int rpcrdma_peer_on_close(rpcrdma_peer* peer, void (*event)(void* user), void* user);
 /* Returns why callbacks do not reach the client, or 0: the connection has closed, or the last callback that ended had
- * timed out or found its program unserved. NFSv4.1 reports that by SEQ4_STATUS_CB_PATH_DOWN. */
+ * timed out, found its program unserved or had its credential refused. NFSv4.1 reports that by
+ * SEQ4_STATUS_CB_PATH_DOWN. */
 RPCRDMA_API int rpcrdma_peer_backchannel_error(const rpcrdma_peer* peer);
 /* Runs `event` once, when that next has an error: on the connection's loop, or inside this function if it has closed.
  */

@@ -48,6 +48,11 @@ public:
     /// server_options::security. Its arguments and results are plain all the same.
     [[nodiscard]] rpcrdma::security security() const;
     [[nodiscard]] const rpcrdma::principal* principal() const;
+    /// From now on, this connection's callbacks that name no credential are made at that level, in this call's context.
+    /// `handle` is the client's name for it, as in NFSv4.1's `gcbp_handle_from_client`. Without one they use the
+    /// server's, and move on to each context in which the same principal calls here. Throws std::invalid_argument
+    /// unless both levels are Kerberos's.
+    void protect_callbacks(rpcrdma::security level, std::span<const std::byte> handle = {});
     [[nodiscard]] const connection_info& connection() const;
     [[nodiscard]] rpcrdma::peer peer() const;
     /// Returns what set_user_data() was given for this connection, or null.

@@ -61,6 +61,9 @@ struct client_security {
     /// The server's name, such as "nfs@filer.example.com". The service is "nfs" unless it is given, and the host that
     /// of the first address.
     std::optional<std::string> service = {};
+    /// With a level of Kerberos's above, a weaker callback than this gets AUTH_TOOWEAK, unless it is to procedure 0.
+    /// Linux's server protects none of NFSv4.1's.
+    security weakest_callback = security::none;
 };
 
 }  // namespace rpcrdma
