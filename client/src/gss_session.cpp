@@ -103,8 +103,6 @@ bool gss_session::get_ready() noexcept {
     return false;
 }
 
-xdr::buffer gss_session::arguments_of(const xdr::buffer& bare) const { return gss::arguments_of(bare); }
-
 std::unique_ptr<call_sealer::transmission> gss_session::seal(std::uint32_t xid, const call_target& target,
                                                              const xdr::buffer& arguments, xdr::encoder& out) {
     auto made = std::make_unique<sealed>(current_, is_destroying_ ? gss::control::destroy : gss::control::data,

@@ -33,7 +33,6 @@ public:
 
     [[nodiscard]] std::uint32_t wrapping_bytes() const noexcept override { return gss::wrapping_bytes_of(protection_); }
     [[nodiscard]] bool get_ready() noexcept override;
-    [[nodiscard]] xdr::buffer arguments_of(const xdr::buffer& bare) const override;
     [[nodiscard]] std::unique_ptr<transmission> seal(std::uint32_t xid, const call_target& target,
                                                      const xdr::buffer& arguments, xdr::encoder& out) override;
 

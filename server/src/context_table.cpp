@@ -1,7 +1,5 @@
 #include "server/src/context_table.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <unordered_map>
 
@@ -9,14 +7,12 @@ namespace rpcrdma::detail {
 
 std::shared_ptr<context_table::entry> context_table::add(std::shared_ptr<gss::context> keys, principal caller,
                                                          time_point now, time_point expiry) {
-    key handle{};
-    if (::getentropy(handle.data(), handle.size()) != 0) { throw std::system_error{errno, std::system_category()}; }
-    auto made = std::make_shared<entry>(std::move(keys), xdr::bytes::copy_of(handle), std::move(caller), expiry,
+    auto made = std::make_shared<entry>(std::move(keys), gss::random_handle(), std::move(caller), expiry,
                                         gss::first_callback_sequence);
     made->last_use = now;
     const std::lock_guard lock{mutex_};
     if (entries_.size() == max_contexts_) { make_room(now); }
-    entries_.emplace(handle, made);
+    entries_.emplace(key_of(made->handle.span()), made);
     return made;
 }
 

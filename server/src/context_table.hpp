@@ -21,8 +21,7 @@ public:
     void erase(gss::octets handle);
 
 private:
-    /// It is random, so that a client of an earlier server finds none.
-    using key = std::array<std::byte, 16>;
+    using key = std::array<std::byte, gss::own_handle_bytes>;
 
     [[nodiscard]] static key key_of(gss::octets handle) noexcept;
     void make_room(time_point now);

@@ -1,5 +1,6 @@
 #include "server/src/svc_connection.hpp"
 
+#include "transport/gss/verification.hpp"
 #include "transport/support/log.hpp"
 #include "xdr/src/tirpc_stream.hpp"
 
@@ -111,9 +112,15 @@ void svc_connection::register_unpolled(SVCXPRT& served) const {
 void svc_connection::dispatch(request call) {
     if (is_destroyed_) { return call.drop(); }
     if (call.credential().flavor != auth_flavor::rpcsec_gss) { return serve(std::move(call), nullptr); }
-    const std::optional<gss::credential> claimed = gss::decode_credential(call.credential());
-    if (!claimed) { return call.deny(auth_status::bad_credential); }
-    const std::shared_ptr<svc_context> context = contexts_.find(client_.connection().remote.host, *claimed);
+    const std::optional<gss::credential> claimed = gss::claim_of(call);
+    if (!claimed) { return; }
+    // libtirpc verifies neither of these. The first would end a context, and the second would wrap its window round,
+    // and so let old calls in again. Kerberos needs no second round.
+    if (claimed->procedure == gss::control::continue_init) { return call.deny(auth_status::rejected_credential); }
+    const bool is_new = claimed->procedure == gss::control::init;
+    if (!is_new && claimed->sequence >= gss::max_sequence) { return call.deny(auth_status::gss_context_problem); }
+    const std::shared_ptr<svc_context> context =
+        is_new ? std::make_shared<svc_context>() : contexts_.find(client_.connection().remote.host, claimed->handle);
     if (!context) { return call.deny(auth_status::gss_credential_problem); }
     // A dispatcher that runs libtirpc's loop would have its own reply signed for this call.
     if (context->is_serving) { return call.fail(errc::system_error); }
@@ -139,15 +146,15 @@ void svc_connection::serve(request call, std::shared_ptr<svc_context> context) n
     call_ = std::move(outer);
 }
 
-/// Learns, from a call that libtirpc has accepted, of a context's name or its end.
-void svc_connection::follow_context(const xdr::buffer& results) {
+/// Learns, from a call that libtirpc has accepted, that a context has ended, or has been made and needs a name.
+void svc_connection::follow_context(xdr::buffer& results) {
     const std::string& host = client_.connection().remote.host;
     const gss::credential claimed = gss::decode_credential(call_.credential()).value();
     if (claimed.procedure == gss::control::destroy) { contexts_.erase(host, claimed.handle); }
-    if (!gss::creates_context(claimed)) { return; }
-    if (const auto made = xdr::decode<gss::init_results>(xdr::message{.stream = results.flatten()})) {
-        contexts_.add(host, made->handle, context_);
-    }
+    if (claimed.procedure != gss::control::init) { return; }
+    gss::init_results made = xdr::decode<gss::init_results>(results.flatten()).value();
+    made.handle = contexts_.add(host, context_);
+    results = xdr::encode(made).value();
 }
 
 bool svc_connection::receive(rpc_msg* message) {
@@ -218,7 +225,8 @@ bool svc_connection::answer(rpc_msg* message) {
     if (message->rm_reply.rp_stat != MSG_ACCEPTED) {
         call_.deny(auth_status{message->rjcted_rply.rj_why});
     } else {
-        const ::opaque_auth& verifier = accepted.ar_verf;
+        // A reply through the listener's handle would have that one's.
+        const ::opaque_auth& verifier = context_ ? context_->handle.xp_verf : accepted.ar_verf;
         call_.set_verifier(
             copy_of({static_cast<std::uint32_t>(verifier.oa_flavor), verifier.oa_base, verifier.oa_length}));
         if (accepted.ar_stat == SUCCESS) {

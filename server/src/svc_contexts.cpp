@@ -24,18 +24,22 @@ svc_contexts::svc_contexts(const rpcrdma_options& options) {
     check_limit(max_contexts_ > 0, "security.max_contexts");
 }
 
-std::shared_ptr<svc_context> svc_contexts::find(const std::string& host, const gss::credential& claimed) {
-    if (claimed.procedure == gss::control::init) { return std::make_shared<svc_context>(); }
-    const auto found = by_host_and_name_.find({host, std::string{claimed.handle.text()}});
+std::shared_ptr<svc_context> svc_contexts::find(const std::string& host, const xdr::bytes& name) {
+    const auto found = by_host_and_name_.find({host, std::string{name.text()}});
     if (found == by_host_and_name_.end()) { return nullptr; }
     found->second->last_use = ++uses_;
     return found->second;
 }
 
-void svc_contexts::add(const std::string& host, const xdr::bytes& name, std::shared_ptr<svc_context> made) {
+xdr::bytes svc_contexts::add(const std::string& host, std::shared_ptr<svc_context> made) {
+    xdr::bytes name = gss::random_handle();
     made->last_use = ++uses_;
-    by_host_and_name_.insert_or_assign({host, std::string{name.text()}}, std::move(made));
-    if (by_host_and_name_.size() <= max_contexts_) { return; }
+    by_host_and_name_.emplace(std::pair{host, std::string{name.text()}}, std::move(made));
+    if (by_host_and_name_.size() > max_contexts_) { evict(); }
+    return name;
+}
+
+void svc_contexts::evict() {
     std::map<std::string_view, std::ptrdiff_t> held;
     for (const auto& [key, each] : by_host_and_name_) { ++held[key.first]; }
     by_host_and_name_.erase(std::ranges::min_element(by_host_and_name_, {}, [&](const auto& each) {

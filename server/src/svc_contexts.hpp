@@ -24,19 +24,22 @@ struct svc_context {
     std::uint64_t last_use = 0;
 };
 
-/// The contexts of one server, for the thread of svc_run(). Each serves only the host that made it: libtirpc's names
-/// for them can be guessed, and it moves a sequence window before it verifies the call.
+/// The contexts of one server, for the thread of svc_run(). libtirpc moves a sequence window before it verifies the
+/// call, so a context serves only the host that made it, and has a name that cannot be guessed. libtirpc's own names
+/// are addresses, which it never reads back.
 class svc_contexts {
 public:
     explicit svc_contexts(const rpcrdma_options& options);
 
-    /// Returns a new context for a call that starts to make one, and null for a name that is not known.
-    [[nodiscard]] std::shared_ptr<svc_context> find(const std::string& host, const gss::credential& claimed);
-    /// Beyond the limit, the host that has most loses its least recently used.
-    void add(const std::string& host, const xdr::bytes& name, std::shared_ptr<svc_context> made);
+    /// Returns null for a name that is not known.
+    [[nodiscard]] std::shared_ptr<svc_context> find(const std::string& host, const xdr::bytes& name);
+    /// Returns its name. Beyond the limit, the host that has most loses its least recently used.
+    [[nodiscard]] xdr::bytes add(const std::string& host, std::shared_ptr<svc_context> made);
     void erase(const std::string& host, const xdr::bytes& name);
 
 private:
+    void evict();
+
     std::size_t max_contexts_ = server_security{}.max_contexts;
     std::uint64_t uses_ = 0;
     std::map<std::pair<std::string, std::string>, std::shared_ptr<svc_context>> by_host_and_name_;

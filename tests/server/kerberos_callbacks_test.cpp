@@ -105,11 +105,26 @@ TEST_CASE("callbacks follow a client from context to context", "[gss]") {
     for (int round = 0; round < 3; ++round) {
         const xdr::bytes before = both.client.core->context_handle();
         place.loop->advance(31s);
+        CHECK(both.call_back(client) == errc::kerberos_failed);
+        CHECK(client.backchannel_error() == errc::kerberos_failed);
         both.client.call(ping::null);
         CHECK_FALSE(both.client.core->context_handle() == before);
         CHECK_FALSE(both.call_back(client));
     }
     CHECK(both.levels == std::vector(3, security::krb5p));
+}
+
+TEST_CASE("a callback that waits for a credit keeps the level that it started at", "[gss]") {
+    called_back both;
+    const peer client = both.first.peer();
+    both.first.protect_callbacks(security::krb5p);
+    for (int count = 0; count < 100; ++count) {
+        client.call(ping::program, ping::version, repeat, {}, {},
+                    [](std::error_code /*error*/, const auto& /*got*/) {});
+    }
+    both.first.protect_callbacks(security::krb5);
+    CHECK_FALSE(both.call_back(client));
+    CHECK(std::ranges::count(both.levels, security::krb5p) == 100);
 }
 
 TEST_CASE("only Kerberos protects callbacks", "[gss]") {

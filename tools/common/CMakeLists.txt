@@ -10,4 +10,4 @@ target_compile_options(tools_json PRIVATE -O0)  # It runs seldom, and is slow to
 
 add_library(tools_metrics STATIC metrics.cpp)
 target_link_libraries(tools_metrics PUBLIC rpcrdma_inside PRIVATE tools_json)
-target_compile_options(tools_metrics PRIVATE -O0)  # It runs seldom, and is slow to compile.
+# It runs seldom, but stays optimised: the linker may take its copy of Asio's reactor for the whole program.

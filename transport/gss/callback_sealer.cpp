@@ -2,7 +2,6 @@
 
 #include "transport/gss/sealed_transmission.hpp"
 #include "transport/gss/verification.hpp"
-#include "transport/rpc/mailbox.hpp"
 
 #include <stdexcept>
 
@@ -13,17 +12,19 @@ void callback_sealer::follow(const std::shared_ptr<established_context>& used) n
     if (used != context_ && handle_.empty() && used->other_end.name == context_->other_end.name) { context_ = used; }
 }
 
-xdr::buffer callback_sealer::arguments_of(const xdr::buffer& bare) const { return gss::arguments_of(bare); }
-
 std::unique_ptr<call_sealer::transmission> callback_sealer::seal(std::uint32_t xid, const call_target& target,
                                                                  const xdr::buffer& arguments, xdr::encoder& out) {
+    if (connection_.now() >= context_->expiry) {
+        out.fail(errc::kerberos_failed);
+        return nullptr;
+    }
     // The client refuses the last number, and makes a new context.
     const auto sequence = static_cast<std::uint32_t>(std::min<std::uint64_t>(context_->next_sequence++, max_sequence));
     auto made = std::make_unique<sealed_transmission>(
         context_->keys,
         credential{
             .sequence = sequence, .protection = protection_, .handle = handle_.empty() ? context_->handle : handle_},
-        memory_);
+        connection_.memory());
     made->encode(xid, target, arguments, out);
     return made;
 }
@@ -42,7 +43,7 @@ void request::protect_callbacks(rpcrdma::security level, std::span<const std::by
     detail::mailbox& box = detail::mailbox::of(*call_);
     box.visit([sealer = std::make_shared<gss::callback_sealer>(
                    static_cast<gss::verified_call&>(*call_->sealer).context(), level, xdr::bytes::copy_of(handle),
-                   box.memory())](detail::mailbox::connection* open) {
+                   box)](detail::mailbox::connection* open) {
         if (open != nullptr) { open->callback_sealer = sealer; }
     });
 }

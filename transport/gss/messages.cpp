@@ -1,5 +1,7 @@
 #include "transport/gss/messages.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 namespace rpcrdma {
@@ -67,6 +69,12 @@ std::optional<security> level_of(service protection) noexcept {
     case service::privacy: return security::krb5p;
     }
     return std::nullopt;
+}
+
+xdr::bytes random_handle() {
+    xdr::bytes handle = xdr::bytes::allocate(own_handle_bytes);
+    if (::getentropy(handle.data(), handle.size()) != 0) { throw std::system_error{errno, std::system_category()}; }
+    return handle;
 }
 
 opaque_auth encode(const credential& plain) {

@@ -15,6 +15,7 @@ inline constexpr std::uint32_t max_sequence = 0x80000000;
 inline constexpr std::uint32_t max_wrapping_bytes = 128;
 /// What is left of a credential's 400 bytes.
 inline constexpr std::uint32_t max_handle_bytes = 380;
+inline constexpr std::size_t own_handle_bytes = 16;
 /// A ticket with a large PAC takes up to 48,000 bytes.
 inline constexpr std::uint32_t max_token_bytes = 64 * 1024;
 
@@ -47,6 +48,9 @@ inline bool creates_context(const credential& call) noexcept {
 service service_of(security level) noexcept;
 /// Returns nothing for a number that is no service.
 std::optional<security> level_of(service protection) noexcept;
+
+/// Returns a name for a context that nobody can guess, and that a later server will not know. Throws std::system_error.
+xdr::bytes random_handle();
 
 opaque_auth encode(const credential& plain);
 std::optional<credential> decode_credential(const opaque_auth& encoded);

@@ -22,9 +22,4 @@ private:
     xdr::pool memory_;
 };
 
-/// Returns the arguments of a call whose credential and verifier are empty.
-[[nodiscard]] inline xdr::buffer arguments_of(const xdr::buffer& bare) {
-    return body_of(bare, call_head_bytes + 2 * auth_head_bytes);
-}
-
 }  // namespace rpcrdma::detail::gss

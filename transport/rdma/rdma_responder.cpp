@@ -21,12 +21,6 @@ bool has_own_xid(const received_call& call) noexcept {
     return stream.size() >= xdr::word_bytes && xdr::load<std::uint32_t>(stream.data()) == call.fixed.xid;
 }
 
-bool uses_gss(const received_call& call) noexcept {
-    const xdr::bytes& stream = call.message.stream;
-    return stream.size() >= call_head_bytes + xdr::word_bytes &&
-           auth_flavor{xdr::load<std::uint32_t>(stream.data() + call_head_bytes)} == auth_flavor::rpcsec_gss;
-}
-
 }  // namespace
 
 rdma_responder::rdma_responder(const channel_context& context, rdma_link& link, rdma_queues& queues,
@@ -137,11 +131,16 @@ void rdma_responder::fetch(std::unique_ptr<received_call> call) {
     }
 }
 
+bool rdma_responder::uses_gss(std::span<const std::byte> call) noexcept {
+    return call.size() >= call_head_bytes + xdr::word_bytes &&
+           auth_flavor{xdr::load<std::uint32_t>(call.data() + call_head_bytes)} == auth_flavor::rpcsec_gss;
+}
+
 /// Only a call of RPCSEC_GSS's can move a sequence window (RFC 2203, section 5.3.3.1).
 bool rdma_responder::would_overtake(const received_call& call) const noexcept {
     const received_call* const oldest = fetcher_ ? fetcher_->oldest() : nullptr;
     return oldest != nullptr && call.arrival > oldest->arrival + link_.serving().options->max_overtakers &&
-           uses_gss(call);
+           uses_gss(call.message.stream.span());
 }
 
 void rdma_responder::on_fetched(std::unique_ptr<received_call> call, std::error_code shortage) {

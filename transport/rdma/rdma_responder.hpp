@@ -54,6 +54,7 @@ private:
     void widen_if_used() noexcept;
     void set_window(std::uint32_t credits) noexcept;
     [[nodiscard]] bool holds_back() const noexcept { return !gate_.is_open() || !held_back_.empty(); }
+    [[nodiscard]] static bool uses_gss(std::span<const std::byte> call) noexcept;
     [[nodiscard]] bool would_overtake(const received_call& call) const noexcept;
     void on_fetched(std::unique_ptr<received_call> call, std::error_code shortage);
     void leave_unanswered(std::error_code cause);
@@ -92,7 +93,7 @@ private:
     reply_gate gate_;
     /// These calls are whole, and wait at the gate.
     fifo<std::unique_ptr<received_call>> held_back_;
-    /// Each call that misses the fast path gets a number, and all miss it while one is being fetched.
+    /// Each call that misses the fast path gets a number, and RPCSEC_GSS misses it while one is being fetched.
     std::uint64_t arrivals_ = 0;
     std::size_t being_fetched_ = 0;
     /// These RPCSEC_GSS calls are whole, but might leave one that is being fetched behind its sequence window.
@@ -110,9 +111,8 @@ private:
 };
 
 inline bool rdma_responder::on_chunkless_call(const fixed_header& fixed, xdr::bytes& message) {
-    if (!link_.is_open() || drain_.has_begun() || free_.empty() || is_overrun() || holds_back() || being_fetched_ > 0) {
-        return false;
-    }
+    if (!link_.is_open() || drain_.has_begun() || free_.empty() || is_overrun() || holds_back()) { return false; }
+    if (being_fetched_ > 0 && uses_gss(message.span().subspan(min_header_bytes))) [[unlikely]] { return false; }
     auto& call = static_cast<received_call&>(free_.front());
     free_.pop_front();
     count_call();

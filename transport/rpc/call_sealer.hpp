@@ -26,8 +26,6 @@ public:
     [[nodiscard]] virtual std::uint32_t wrapping_bytes() const noexcept = 0;
     /// Returns whether a call can be sealed now. If not, a later event has the requester send or refuse what waits.
     [[nodiscard]] virtual bool get_ready() noexcept = 0;
-    /// Takes the arguments out of a message with an empty credential and verifier.
-    [[nodiscard]] virtual xdr::buffer arguments_of(const xdr::buffer& bare) const = 0;
     /// Encodes the whole call.
     [[nodiscard]] virtual std::unique_ptr<transmission> seal(std::uint32_t xid, const call_target& target,
                                                              const xdr::buffer& arguments, xdr::encoder& out) = 0;

@@ -92,7 +92,7 @@ std::error_code mailbox::backchannel_error() noexcept {
 void mailbox::on_callback_ended(std::error_code outcome) noexcept {
     const bool is_down = outcome == errc::timed_out || outcome == errc::timed_out_unsent ||
                          outcome == errc::program_unavailable || outcome == errc::version_unavailable ||
-                         outcome == errc::auth_error;
+                         outcome == errc::auth_error || outcome == errc::kerberos_failed;
     if (is_down || !outcome) { report_backchannel(outcome); }
 }
 

@@ -164,13 +164,11 @@ inline call_slot& requester::take_slot() {
     return call;
 }
 
-inline void requester::draft(call_slot& call, std::uint32_t procedure, const call_options& options) const {
+[[gnu::always_inline]] inline void requester::draft(call_slot& call, std::uint32_t procedure,
+                                                    const call_options& options) const {
     const opaque_auth& credential = options.credential != nullptr ? *options.credential : settings_.credential;
-    const call_target target{options.program.value_or(settings_.program), options.version.value_or(settings_.version),
-                             procedure};
-    const bool is_sealed = sealer_ != nullptr && options.credential == nullptr && probed_ == nullptr;
-    call.xid_word = encode_call_header(call.message, target, credential,
-                                       options.verifier != nullptr && !is_sealed ? *options.verifier : no_verifier);
+    call.xid_word = encode_call_header(call.message, target_of(procedure, options), credential,
+                                       options.verifier != nullptr ? *options.verifier : no_verifier);
     call.reply_header_bytes = max_reply_header_bytes(credential.flavor);
     call.may_have_run = false;
     call.sends = 0;
@@ -180,11 +178,16 @@ inline void requester::draft(call_slot& call, std::uint32_t procedure, const cal
     if (!options.into.empty()) { call.into.assign(options.into.begin(), options.into.end()); }
     call.own_timeout.reset();
     if (options.timeout) { call.own_timeout = *options.timeout; }
-    if (is_sealed) [[unlikely]] {
-        call.sealed = std::make_unique<sealed_call>(sealed_call{target});
-        call.reply_header_bytes = plain_reply_header_bytes + max_verifier_bytes + sealer_->wrapping_bytes();
-        if (sealer_->wrapping_bytes() > 0) { call.shape.placement = false; }
-    }
+    if (sealer_) [[unlikely]] { draft_sealed(call, procedure, options); }
+}
+
+[[gnu::noinline]] void requester::draft_sealed(call_slot& call, std::uint32_t procedure,
+                                               const call_options& options) const {
+    if (options.credential != nullptr || probed_ != nullptr) { return; }
+    call.sealed = std::make_unique<sealed_call>(sealed_call{sealer_, target_of(procedure, options)});
+    call.message.reset();  // The header is made for each transmission.
+    call.reply_header_bytes = plain_reply_header_bytes + max_verifier_bytes + sealer_->wrapping_bytes();
+    if (sealer_->wrapping_bytes() > 0) { call.shape.placement = false; }
 }
 
 inline void requester::start(call_slot& call, const reply_bound& bound) noexcept {
@@ -294,7 +297,7 @@ void requester::send_waiting() noexcept {
         call_channel* chosen = least_loaded();
         if (chosen == nullptr) { return; }
         call_slot& call = waiting_.front();
-        if (call.sealed && !sealer_->get_ready()) [[unlikely]] { return; }
+        if (call.sealed && !call.sealed->sealer->get_ready()) [[unlikely]] { return; }
         const std::error_code error = send(call, *chosen);
         if (error && !goes_on_after(call, error)) { return; }
     }
@@ -344,9 +347,9 @@ inline call_channel* requester::least_loaded() const noexcept {
 std::error_code requester::seal(call_slot& call) noexcept {
     return catching([&] {
         sealed_call& own = *call.sealed;
-        if (!own.arguments) { own.arguments = sealer_->arguments_of(call.message.finish()); }
+        if (!own.arguments) { own.arguments = call.message.finish(); }
         call.message.reset();
-        auto made = sealer_->seal(call.shape.xid, own.target, *own.arguments, call.message);
+        auto made = own.sealer->seal(call.shape.xid, own.target, *own.arguments, call.message);
         const std::error_code error =
             call.message.size() > settings_.max_message_bytes ? errc::call_too_large : call.message.error();
         if (!error) { own.sent = std::move(made); }
@@ -443,7 +446,7 @@ inline void requester::unlist(call_slot& call) noexcept {
     }
 }
 
-inline void requester::free(call_slot& call) noexcept {
+[[gnu::always_inline]] inline void requester::free(call_slot& call) noexcept {
     unlist(call);
     call.now = state::unused;
     call.message.reset();

@@ -17,6 +17,7 @@ namespace rpcrdma::detail {
 
 /// What a call that is sealed keeps between its transmissions.
 struct sealed_call {
+    std::shared_ptr<call_sealer> sealer;
     call_target target;
     std::optional<xdr::buffer> arguments = {};
     std::unique_ptr<call_sealer::transmission> sent = {};
@@ -70,7 +71,7 @@ public:
     requester& operator=(const requester&) = delete;
     ~requester();
 
-    /// Has `sealer` protect each call that names no credential. The others pass those that wait for it.
+    /// Has `sealer` protect each later call that names no credential. The others pass those that wait for it.
     void seal_with(std::shared_ptr<call_sealer> sealer) noexcept { sealer_ = std::move(sealer); }
     /// Runs `start`, which starts a call of the sealer's own. That is let in beyond the limits, since others wait for
     /// it.
@@ -103,7 +104,11 @@ private:
     using slot_list = boost::intrusive::list<call_slot>;
 
     [[nodiscard]] call_slot& take_slot();
+    [[nodiscard]] call_target target_of(std::uint32_t procedure, const call_options& options) const noexcept {
+        return {options.program.value_or(settings_.program), options.version.value_or(settings_.version), procedure};
+    }
     void draft(call_slot& call, std::uint32_t procedure, const call_options& options) const;
+    void draft_sealed(call_slot& call, std::uint32_t procedure, const call_options& options) const;
     void start(call_slot& call, const reply_bound& bound) noexcept;
     [[nodiscard]] std::error_code check(const call_slot& call) const noexcept;
     void enqueue(call_slot& call) noexcept;

@@ -2,6 +2,7 @@
 
 #include "tests/support/kerberos.hpp"
 #include "tests/transport/c_api/ping_by_rpcgen.hpp"
+#include "transport/gss/messages.hpp"
 
 #include <rpcrdma/clnt.h>
 #include <rpcrdma/security.h>
@@ -120,6 +121,28 @@ TEST_CASE("our client works with libtirpc's RPCSEC_GSS, within its window of 5",
         client.call(ping::null);
         CHECK(client.core->context_handle() == before);
     }
+}
+
+TEST_CASE("a call that is not signed can neither end a context nor wind its window back", "[gss][tirpc]") {
+    const rpcgen_server server = serve("iwarp", nullptr);
+    const address where = parse_address(server.url).value();
+    const auto place = make_real_world(where);
+    test_client victim{*place, where, with(security::krb5i)};
+    victim.call(ping::null);
+    const xdr::bytes handle = victim.core->context_handle();
+
+    test_client other{*place, where};
+    const auto refusal_of = [&](detail::gss::control purpose, std::uint32_t sequence) {
+        const opaque_auth credential =
+            detail::gss::encode({.procedure = purpose, .sequence = sequence, .handle = handle});
+        const auto call = other.start(procedure<xdr::bytes>{}, on_heap(40), {.credential = &credential});
+        CHECK(other.wait(call) == errc::auth_error);
+        return call->got.header().auth;
+    };
+    CHECK(refusal_of(detail::gss::control::data, detail::gss::max_sequence) == auth_status::gss_context_problem);
+    CHECK(refusal_of(detail::gss::control::continue_init, 2) == auth_status::rejected_credential);
+    victim.call(ping::null);
+    CHECK(victim.core->context_handle() == handle);
 }
 
 TEST_CASE("beyond its limit an SVCXPRT forgets the least recently used context", "[gss][tirpc]") {
