@@ -1,5 +1,7 @@
 #pragma once
 
+#include "nfs4/files.hpp"
+#include "rpcsec/settings.hpp"
 #include "service.hpp"
 
 #include <string_view>
@@ -18,17 +20,31 @@ struct subject {
         return *data_service;
     }
     [[nodiscard]] service& ping() const {
-        if (!data_service || files) { throw skipped{"it needs a ping server"}; }
+        if (!data_service || files || nfs4_files) { throw skipped{"it needs a ping server"}; }
         return *data_service;
     }
     [[nodiscard]] const nfs_files& nfs() const {
-        if (!files) { throw skipped{"it needs --export"}; }
+        if (!files) { throw skipped{"it needs an NFSv3 --export"}; }
         return *files;
+    }
+    [[nodiscard]] const nfs4::files& nfs4() const {
+        if (!nfs4_files) { throw skipped{"it needs --nfs 4.0 or 4.1"}; }
+        return *nfs4_files;
+    }
+    [[nodiscard]] const nfs4::files& nfs41() const {
+        if (!nfs4_files || nfs4_files->caller.minor_version == 0) { throw skipped{"it needs --nfs 4.1"}; }
+        return *nfs4_files;
+    }
+    [[nodiscard]] const rpcsec::settings& kerberos() const {
+        if (security.levels.empty()) { throw skipped{"it needs --sec"}; }
+        return security;
     }
 
     target& server;
     std::unique_ptr<service> data_service = {};
     std::optional<nfs_files> files = {};
+    std::optional<nfs4::files> nfs4_files = {};
+    rpcsec::settings security = {};
 };
 
 struct check {
@@ -49,6 +65,11 @@ std::vector<check> write_checks();
 std::vector<check> backchannel_checks();
 
 inline constexpr std::uint32_t garbage_args = 4;
+
+/// ERR_CHUNK, GARBAGE_ARGS or the end of the connection (RFC 8166, section 4.5.2).
+inline bool is_refusal(const std::optional<answer>& got) {
+    return !got || got->is_error(err_chunk) || got->status() == garbage_args;
+}
 
 /// That the results of a fetch are whole, or that they end with the length word if `placed` has the data.
 inline void expect_fetched(const probe& link, const service& data_service, const answer& got, std::uint32_t asked,

@@ -154,10 +154,10 @@ void invalidation_own_rkey(const subject& on) {
 }
 
 void resent_call(const subject& on) {
-    words call;
+    const std::uint32_t xid = on.server.next_xid++;
     for (const std::vector<std::uint32_t>& sizes : {std::vector{6000U}, {1000U, 5000U}}) {
         probe link{on.server};
-        if (call.empty()) { call = on.data().fetch(link, 6000); }
+        const words call = words{xid} + part(on.data().fetch(link, 6000), 1);
         const answer got = link.ask({.writes = {link.sink(sizes)}}, call);
         link.expect(got.header.writes.size() == 1, "the Write chunk of this connection's call");
         expect_fetched(link, on.data(), got, 6000, link.contents(got.header.writes[0]));

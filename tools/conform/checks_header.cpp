@@ -119,7 +119,8 @@ void error_from_client(const subject& on) {
 void garbage(const subject& on) {
     probe link{on.server};
     const words call = on.data().fetch(link, 4);
-    link.expect(link.ask({}, part(call, 0, call.size() - 2)).status() == garbage_args, "GARBAGE_ARGS");
+    const answer got = link.ask({}, part(call, 0, call.size() - 2));
+    link.expect(got.status() == garbage_args || on.data().is_bad_xdr(got.results()), "GARBAGE_ARGS, or NFS4ERR_BADXDR");
 }
 
 void unknown_program(const subject& on) {

@@ -91,9 +91,7 @@ void zero_and_other(const subject& on) {
 
 void expect_refused(probe& link, const wire_header& header, const words& rpc) {
     link.send(header, rpc);
-    const auto got = link.try_receive();
-    link.expect(!got || got->is_error(err_chunk) || got->status() == garbage_args,
-                "ERR_CHUNK, GARBAGE_ARGS or a disconnect");
+    link.expect(is_refusal(link.try_receive()), "ERR_CHUNK, GARBAGE_ARGS or a disconnect");
 }
 
 void bad_position(const subject& on) {
@@ -114,7 +112,9 @@ void too_large(const subject& on) {
 void wrong_length(const subject& on) {
     probe link{on.server};
     const split_call call = on.data().store(link, some_data(5000));
-    expect_refused(link, {.reads = link.source(call.position(), some_data(call.data.size() * 4 / 5))}, call.reduced());
+    link.send({.reads = link.source(call.position(), some_data(call.data.size() * 4 / 5))}, call.reduced());
+    const auto got = link.try_receive();
+    link.expect(is_refusal(got) || on.data().is_bad_xdr(got->results()), "an error that says so, or a disconnect");
 }
 
 void not_eligible(const subject& on) {

@@ -1,6 +1,7 @@
 /// Write lists and Reply chunks.
 
 #include "check.hpp"
+#include "echo.hpp"
 #include "tools/rpcping/ping_program.hpp"
 
 namespace conform {
@@ -8,20 +9,6 @@ namespace {
 
 using enum strength;
 namespace ping = rpcping::ping;
-
-/// The echo of a chunk that has taken that many bytes.
-wire_chunk filled(wire_chunk chunk, std::size_t bytes) {
-    for (wire_segment& each : chunk) {
-        each.length = static_cast<std::uint32_t>(std::min<std::size_t>(each.length, bytes));
-        bytes -= each.length;
-    }
-    return chunk;
-}
-
-void expect_echo(const probe& link, const answer& got, const std::vector<wire_chunk>& wanted) {
-    link.expect(got.whole[3] != rdma_error && got.header.writes == wanted,
-                "each Write chunk with its segments as offered, and with the lengths written, in order");
-}
 
 void expect_placed(const subject& on, std::uint32_t asked, const std::vector<std::uint32_t>& sizes) {
     probe link{on.server};
@@ -101,9 +88,9 @@ void pairs_in_order(const subject& on) {
 
 /// An RPC error and a result that is cut to fit are answers too.
 void expect_no_overrun(const subject& on, wire_header (*chunks_of)(probe&), bool may_disconnect) {
-    constexpr std::uint32_t count = 8000;
+    constexpr std::uint32_t count = service::vain_bytes;
     probe link{on.server};
-    const words call = on.data_of(count).fetch(link, count);
+    const words call = on.data_of(count).fetch_in_vain(link);
     link.send(chunks_of(link), call);
     const auto got = may_disconnect ? link.try_receive() : link.receive();
     if (!got) { return; }
@@ -125,12 +112,6 @@ void stays_connected(const subject& on) {
     for (const auto chunks_of : {small_write_chunk, small_reply_chunk, no_chunks}) {
         expect_no_overrun(on, chunks_of, false);
     }
-}
-
-void expect_reply_echo(const probe& link, const answer& got, const wire_chunk& room) {
-    link.expect(got.is_success() &&
-                    got.header.reply == filled(room, got.header.type == rdma_nomsg ? 4 * got.rpc.size() : 0),
-                "a reply, and the Reply chunk with its segments as offered and the lengths written");
 }
 
 void long_reply(const subject& on) {

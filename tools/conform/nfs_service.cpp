@@ -16,11 +16,6 @@ std::size_t after(const words& results, std::size_t index, std::size_t value_wor
     return index + 1 + (part(results, index, 1) == words{1} ? value_words : 0);
 }
 
-/// At most `limit`, and with the pad that `size` has.
-std::uint32_t within(std::uint32_t size, std::uint32_t limit) noexcept {
-    return size <= limit || limit < 4 ? std::min(size, limit) : limit - (limit - size) % 4;
-}
-
 class nfs_service final : public service {
 public:
     explicit nfs_service(nfs_files files) : files_{std::move(files)} {}
@@ -49,9 +44,7 @@ public:
     [[nodiscard]] std::uint32_t max_fetch_bytes() const override { return files_.max_read_bytes; }
     /// A READ may be short (RFC 1813, section 3.3.6).
     [[nodiscard]] std::uint32_t fetched_bytes(const words& results, std::uint32_t count) const override {
-        const std::uint32_t asked = within(count, files_.max_read_bytes);
-        const words said = part(results, after(results, 1, attribute_words), 1);
-        return !said.empty() && said[0] > 0 ? std::min(said[0], asked) : asked;
+        return as_said(part(results, after(results, 1, attribute_words), 1), within(count, files_.max_read_bytes));
     }
     [[nodiscard]] const blob& fetched_data() const override { return files_.data; }
     [[nodiscard]] std::size_t length_index(const words& results) const override {
@@ -65,7 +58,7 @@ public:
     }
 
     words call(probe& link, std::uint32_t procedure) const override {
-        return words{link.server().next_xid++, 0, 2, 100003, 3, procedure} + files_.credential + words{0, 0};
+        return words{link.server().next_xid++, 0, 2, nfs_program, 3, procedure} + files_.credential + words{0, 0};
     }
 
 private:

@@ -7,6 +7,8 @@
 
 namespace conform {
 
+inline constexpr std::uint32_t nfs_program = 100003;
+
 /// The server under test, and the way to it.
 struct target {
     detail::loop& event_loop;
@@ -16,11 +18,14 @@ struct target {
     std::function<bool(const std::function<bool()>&, detail::duration)> run_until;
     detail::duration timeout = std::chrono::seconds{10};
     /// The program and version of NULL calls.
-    std::uint32_t program = 100003;
+    std::uint32_t program = nfs_program;
     std::uint32_t version = 3;
     std::uint32_t next_xid = 1;
     detail::socket_address source = {};
 };
+
+/// Returns a peer that is established, has failed, or is neither because the time has run out.
+std::unique_ptr<raw_peer> connect_to(target& server, const raw_options& options, detail::duration timeout);
 
 /// One message from the server.
 struct answer {
@@ -37,6 +42,7 @@ struct answer {
     /// Empty unless it is an accepted RPC reply.
     [[nodiscard]] std::optional<std::uint32_t> status() const;
     [[nodiscard]] bool is_success() const { return status() == 0U; }
+    [[nodiscard]] bool is_denied() const { return part(rpc, 1, 2) == words{1, 1}; }
     /// What follows the status.
     [[nodiscard]] words results() const;
 };
@@ -53,10 +59,14 @@ public:
     explicit probe(target& server, const blob& our_private_data = private_data(4, 4), std::uint32_t receives = 8);
 
     [[nodiscard]] target& server() const noexcept { return server_; }
-    [[nodiscard]] const blob& their_private_data() const noexcept { return peer_.peer_private_data(); }
+    [[nodiscard]] const blob& their_private_data() const noexcept { return peer_->peer_private_data(); }
     /// The server's RFC 8797 record, found at any offset. Empty if there is none.
     [[nodiscard]] blob their_record() const;
-    [[nodiscard]] bool takes_invalidation() const noexcept { return peer_.caps().registration.takes_invalidation; }
+    /// The sizes in that record, or else the default.
+    [[nodiscard]] std::uint32_t their_send_bytes() const;
+    [[nodiscard]] std::uint32_t their_receive_bytes() const;
+    [[nodiscard]] bool is_connected() const noexcept { return !peer_->failure(); }
+    [[nodiscard]] bool takes_invalidation() const noexcept { return peer_->caps().registration.takes_invalidation; }
     [[nodiscard]] const answer& first_answer() const noexcept { return first_; }
 
     /// A NULL call with a fresh XID.
@@ -72,6 +82,8 @@ public:
     /// Overwrites the memory of a Read list, as a caller would once its call has ended.
     void scribble(const decltype(wire_header::reads)& reads);
     void revoke(const wire_segment& segment);
+    /// Ends the connection, and with it the server's access to our memory.
+    void close() noexcept { peer_->close(); }
 
     void send(const words& message);
     void send_bytes(const blob& message);
@@ -83,16 +95,19 @@ public:
     answer ask(wire_header header, const words& rpc);
     /// The call goes in a position-zero chunk, in front of the other Read chunks.
     answer ask_long(wire_header header, const words& rpc, const std::vector<std::uint32_t>& sizes = {});
+    /// Inline if any server can receive it so, and else as a long call.
+    answer ask_fitting(const wire_header& header, const words& rpc);
 
     /// A NULL call must be the next to be answered, and nothing may follow it.
     void expect_nothing_but_service();
     void expect(bool holds, const std::string& expected, const std::string& seen = {}) const;
+    [[noreturn]] void fail(const std::string& expected, const std::string& seen = {}) const;
 
 private:
     [[nodiscard]] std::span<std::byte> memory_of(const wire_segment& segment) const;
 
     target& server_;
-    raw_peer peer_;
+    std::unique_ptr<raw_peer> peer_;
     std::vector<raw_peer::segment> exposed_;
     std::string last_sent_;
     std::string last_seen_;

@@ -9,15 +9,10 @@
 
 #include <unistd.h>
 
-#include <random>
-
 namespace conform {
 namespace {
 
 namespace nfs3 = rpcrdma::nfs3;
-
-/// A WRITE of this size goes inline.
-constexpr std::uint32_t piece_bytes = 512;
 
 template <class Ok, class Outcome>
 Ok success_of(const Outcome& outcome, std::string_view step) {
@@ -59,13 +54,12 @@ private:
 };
 
 scratch_folder::scratch_folder(const rpcrdma::address& server, std::optional<std::uint16_t> mount_port,
-                               const std::string& path, std::chrono::milliseconds timeout)
-    : name_{fmt::format("rpcrdma-conform-{:08x}", std::random_device{}())} {
+                               const std::string& path, std::chrono::milliseconds timeout, const scratch_plan& plan)
+    : plan_{plan} {
     rpcrdma::client_options options{.call_timeout = timeout,
-                                    .credential =
-                                        rpcrdma::make_credential({.uid = ::geteuid(), .gid = ::getegid()}).value(),
+                                    .credential = {rpcrdma::auth_flavor::sys, xdr::bytes::copy_of(plan.credential)},
                                     .reserved_port = ::geteuid() == 0};
-    files_.credential = words{1} + opaque(options.credential.body.span());
+    files_.credential = words{1} + opaque(plan.credential);
 
     rpcrdma::address mounts{rpcrdma::transport::tcp, server.host};
     const auto port =
@@ -78,7 +72,8 @@ scratch_folder::scratch_folder(const rpcrdma::address& server, std::optional<std
     ask_mount(rpcrdma::mount3::umnt, path);  // That only takes us off its list.
 
     nfs_ = std::make_unique<caller>(server, nfs3::program, options);
-    success_of<nfs3::create_ok>((*nfs_)(nfs3::mkdir, {{root_, name_}, {.mode = 0700}}), "making a folder in " + path);
+    success_of<nfs3::create_ok>((*nfs_)(nfs3::mkdir, {{root_, plan_.name}, {.mode = plan_.folder_mode}}),
+                                "making a folder in " + path);
     try {
         fill();
     } catch (...) {
@@ -96,11 +91,11 @@ void scratch_folder::fill() {
     };
     const auto create = [&](const std::string& name) {
         const nfs3::create_args asked{{files_.folder, name},
-                                      {nfs3::create_mode::unchecked, nfs3::new_attributes{.mode = 0600}}};
+                                      {nfs3::create_mode::unchecked, nfs3::new_attributes{.mode = plan_.file_mode}}};
         success_of<nfs3::create_ok>(nfs(nfs3::create, asked), "CREATE");
         return find(files_.folder, name);
     };
-    files_.folder = find(root_, name_);
+    files_.folder = find(root_, plan_.name);
     files_.written = create(written_name);
     files_.read = create(read_name);
     files_.data = some_data(service::max_bytes);
@@ -113,7 +108,7 @@ void scratch_folder::fill() {
     }
 
     for (std::uint32_t offset = 0; offset < service::max_bytes;) {
-        const std::uint32_t size = std::min({piece_bytes, files_.max_write_bytes, service::max_bytes - offset});
+        const std::uint32_t size = std::min({inline_piece_bytes, files_.max_write_bytes, service::max_bytes - offset});
         const xdr::bytes piece = xdr::bytes::borrow(std::span{files_.data}.subspan(offset, size));
         const auto written = success_of<nfs3::write_ok>(
             nfs(nfs3::write, {files_.read, offset, size, nfs3::stability::unstable, piece}), "WRITE");
@@ -125,10 +120,10 @@ void scratch_folder::fill() {
 void scratch_folder::remove() const noexcept {
     try {
         for (const char* name : {written_name, read_name, link_name}) { (*nfs_)(nfs3::remove, {files_.folder, name}); }
-        if ((*nfs_)(nfs3::rmdir, {root_, name_}).code != nfs3::status::ok) { throw std::runtime_error{"RMDIR failed"}; }
-    } catch (const std::exception& failure) {
-        std::fprintf(stderr, "rpcrdma-conform: the folder %s stays in the export: %s\n", name_.c_str(), failure.what());
-    }
+        if ((*nfs_)(nfs3::rmdir, {root_, plan_.name}).code != nfs3::status::ok) {
+            throw std::runtime_error{"RMDIR failed"};
+        }
+    } catch (const std::exception& failure) { report_leftover(plan_, failure.what()); }
 }
 
 }  // namespace conform

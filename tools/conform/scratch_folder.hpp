@@ -1,5 +1,6 @@
 #pragma once
 
+#include "scratch_plan.hpp"
 #include "service.hpp"
 
 #include <rpcrdma/address.hpp>
@@ -11,7 +12,7 @@ class scratch_folder {
 public:
     /// Without a port for MOUNT it asks rpcbind. Throws a std::runtime_error that names the step that failed.
     scratch_folder(const rpcrdma::address& server, std::optional<std::uint16_t> mount_port, const std::string& path,
-                   std::chrono::milliseconds timeout);
+                   std::chrono::milliseconds timeout, const scratch_plan& plan);
     scratch_folder(const scratch_folder&) = delete;
     scratch_folder& operator=(const scratch_folder&) = delete;
     /// Says so on the standard error if something stays behind.
@@ -26,7 +27,7 @@ private:
     class caller;
     std::unique_ptr<caller> nfs_;
     blob root_;
-    std::string name_;
+    scratch_plan plan_;
     nfs_files files_;
 };
 

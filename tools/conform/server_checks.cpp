@@ -1,10 +1,15 @@
 #include "server_checks.hpp"
 
+#include "nfs4/checks.hpp"
+#include "rpcsec/checks.hpp"
+
 namespace conform {
 
 std::vector<check> all_checks() {
     std::vector<check> all;
-    for (const auto group : {header_checks, connection_checks, read_checks, write_checks, backchannel_checks}) {
+    for (const auto group : {header_checks, connection_checks, read_checks, write_checks, backchannel_checks,
+                             nfs4::argument_checks, nfs4::result_checks, nfs4::long_message_checks,
+                             nfs4::session_checks, nfs4::callback_checks, rpcsec::checks}) {
         std::ranges::copy(group(), std::back_inserter(all));
     }
     return all;

@@ -1,6 +1,8 @@
 #include "server_run.hpp"
 
 #include "client/src/route_list.hpp"
+#include "nfs4/scratch_folder.hpp"
+#include "rpcsec/context.hpp"
 #include "scratch_folder.hpp"
 #include "server_checks.hpp"
 #include "tools/rpcping/program_names.hpp"
@@ -44,12 +46,9 @@ private:
             target{loop_.get(), devices_.of(kind_), where, std::bind_front(&waiting_loop::run_until, &loop_), timeout});
         server_->next_xid = std::random_device{}();
         server_->source = source_;
-        raw_peer trial{server_->device, loop_.get(), {.private_data = private_data(4, 4)}};
-        trial.connect(where, source_);
-        if (!loop_.run_until([&] { return trial.established() || trial.failure(); }, by.timeout)) {
-            return rpcrdma::errc::connect_timed_out;
-        }
-        return trial.failure();
+        const auto trial = connect_to(*server_, {.private_data = private_data(4, 4)}, by.timeout);
+        if (!trial->established() && !trial->failure()) { return rpcrdma::errc::connect_timed_out; }
+        return trial->failure();
     }
 
     waiting_loop loop_;
@@ -62,8 +61,8 @@ private:
 /// Sets `server` to the first program whose NULL call it answers.
 void choose_program(target& server, const server_settings& chosen) {
     using choices = std::vector<std::pair<std::uint32_t, std::uint32_t>>;
-    choices all{{rpcping::ping::program, rpcping::ping::version}, {100003, 3}, {100003, 4}};
-    if (!chosen.exported.empty()) { all = {{100003, 3}}; }
+    choices all{{rpcping::ping::program, rpcping::ping::version}, {nfs_program, 3}, {nfs_program, 4}};
+    if (!chosen.exported.empty()) { all = {{nfs_program, chosen.nfs4_minor_version ? 4 : 3}}; }
     if (chosen.program) { all = {{*chosen.program, chosen.version}}; }
     for (const auto& [program, version] : all) {
         server.program = program;
@@ -78,6 +77,9 @@ void choose_program(target& server, const server_settings& chosen) {
                                 chosen.url, failure.seen)};
             }
         }
+    }
+    if (chosen.nfs4_minor_version && !chosen.program) {
+        throw std::runtime_error{chosen.url + " does not serve NFSv4"};
     }
     throw std::runtime_error{"the server answers no NULL call that was tried; name its --program and --version"};
 }
@@ -100,22 +102,29 @@ std::vector<rule> server_rules(const server_settings& /*chosen*/) {
 }
 
 std::string check_server(const server_settings& chosen, const run_settings& shared, const finding_sink& found) {
+    if (!chosen.security.levels.empty()) { rpcsec::require_ticket(chosen.security.service); }
     route way{chosen, shared};
-    subject on{way.server()};
+    subject on{.server = way.server(), .security = chosen.security};
     choose_program(on.server, chosen);
-    std::optional<scratch_folder> scratch;
-    if (!chosen.exported.empty()) {
-        on.files = scratch.emplace(way.address(), chosen.mount_port, chosen.exported, shared.timeout).files();
+
+    // From here on an interrupt ends the run between two checks, so that the folder is removed.
+    static volatile std::sig_atomic_t interrupted = 0;
+    for (const int each : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
+        std::signal(each, [](int) { interrupted = 1; });
+    }
+    const scratch_plan plan{/*is_shared=*/!chosen.security.levels.empty()};
+    std::optional<scratch_folder> nfs3_folder;
+    std::optional<nfs4::scratch_folder> nfs4_folder;
+    if (chosen.nfs4_minor_version) {
+        on.nfs4_files = nfs4_folder.emplace(on.server, *chosen.nfs4_minor_version, chosen.exported, plan).prepared();
+        on.data_service = nfs4::make_service(*on.nfs4_files);
+    } else if (!chosen.exported.empty()) {
+        on.files = nfs3_folder.emplace(way.address(), chosen.mount_port, chosen.exported, shared.timeout, plan).files();
         on.data_service = make_nfs_service(*on.files);
     } else if (on.server.program == rpcping::ping::program) {
         on.data_service = make_ping_service();
     }
 
-    // An interrupt ends the run between two checks, so that the folder is removed.
-    static volatile std::sig_atomic_t interrupted = 0;
-    for (const int each : {SIGINT, SIGTERM, SIGPIPE}) {
-        std::signal(each, [](int) { interrupted = 1; });
-    }
     for (const check& each : all_checks()) {
         if (!shared.selects(each.name)) { continue; }
         if (interrupted != 0) { throw std::runtime_error{"interrupted"}; }

@@ -2,6 +2,7 @@
 /// A run against a server.
 
 #include "finding.hpp"
+#include "rpcsec/settings.hpp"
 #include "run_settings.hpp"
 
 #include <rpcrdma/address.hpp>
@@ -14,10 +15,13 @@ struct server_settings {
     std::string url;
     rpcrdma::address server;
     std::string exported;
+    /// Empty for NFSv3.
+    std::optional<std::uint32_t> nfs4_minor_version;
     std::optional<std::uint16_t> mount_port;
     std::optional<std::uint32_t> program;
     std::uint32_t version = 1;
     std::vector<std::string> sources;
+    rpcsec::settings security;
 };
 
 /// What --list prints, and what --only and --expect may name.

@@ -10,6 +10,8 @@ namespace conform {
 
 inline constexpr std::uint32_t rdma_msg = 0, rdma_nomsg = 1, rdma_msgp = 2, rdma_done = 3, rdma_error = 4;
 inline constexpr std::uint32_t err_vers = 1, err_chunk = 2;
+/// Of a header with three empty lists.
+inline constexpr std::uint32_t plain_header_bytes = 28;
 
 /// RFC 8797's record, for thresholds that are given in KiB.
 inline blob private_data(std::uint32_t send, std::uint32_t receive, bool invalidation = false) {

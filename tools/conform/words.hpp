@@ -51,4 +51,10 @@ inline words part(const words& message, std::size_t first, std::size_t count = S
     return {rest.begin(), rest.begin() + static_cast<std::ptrdiff_t>(std::min(count, rest.size()))};
 }
 
+/// At most `count` bytes, from `first` on.
+inline blob slice(const blob& data, std::size_t first, std::size_t count) {
+    const auto rest = std::span{data}.subspan(std::min(first, data.size()));
+    return {rest.begin(), rest.begin() + static_cast<std::ptrdiff_t>(std::min(count, rest.size()))};
+}
+
 }  // namespace conform

@@ -1,10 +1,6 @@
 /// The conformance checks against servers that are wrong on purpose, on the simulated device.
 
-#include "tests/conform/servers/flawed_device.hpp"
-#include "tests/support/endpoints.hpp"
-#include "tools/conform/server_checks.hpp"
-
-#include <set>
+#include "tests/conform/servers/checked_server.hpp"
 
 namespace rpcrdma::test {
 namespace {
@@ -12,64 +8,11 @@ namespace {
 using conform::wire_header;
 using detail::opcode;
 using detail::work_request;
-using names = std::set<std::string_view>;
 
 names failures_of(const flaw& wrong) {
-    sim_world place{with_windows()};
-    place.rough = true;
-    const auto device = make_flawed_device(place.net.make_provider(place.server_device), wrong);
     rpcping::ping_service service{{}};
-    detail::server_core server{{place.event_loop()}, {device, device}, {}};
-    server.serve(ping::program, ping::version, std::ref(service));
-    const address bound = server.listen(place.local()).value().front();
-
-    const auto ours = place.net.make_provider(place.client_device);
-    conform::target way{.event_loop = *place.loop,
-                        .device = *ours,
-                        .address = *detail::socket_address::numeric(bound.host, bound.port),
-                        .run_until = std::bind_front(&sim::virtual_loop::run_until, place.loop),
-                        .program = ping::program,
-                        .version = ping::version};
-    const conform::subject on{way, conform::make_ping_service()};
-    names failed;
-    for (const conform::check& each : conform::all_checks()) {
-        const conform::finding found = conform::run(each, on);
-        if (found.outcome != conform::verdict::fail) { continue; }
-        failed.insert(each.name);
-        CAPTURE(each.name);
-        CHECK_FALSE(found.failure.sent.empty());
-        CHECK_FALSE(found.failure.expected.empty());
-        CHECK_FALSE(found.failure.seen.empty());
-    }
-    server.close();
-    place.settle();
-    return failed;
-}
-
-bool includes(const names& all, const names& some) { return std::ranges::includes(all, some); }
-
-flaw in_errors(const std::function<void(words&)>& spoil) {
-    return {.spoil_send = [spoil](words& message) {
-        if (message[3] == conform::rdma_error) { spoil(message); }
-    }};
-}
-
-flaw in_headers(const std::function<void(wire_header&)>& spoil) {
-    return {.spoil_send = [spoil](words& message) {
-        if (message[3] == conform::rdma_error) { return; }
-        wire_header header = wire_header::take(message);
-        spoil(header);
-        message = header.encoded() + message;
-    }};
-}
-
-flaw in_calls(const std::function<void(words&)>& spoil) {
-    return {.spoil_received = [spoil](std::byte* data, std::uint32_t& length) {
-        words message = to_words({data, length});
-        spoil(message);
-        length = static_cast<std::uint32_t>(4 * message.size());
-        std::ranges::copy(to_bytes(message), data);
-    }};
+    checked_server server{wrong, ping::program, ping::version, std::ref(service)};
+    return checked_server::check({server.way, conform::make_ping_service()}).failed;
 }
 
 TEST_CASE("a sound server fails no check", "[conform]") { CHECK(failures_of({}) == names{}); }

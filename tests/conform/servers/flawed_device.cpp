@@ -121,6 +121,30 @@ private:
 
 }  // namespace
 
+flaw in_errors(const std::function<void(words&)>& spoil) {
+    return {.spoil_send = [spoil](words& message) {
+        if (message[3] == conform::rdma_error) { spoil(message); }
+    }};
+}
+
+flaw in_headers(const std::function<void(conform::wire_header&)>& spoil) {
+    return {.spoil_send = [spoil](words& message) {
+        if (message[3] == conform::rdma_error) { return; }
+        conform::wire_header header = conform::wire_header::take(message);
+        spoil(header);
+        message = header.encoded() + message;
+    }};
+}
+
+flaw in_calls(const std::function<void(words&)>& spoil) {
+    return {.spoil_received = [spoil](std::byte* data, std::uint32_t& length) {
+        words message = to_words({data, length});
+        spoil(message);
+        length = static_cast<std::uint32_t>(4 * message.size());
+        std::ranges::copy(to_bytes(message), data);
+    }};
+}
+
 std::shared_ptr<provider> make_flawed_device(std::shared_ptr<provider> sound, flaw wrong) {
     return std::make_shared<flawed_device>(std::move(sound), std::move(wrong));
 }
