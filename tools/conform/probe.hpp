@@ -65,7 +65,6 @@ public:
     /// The sizes in that record, or else the default.
     [[nodiscard]] std::uint32_t their_send_bytes() const;
     [[nodiscard]] std::uint32_t their_receive_bytes() const;
-    [[nodiscard]] bool is_connected() const noexcept { return !peer_->failure(); }
     [[nodiscard]] bool takes_invalidation() const noexcept { return peer_->caps().registration.takes_invalidation; }
     [[nodiscard]] const answer& first_answer() const noexcept { return first_; }
 

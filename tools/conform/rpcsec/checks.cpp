@@ -30,7 +30,7 @@ void at_each_level(const subject& on, levels wanted, const std::function<void(pr
         try {
             context keys{link, on.kerberos().service, level};
             body(link, keys);
-            if (link.is_connected()) { keys.destroy(); }
+            keys.destroy();
         } catch (mismatch& failure) {
             failure.sent = fmt::format("under {}, {}", to_string(level), failure.sent);
             throw;

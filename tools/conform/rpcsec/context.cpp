@@ -94,7 +94,10 @@ answer context::unprotect(answer got, const protected_call& call) const {
 /// is the one under which they are not.
 void context::destroy() {
     level_ = security::krb5;
-    link_.ask({}, sign_header(part(link_.null_call(), 0, fixed_words), control::destroy).whole);
+    try {
+        link_.ask({}, sign_header(part(link_.null_call(), 0, fixed_words), control::destroy).whole);
+    } catch (const mismatch&) {  // NOLINT(bugprone-empty-catch): the context then ends with its ticket.
+    }
 }
 
 words context::credential(control procedure, std::uint32_t sequence) const {

@@ -36,6 +36,7 @@ public:
     [[nodiscard]] protected_call protect(const words& plain);
     /// Verifies the reply to that call, and returns it as a plain call would have had it.
     [[nodiscard]] answer unprotect(answer got, const protected_call& call) const;
+    /// Lets the server forget the context. What it answers is not judged, and it may have closed the connection.
     void destroy();
 
 private:
