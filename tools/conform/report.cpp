@@ -19,8 +19,14 @@ std::string_view name_of(verdict outcome) noexcept {
     return names[static_cast<std::size_t>(outcome)];
 }
 
-auto count(const std::vector<finding>& all, verdict outcome) {
-    return std::ranges::count(all, outcome, &finding::outcome);
+bool fails_a_must(const finding& one) noexcept {
+    return one.outcome == verdict::fail && one.checked.level == strength::must;
+}
+
+auto count(const report& all, verdict outcome) { return std::ranges::count(all.findings, outcome, &finding::outcome); }
+
+auto count_known(const report& all) {
+    return std::ranges::count_if(all.findings, [&](const finding& each) { return all.known.excuses(each); });
 }
 
 std::string details_of(const mismatch& failure) {
@@ -28,7 +34,7 @@ std::string details_of(const mismatch& failure) {
                        failure.expected, failure.seen);
 }
 
-json::object json_of(const finding& one) {
+json::object json_of(const finding& one, const known_failures& known) {
     const std::string section{one.checked.section};
     json::object entry{{"name", one.checked.name},
                        {"rfc", std::stoi(section)},
@@ -40,6 +46,7 @@ json::object json_of(const finding& one) {
     if (one.outcome == verdict::fail) {
         entry.insert({{"sent", one.failure.sent}, {"expected", one.failure.expected}, {"seen", one.failure.seen}});
     }
+    if (known.lists(one.checked)) { entry["known"] = true; }
     return entry;
 }
 
@@ -53,50 +60,66 @@ std::string for_xml(std::string_view text) {
 
 }  // namespace
 
-bool breaks_a_must(const finding& one) noexcept {
-    return one.outcome == verdict::fail && one.checked.level == strength::must;
+bool report::breaks_a_must() const {
+    return std::ranges::any_of(findings,
+                               [&](const finding& each) { return fails_a_must(each) && !known.excuses(each); });
 }
 
 std::string as_text(const rule& one) {
     return fmt::format("{:<6}  RFC {:<12}  {:<22}  {}", name_of(one.level), one.section, one.name, one.requirement);
 }
 
-std::string as_text(const finding& one) {
+std::string as_text(const finding& one, const known_failures& known) {
+    std::string remark = one.reason;
+    if (known.excuses(one)) { remark = "a known failure"; }
+    if (known.lists(one.checked) && one.outcome == verdict::pass) {
+        remark = "listed as a known failure, but it passes";
+    }
     return fmt::format("{}  {}{}\n{}", name_of(one.outcome), as_text(one.checked),
-                       one.reason.empty() ? "" : " (" + one.reason + ")",
+                       remark.empty() ? "" : " (" + remark + ")",
                        one.outcome == verdict::fail ? details_of(one.failure) : "");
 }
 
-std::string summary_of(const std::vector<finding>& all) {
-    const auto musts = std::ranges::count_if(all, breaks_a_must);
-    return fmt::format("{} passed, {} MUST and {} SHOULD failed, {} skipped\n", count(all, verdict::pass), musts,
-                       count(all, verdict::fail) - musts, count(all, verdict::skip));
+std::string summary_of(const report& all) {
+    const auto musts = std::ranges::count_if(all.findings, fails_a_must);
+    const auto known = count_known(all);
+    return fmt::format("{}: {} passed, {} MUST and {} SHOULD failed{}, {} skipped\n", all.peer,
+                       count(all, verdict::pass), musts, count(all, verdict::fail) - musts,
+                       known == 0 ? "" : fmt::format(" ({} known)", known), count(all, verdict::skip));
 }
 
-std::string as_json(const std::string& server, const std::vector<finding>& all) {
+std::string as_json(const report& all) {
     json::array checks;
-    for (const finding& each : all) { checks.push_back(json_of(each)); }
-    const json::object report{{"server", server},
-                              {"passed", count(all, verdict::pass)},
-                              {"failed", count(all, verdict::fail)},
-                              {"failed_must", std::ranges::count_if(all, breaks_a_must)},
-                              {"skipped", count(all, verdict::skip)},
-                              {"checks", checks}};
-    return tools::json_text(report) + '\n';
+    for (const finding& each : all.findings) { checks.push_back(json_of(each, all.known)); }
+    const json::object whole{{all.role, all.peer},
+                             {"passed", count(all, verdict::pass)},
+                             {"failed", count(all, verdict::fail)},
+                             {"failed_must", std::ranges::count_if(all.findings, fails_a_must)},
+                             {"failed_known", count_known(all)},
+                             {"skipped", count(all, verdict::skip)},
+                             {"checks", checks}};
+    return tools::json_text(whole) + '\n';
 }
 
-std::string as_junit(const std::string& server, const std::vector<finding>& all) {
+std::string as_junit(const report& all) {
     std::string text = fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>)"
                                    "\n"
                                    R"(<testsuite name="rpcrdma-conform {}" tests="{}" failures="{}" skipped="{}">)"
                                    "\n",
-                                   for_xml(server), all.size(), count(all, verdict::fail), count(all, verdict::skip));
-    for (const auto& [checked, outcome, reason, failure] : all) {
+                                   for_xml(all.peer), all.findings.size(), count(all, verdict::fail) - count_known(all),
+                                   count(all, verdict::skip) + count_known(all));
+    for (const finding& each : all.findings) {
+        const rule& checked = each.checked;
         text += fmt::format(R"(  <testcase classname="RFC {}" name="{}">)", checked.section, checked.name);
-        if (outcome == verdict::skip) { text += fmt::format(R"(<skipped message="{}"/>)", for_xml(reason)); }
-        if (outcome == verdict::fail) {
+        if (each.outcome == verdict::skip) {
+            text += fmt::format(R"(<skipped message="{}"/>)", for_xml(each.reason));
+        } else if (all.known.excuses(each)) {
+            // JUnit has no word for this, and a failure would turn the CI red.
+            text +=
+                fmt::format(R"(<skipped message="a known failure">{}</skipped>)", for_xml(details_of(each.failure)));
+        } else if (each.outcome == verdict::fail) {
             text += fmt::format(R"(<failure type="{}" message="{}">{}</failure>)", name_of(checked.level),
-                                for_xml(checked.requirement), for_xml(details_of(failure)));
+                                for_xml(checked.requirement), for_xml(details_of(each.failure)));
         }
         text += "</testcase>\n";
     }

@@ -1,17 +1,25 @@
 #pragma once
 
-#include "finding.hpp"
-
-#include <vector>
+#include "known_failures.hpp"
 
 namespace conform {
 
-bool breaks_a_must(const finding& one) noexcept;
+struct report {
+    /// Whether a MUST has failed that is not known to.
+    [[nodiscard]] bool breaks_a_must() const;
+
+    /// "server" or "client".
+    std::string_view role;
+    /// The server's URL, or the client's host.
+    std::string peer = {};
+    std::vector<finding> findings = {};
+    known_failures known = {};
+};
 
 std::string as_text(const rule& one);
-std::string as_text(const finding& one);
-std::string summary_of(const std::vector<finding>& all);
-std::string as_json(const std::string& server, const std::vector<finding>& all);
-std::string as_junit(const std::string& server, const std::vector<finding>& all);
+std::string as_text(const finding& one, const known_failures& known = {});
+std::string summary_of(const report& all);
+std::string as_json(const report& all);
+std::string as_junit(const report& all);
 
 }  // namespace conform
