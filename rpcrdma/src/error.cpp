@@ -81,7 +81,7 @@ constexpr std::string_view describe(errc code) noexcept {
     case unexpected_exception: return "an unexpected exception was thrown, most likely by a callback";
     case kerberos_left_out: return "this build has no Kerberos; configure it with -DRPCRDMA_KERBEROS=ON";
     case kerberos_failed:
-        return "Kerberos could not make a context; KRB5_TRACE=/dev/stderr and the server's log say why";
+        return "Kerberos could not make a context, or the server takes none; see KRB5_TRACE=/dev/stderr and its log";
     case no_ticket: return "there is no Kerberos ticket, or it has expired; run `kinit`";
     case no_kdc: return "no KDC of the realm answers; check /etc/krb5.conf and the network";
     case unknown_service:

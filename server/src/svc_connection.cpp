@@ -168,7 +168,23 @@ bool svc_connection::receive(rpc_msg* message) {
     body.cb_proc = call_.procedure();
     copy_out(call_.credential(), body.cb_cred);
     copy_out(call_.verifier(), body.cb_verf);
-    return true;
+    if (!context_ || gss::decode_credential(call_.credential()).value().procedure != gss::control::destroy) {
+        return true;
+    }
+    destroy_context(message);
+    return false;
+}
+
+/// libtirpc would pass this call on with its context gone, and a dispatcher that asked for the caller would crash.
+void svc_connection::destroy_context(rpc_msg* message) {
+    alignas(std::max_align_t) std::array<char, max_auth_bytes> decoded_credential{};
+    svc_req call{};
+    call.rq_clntcred = decoded_credential.data();
+    call.rq_xprt = &context_->handle;
+    if (const auth_stat refusal = ::_authenticate(&call, message); refusal != AUTH_OK) {
+        return ::svcerr_auth(call.rq_xprt, refusal);
+    }
+    ::svc_sendreply(call.rq_xprt, reinterpret_cast<xdrproc_t>(reinterpret_cast<void (*)()>(&::xdr_void)), nullptr);
 }
 
 /// Returns null if the procedure has none, or if the body is wrapped (RFC 8166, section 8.2.2.3).

@@ -36,6 +36,7 @@ private:
     void open_socket();
     void register_unpolled(SVCXPRT& served) const;
     void serve(request call, std::shared_ptr<svc_context> context) noexcept;
+    void destroy_context(rpc_msg* message);
     void follow_context(xdr::buffer& results);
     [[nodiscard]] SVCAUTH* auth() noexcept { return &(context_ ? context_->extension : extension_).xp_auth; }
     bool receive(rpc_msg* message);

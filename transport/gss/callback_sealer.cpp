@@ -33,12 +33,12 @@ std::unique_ptr<call_sealer::transmission> callback_sealer::seal(std::uint32_t x
 
 void request::protect_callbacks(rpcrdma::security level, std::span<const std::byte> handle) {
     namespace gss = detail::gss;
-    if (!call().sealer) { throw std::invalid_argument{"rpcrdma::request: the call was not made under Kerberos"}; }
+    if (!call().sealer) { throw std::invalid_argument{"protecting callbacks: the call was not made under Kerberos"}; }
     if (!gss::is_kerberos(level)) {
-        throw std::invalid_argument{"rpcrdma::request: the level is not one of Kerberos's"};
+        throw std::invalid_argument{"protecting callbacks: the level is not one of Kerberos's"};
     }
     if (handle.size() > gss::max_handle_bytes) {
-        throw std::invalid_argument{"rpcrdma::request: a handle has at most 380 bytes"};
+        throw std::invalid_argument{"protecting callbacks: a handle has at most 380 bytes"};
     }
     detail::mailbox& box = detail::mailbox::of(*call_);
     box.visit([sealer = std::make_shared<gss::callback_sealer>(

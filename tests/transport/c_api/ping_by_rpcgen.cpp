@@ -4,6 +4,7 @@
 
 #include <rpcrdma/svc.h>
 
+#include <rpc/rpcsec_gss.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,7 +15,15 @@
 
 extern "C" void ping_program_1(svc_req* call, SVCXPRT* transport);
 
-void* ping_null_1_svc(void* /*nothing*/, svc_req* call) { return call; }
+void* ping_null_1_svc(void* /*nothing*/, svc_req* call) {
+    rpc_gss_rawcred_t* caller = nullptr;
+    if (call->rq_cred.oa_flavor == RPCSEC_GSS && ::rpc_gss_getcred(call, &caller, nullptr, nullptr) == FALSE) {
+        svcerr_weakauth(call->rq_xprt);
+        return nullptr;
+    }
+    return call;
+}
+
 ping_blob* ping_echo_1_svc(ping_blob* blob, svc_req* /*call*/) { return blob; }
 ping_blob* ping_long_1_svc(ping_blob* blob, svc_req* /*call*/) { return blob; }
 ping_pair* ping_pair_1_svc(ping_pair* pair, svc_req* /*call*/) { return pair; }

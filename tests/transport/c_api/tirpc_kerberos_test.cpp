@@ -81,6 +81,9 @@ TEST_CASE("an SVCXPRT serves many contexts at once, and clients that come and go
         for (const gss_client& each : clients) { REQUIRE(each.echoes(size)); }
     }
 
+    // The dispatcher asks who has made each NULL call, which the end of a context is too.
+    while (clients.size() > 1) { clients.pop_back(); }
+
     // These leave without a word, and the next gets their memory.
     const address where = parse_address(server.url).value();
     const auto place = make_real_world(where);
