@@ -19,6 +19,7 @@ function(rpcrdma_man_page name section source summary)
 endfunction()
 
 rpcrdma_man_page(rpcping 1 rpcping.md "time RPC calls over RDMA" servers.md)
-rpcrdma_man_page(rpcrdma-conform 1 conformance.md "check an RPC-over-RDMA server against the RFCs")
+rpcrdma_man_page(rpcrdma-conform 1 conformance.md "check an RPC-over-RDMA server or client against the RFCs"
+    conformance-clients.md)
 rpcrdma_man_page(rpcrdma-nfsd 8 nfsd.md "serve a directory by NFSv3 over RDMA" servers.md)
 rpcrdma_man_page(rpcrdma-gateway 8 gateway.md "put RDMA in front of an NFS server" servers.md)

@@ -12,7 +12,7 @@ set_target_properties(flawed_nfsd PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_
 add_test(NAME rpcping_nfs_test COMMAND ${here}/nfs_test ${programs} $<TARGET_FILE:flawed_nfsd>)
 add_test(NAME release_2_rpcping_nfs COMMAND ${PROJECT_SOURCE_DIR}/tests/interface/release_2_rpcping_nfs ${programs})
 if(RPCRDMA_KERBEROS)
-    add_test(NAME rpcping_kerberos_test COMMAND ${PROJECT_SOURCE_DIR}/tests/support/with-kdc ${here}/kerberos_test ${programs})
+    add_test(NAME rpcping_kerberos_test COMMAND ${with_kdc} ${here}/kerberos_test ${programs})
     set_tests_properties(rpcping_kerberos_test PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 

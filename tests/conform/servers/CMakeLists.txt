@@ -1,5 +1,4 @@
 set(programs $<TARGET_FILE_DIR:rpcrdma-conform>)
-set(with_kdc ${PROJECT_SOURCE_DIR}/tests/support/with-kdc)
 
 add_library(checked_server STATIC checked_server.cpp flawed_device.cpp)
 target_link_libraries(checked_server PUBLIC conform_parts test_endpoints)
@@ -10,7 +9,7 @@ add_test(NAME release_2_conform_servers COMMAND ${PROJECT_SOURCE_DIR}/tests/inte
 if(RPCRDMA_KERBEROS)
     rpcrdma_test(conform_rpcsec_test UNDER ${with_kdc} SOURCES rpcsec_test.cpp LINK checked_server)
     add_test(NAME conform_rpcsec_program_test COMMAND ${with_kdc} ${CMAKE_CURRENT_SOURCE_DIR}/rpcsec_program_test ${programs})
-    set_tests_properties(conform_rpcsec_test conform_rpcsec_program_test PROPERTIES SKIP_RETURN_CODE 77)
+    set_tests_properties(conform_rpcsec_program_test PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
 if(RPCRDMA_SANITIZERS)
