@@ -67,7 +67,7 @@ void add_flags(tools::flag_parser& app, settings& chosen) {
     add_client_flags(app, chosen);
     app.repeatable("--only", "NAME", "The checks whose names start so; may be repeated",
                    [&](const std::string& start) { shared.only.push_back(start); });
-    app.value("--expect", "FILE", "The names of checks that are known to fail, and may",
+    app.value("--expect", "FILE", "A file with the names of checks that may fail",
               [&](const std::string& path) { chosen.expect_file = path; });
     app.value(
         "--timeout", "TIME", "For each answer (10 seconds); silence is a hundredth of it",

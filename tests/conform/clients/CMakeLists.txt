@@ -1,5 +1,5 @@
 rpcrdma_test(conform_clients_test
-    SOURCES examination_test.cpp flawed_client.cpp known_failures_test.cpp nfs_tree_test.cpp work.cpp
+    SOURCES examination_test.cpp flawed_client.cpp known_failures_test.cpp rpc_dispatch_test.cpp work.cpp
     LINK conform_clients test_endpoints)
 set(programs $<TARGET_FILE_DIR:rpcrdma-conform>)
 add_test(NAME conform_listen_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/listen_test ${programs})

@@ -281,6 +281,20 @@ TEST_CASE("a Read chunk above the limit is refused unread", "[conform]") {
     CHECK(to_words(peer.inbox().front().bytes) == words{1, 1, 4, conform::rdma_error, conform::err_chunk});
 }
 
+TEST_CASE("a flood of calls ends its connection", "[conform]") {
+    bench on;
+    conform::raw_peer peer{*on.client_device, *on.place.loop};
+    peer.connect(on.address);
+    on.place.settle();
+    // The bursts are within the Receives, so that only the limit on waiting messages can end it.
+    int bursts = 0;
+    for (; bursts < 100 && !peer.failure(); ++bursts) {
+        for (int count = 0; count < 32; ++count) { peer.send(to_bytes(conform::wire_header{}.encoded())); }
+        on.place.settle();
+    }
+    CHECK(bursts == 256 / 32 + 1);
+}
+
 TEST_CASE("calls with random words in them end in a report", "[conform]") {
     for (const unsigned seed : {1U, 2U, 3U, 4U}) {
         CAPTURE(seed);

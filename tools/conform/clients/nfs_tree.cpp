@@ -34,7 +34,8 @@ constexpr std::uint32_t ok = 0, no_entry = 2, no_access = 13, not_directory = 20
                         stale = 70, too_small = 10005;
 constexpr std::uint32_t file_sync = 2;
 
-constexpr std::uint32_t root = 1, source = 2, copy = 3, first_empty = 4, done = 52;
+/// The empty files lie between the last two.
+constexpr std::uint32_t root = 1, source = 2, copy = 3, done = 52;
 constexpr std::uint64_t bait_cookie = 0xba17;
 /// XID, direction, reply_stat, an empty verifier and accept_stat.
 constexpr std::size_t rpc_header_bytes = 24;

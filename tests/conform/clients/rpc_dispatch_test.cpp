@@ -1,4 +1,4 @@
-/// What the tree answers to the calls that Linux does not make in its work. The library's codec reads the replies.
+/// What the checker answers to calls that the printed work lacks. The library's codec reads the replies.
 
 #include "tests/support/catch.hpp"
 #include "tests/support/words.hpp"
@@ -70,6 +70,14 @@ TEST_CASE("the path of SYMLINK is an eligible item", "[conform][rfc8267-4]") {
     REQUIRE(arguments.items.size() == 1);
     CHECK(arguments.items[0].position == 4 * before.size() + 4);
     CHECK(arguments.items[0].length == 5);
+}
+
+TEST_CASE("the procedures of ping that its work lacks are served too", "[conform]") {
+    nfs_tree tree;
+    const words accepted{0, 0, 0, 0};
+    CHECK(reply_to(tree, {2, ping_program, 1, 2, 0, 0, 0, 0, 249, 3}) == accepted + words{3, 0xf9fa0000});
+    const words pair = words{1} + name("first") + words{2, 3} + name("second") + words{4};
+    CHECK(reply_to(tree, words{2, ping_program, 1, 5, 0, 0, 0, 0} + pair) == accepted + pair);
 }
 
 TEST_CASE("what is not served gets the RPC error that says so", "[conform][rfc5531]") {
