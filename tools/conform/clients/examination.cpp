@@ -14,6 +14,8 @@ constexpr std::size_t min_messages_watched = 400;
 enum class premise : std::uint8_t { none, keeps_to_credits };
 
 struct client_check {
+    [[nodiscard]] bool has_trial() const noexcept { return attempt != nullptr; }
+
     const criterion* asked;
     /// Null if ordinary work brings the occasion.
     trial* attempt = nullptr;
@@ -65,7 +67,7 @@ constexpr std::array all_checks = std::to_array<client_check>({
 });
 
 bool lacks_premise(const client_check& one, const ledger& findings) {
-    return one.attempt != nullptr && one.needs == premise::keeps_to_credits &&
+    return one.has_trial() && one.needs == premise::keeps_to_credits &&
            (findings.verdict_on(credits_grant) == verdict::fail ||
             findings.verdict_on(credits_shrink) == verdict::fail);
 }
@@ -76,7 +78,7 @@ void make(const client_check& one, responder& server) {
     };
     server.begin_trial();
     try {
-        if (one.attempt == nullptr) {
+        if (!one.has_trial()) {
             return server.serve_until([&] { return is_over() || server.messages_taken() >= min_messages_watched; });
         }
         for (int attempt = 0; attempt < max_attempts && !is_over(); ++attempt) { one.attempt(server, *one.asked); }
@@ -98,8 +100,9 @@ examination examine(responder& server, const std::function<bool(std::string_view
     std::ranges::copy_if(all_checks, std::back_inserter(chosen),
                          [&](const client_check& each) { return selects(each.asked->checked.name); });
     // The calls of the trials bring most of the other occasions on their way.
-    std::vector<client_check> in_order = chosen;
-    std::ranges::stable_partition(in_order, [](const client_check& each) { return each.attempt != nullptr; });
+    std::vector<client_check> in_order;
+    std::ranges::copy_if(chosen, std::back_inserter(in_order), &client_check::has_trial);
+    std::ranges::remove_copy_if(chosen, std::back_inserter(in_order), &client_check::has_trial);
 
     examination result;
     for (const client_check& each : in_order) {
