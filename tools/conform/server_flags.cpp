@@ -36,7 +36,7 @@ void add_export_flags(tools::flag_parser& app, server_settings& chosen) {
     app.value("--nfs", "VERSION", "Of that export: 3, 4.0 or 4.1 (3)",
               [&](const std::string& text) { chosen.nfs4_minor_version = parse_nfs_version(text); })
         ->needs(exported);
-    app.value("--mount-port", "N", "The TCP port of NFSv3's MOUNT (ask rpcbind)",
+    app.value("--mount-port", "N", "The TCP port of NFSv3's MOUNT (ask rpcbind; with --listen, any)",
               [&](const std::string& text) { chosen.mount_port = parse_port(text); });
 }
 

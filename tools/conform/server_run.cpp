@@ -84,12 +84,12 @@ void choose_program(target& server, const server_settings& chosen) {
     throw std::runtime_error{"the server answers no NULL call that was tried; name its --program and --version"};
 }
 
-/// Ends the run if the server has died, or else every later check would fail for that one cause.
-void require_life(target& server, const server_settings& chosen, const finding& failed) {
+/// Ends the run if the server has died. Its end could pass for a refusal, and every later check would fail for it.
+void require_life(target& server, const server_settings& chosen, const finding& last) {
     if (const auto cause = why_silent(server)) {
         throw std::runtime_error{fmt::format(
-            "{} stopped answering in or just before the check {}, and may have crashed: {}; it was last sent {}",
-            chosen.url, failed.checked.name, *cause, failed.failure.sent)};
+            "{} stopped answering in or just before the check {}, and may have crashed: {}{}", chosen.url,
+            last.checked.name, *cause, last.failure.sent.empty() ? "" : "; it was last sent " + last.failure.sent)};
     }
 }
 
@@ -128,8 +128,9 @@ std::string check_server(const server_settings& chosen, const run_settings& shar
     for (const check& each : all_checks()) {
         if (!shared.selects(each.name)) { continue; }
         if (interrupted != 0) { throw std::runtime_error{"interrupted"}; }
+        const std::uint32_t first_xid = on.server.next_xid;
         const finding made = run(each, on);
-        if (made.outcome == verdict::fail) { require_life(on.server, chosen, made); }
+        if (made.outcome == verdict::fail || on.server.next_xid != first_xid) { require_life(on.server, chosen, made); }
         found(made);
     }
     return to_string(way.address());

@@ -139,6 +139,7 @@ void add_call(parser& app, call_settings& settings) {
         ->type_name("NAME")
         ->needs(level);
     app.add_flag("--verify", settings.verify, "Check every byte of the payload");
+    app.add_flag("--no-write-pad", settings.omits_write_pad, "Give a Write chunk no room for the XDR pad");
 }
 
 constexpr std::array nfs_flags{"--file", "--file-size", "--mount-port", "--uid", "--gid", "--stable"};

@@ -57,6 +57,9 @@ std::uint64_t scratch_span(const call_settings& settings, std::optional<std::uin
     return asked.value_or(std::max(least, usual_span(settings)));
 }
 
+/// One COMMIT for a large file could outlast the timeout.
+constexpr std::uint64_t max_unstable_bytes = 256 << 20;
+
 /// Goes through the first `total` bytes of a file with several calls at once. `start(offset, count)` starts one, and
 /// `finish(offset, count, results)` returns how much it moved, which may be less (RFC 1813, sections 3.3.6 and 3.3.7).
 template <class Start, class Finish>
@@ -131,6 +134,9 @@ void nfs_session::prepare_existing(const nfs_file& file, call_settings& settings
 }
 
 void nfs_session::prepare_scratch(const nfs_file& directory, const std::string& name, call_settings& settings) {
+    if (export_.wtmax() == 0) {
+        throw run_failure{"file", "the server's wtmax is 0, so no scratch file can be filled"};
+    }
     target_.span_bytes = scratch_span(settings, nfs_.file_size);
     if (settings.op == operation::read && settings.verify) {
         target_.contents = xdr::bytes::allocate(target_.span_bytes);
@@ -152,8 +158,15 @@ void nfs_session::fill() {
         if (target_.contents.empty()) { fill_with_noise(data.span()); }
         return calls.start(nfs3::write, {file.handle, offset, count, nfs3::stability::unstable, data});
     };
-    const auto finish = [&](std::uint64_t /*offset*/, std::uint32_t /*count*/, const auto& results) {
-        return success_of(results, target_.identity, "WRITE to " + file.path).count;
+    std::uint64_t unstable_bytes = 0;
+    const auto finish = [&](std::uint64_t /*offset*/, std::uint32_t count, const auto& results) {
+        const std::uint32_t written = success_of(results, target_.identity, "WRITE to " + file.path).count;
+        unstable_bytes += count;
+        if (unstable_bytes >= max_unstable_bytes) {
+            commit();
+            unstable_bytes = 0;
+        }
+        return written;
     };
     in_pieces(calls, target_.span_bytes, std::min(piece_bytes, export_.wtmax()), start, finish);
 }

@@ -77,6 +77,7 @@ struct call_settings {
     bool verify = false;
     bool json = false;
     bool rpcbind = false;
+    bool omits_write_pad = false;
     rpcrdma::client_security security;
     /// With this, `op` is a call of NFSv3 and not of the ping program.
     std::optional<nfs_settings> nfs;

@@ -19,6 +19,7 @@ rpcrdma::client_options options_of(const call_settings& settings, rpcrdma::clien
     options.connections = settings.connections;
     options.sources = settings.sources;
     options.security = settings.security;
+    options.write_pad = !settings.omits_write_pad;
     return options;
 }
 

@@ -344,7 +344,7 @@ inline call_channel* requester::least_loaded() const noexcept {
     return error;
 }
 
-std::error_code requester::seal(call_slot& call) noexcept {
+std::error_code requester::seal(call_slot& call) const noexcept {
     return catching([&] {
         sealed_call& own = *call.sealed;
         if (!own.arguments) { own.arguments = call.message.finish(); }

@@ -123,7 +123,7 @@ private:
     [[nodiscard]] bool goes_on_after(call_slot& call, std::error_code error) noexcept;
     [[nodiscard]] call_channel* least_loaded() const noexcept;
     [[nodiscard]] std::error_code send(call_slot& call, call_channel& on) noexcept;
-    [[nodiscard]] std::error_code seal(call_slot& call) noexcept;
+    [[nodiscard]] std::error_code seal(call_slot& call) const noexcept;
     [[nodiscard]] bool open_sealed(call_slot& call, call_outcome& outcome) noexcept;
     [[nodiscard]] bool take_back(call_slot& call, std::error_code ending) noexcept;
     void give_up(call_slot& call, std::error_code cause) noexcept;

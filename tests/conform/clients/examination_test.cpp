@@ -132,7 +132,7 @@ TEST_CASE("each check of a sound client passes when it is made alone", "[conform
 TEST_CASE("the library's client passes every check of ping once it offers no pad", "[conform]") {
     const examination made = examine_library({.write_pad = false});
     CHECK(with(verdict::fail, made) == names{});
-    CHECK(with(verdict::skip, made) == names{"write-data"});
+    CHECK(with(verdict::skip, made) == names{"fence-error", "write-data"});
 }
 
 TEST_CASE("a wrong header or record fails its check", "[conform]") {

@@ -13,8 +13,10 @@
 #include <atomic>
 #include <thread>
 
-// libtirpc leaks with each context that it accepts or fails to make.
-extern "C" const char* __lsan_default_suppressions() { return "leak:libgssapi_krb5\nleak:libtirpc\n"; }  // NOLINT
+// libtirpc's client leaks a context that it is refused.
+extern "C" const char* __lsan_default_suppressions() {
+    return "leak:libtirpc.so";
+}  // NOLINT: the name is the sanitizer's.
 
 namespace rpcrdma::test {
 namespace {

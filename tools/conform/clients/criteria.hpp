@@ -87,7 +87,8 @@ inline constexpr criterion fence_reply{
     {"fence-reply", must, "8166 4.4.1", "a Reply chunk's rkey is dead after the reply"},
     "a Reply chunk, and a call after it"};
 inline constexpr criterion fence_error{
-    {"fence-error", must, "8166 4.4.1", "a Write chunk's rkey is dead after RDMA_ERROR"}, "a Write chunk"};
+    {"fence-error", must, "8166 4.4.1", "a Write chunk's rkey is dead after RDMA_ERROR"},
+    "a Write chunk, and a connection that outlasts an error"};
 inline constexpr criterion invalidate_taken{
     {"invalidate-taken", must, "8797 4.1", "a client that sets R takes a Send With Invalidate"},
     "R in the private data, and a chunk"};

@@ -18,14 +18,15 @@ std::string nfs_work(const rpcrdma::address& bound, std::uint16_t mount_port) {
     const bool is_ipv6 = bound.host.find(':') != std::string::npos;
     return fmt::format(
         R"(With an NFS client, as root:
-    mount -t nfs -o vers=3,proto=rdma{family},port={port},mountproto=tcp{family},mountport={mount_port},nolock,noacl,soft,lookupcache=positive {host}:/ /mnt
-    while [ -e /mnt/source ] && [ ! -e /mnt/done ]; do
+    at=$(mktemp -d)
+    mount -t nfs -o vers=3,proto=rdma{family},port={port},mountproto=tcp{family},mountport={mount_port},nolock,noacl,soft,lookupcache=positive {host}:/ "$at"
+    while [ -e "$at/source" ] && [ ! -e "$at/done" ]; do
         for size in {edge} {between} {file}; do
-            dd if=/mnt/source of=/mnt/copy bs=$size count=1 iflag=direct oflag=direct conv=nocreat,notrunc status=none
+            dd if="$at/source" of="$at/copy" bs=$size count=1 iflag=direct oflag=direct conv=nocreat,notrunc status=none
         done
-        ls /mnt >/dev/null
+        ls "$at" >/dev/null
     done
-    umount /mnt
+    umount "$at"; rmdir "$at"
 )",
         fmt::arg("family", is_ipv6 ? "6" : ""), fmt::arg("port", bound.port), fmt::arg("mount_port", mount_port),
         fmt::arg("host", is_ipv6 ? '[' + bound.host + ']' : bound.host), fmt::arg("edge", nfs_edge),
@@ -39,7 +40,7 @@ std::string ping_work(const rpcrdma::address& bound) {
     url='{url}'
     while rpcping "$url" --op null --count 1 >/dev/null; do
         for work in 'echo --size {between}' 'long --size {edge}' 'long --size {between}' "echo --size {between} --also $url"; do
-            rpcping "$url" --depth 16 --count 48 --verify --op $work >/dev/null
+            rpcping "$url" --depth 16 --count 48 --verify --no-write-pad --op $work >/dev/null
         done
     done
 )",

@@ -106,8 +106,8 @@ void reuse_chunk_after_error(responder& server, const criterion& asked) {
         link.close();
         throw no_occasion{};  // The error has not ended the call, which is for error-chunk to report.
     }
-    // To close the connection is a fence too (RFC 8166, section 4.5.4).
-    if (!reuse(server, asked, sole, chunk_kind::write)) { link.pass(asked); }
+    // To close the connection is a fence too (RFC 8166, section 4.5.4), but shows nothing of a client that stays.
+    if (!reuse(server, asked, sole, chunk_kind::write)) { throw no_occasion{}; }
 }
 
 }  // namespace conform::clients

@@ -150,7 +150,7 @@ std::vector<check> long_message_checks() {
         {"nfs4-long-reply", must, "8166 4.3.3", "a reply goes inline only if it fits together with its header",
          replies_at_threshold},
         {"nfs4-long-readdir", must, "8166 3.5.3", "a long READDIR is in the Reply chunk", long_listing},
-        {"nfs4-long-getattr", must, "8267 6.2.1", "long attributes are in the Reply chunk", long_attributes},
+        {"nfs4-long-getattr", must, "8166 3.5.3", "long attributes are in the Reply chunk", long_attributes},
         {"nfs4-long-and-read", must, "8166 4.3.3", "a Reply chunk's length leaves out what a Write chunk has taken",
          both_chunks},
     };

@@ -33,6 +33,7 @@ status results::take_status(op code) {
 
 results& results::after(op code) {
     const status said = take_status(code);
+    if (said == status::delay) { throw skipped{"the server is busy, and has answered NFS4ERR_DELAY"}; }
     link().expect(said == status::ok, name_of(code) + " to succeed", name_of(said));
     return *this;
 }

@@ -162,7 +162,7 @@ std::vector<check> checks() {
         {"gss-long", must, "8166 8.2.2.3", "a long call and a Reply chunk work at each level", long_messages},
         {"gss-whole-reply", must, "8166 8.2.2.3", "under integrity or privacy no result takes a Write chunk",
          reply_not_reduced},
-        {"gss-whole-call", must, "8166 8.2.2.3", "under integrity or privacy a call that was reduced is refused",
+        {"gss-whole-call", must, "8166 6.1", "under integrity or privacy a call that was reduced is refused",
          call_not_reduced},
         {"gss-whole-verifier", should, "8166 8.2.2", "a call whose verifier is in a Read chunk is refused",
          verifier_not_reduced},
