@@ -104,6 +104,7 @@ public:
         if (!works(::gss_get_mic, GSS_C_QOP_DEFAULT, &in, &out.value)) { return std::nullopt; }
         return xdr::bytes::copy_of(out.data());
     }
+    /// gss_verify_mic_iov() would save a copy, but in MIT Kerberos 1.20 a malformed token makes it abort.
     bool verify(octets message, octets signature) override {
         gss_buffer_desc in = view_of(message);
         gss_buffer_desc token = view_of(signature);
