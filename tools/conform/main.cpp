@@ -99,30 +99,42 @@ int list_checks(const settings& chosen) {
     return 0;
 }
 
-void publish(const report& made, const settings& chosen) {
-    tools::announce(chosen.json ? as_json(made) : summary_of(made));
+void write_junit(const report& made, const settings& chosen) {
     if (!chosen.junit_file.empty() && !(std::ofstream{chosen.junit_file} << as_junit(made) << std::flush)) {
         throw std::system_error{errno, std::system_category(), chosen.junit_file};
+    }
+}
+
+void fill_in(report& made, const settings& chosen) {
+    const auto note = [&](const finding& one) {
+        made.findings.push_back(one);
+        if (!chosen.json) { tools::announce(as_text(one, made.known)); }
+    };
+    if (chosen.listens) {
+        const client_outcome outcome = check_client(chosen.client, chosen.shared, note);
+        made.peer = outcome.host;
+        made.error = outcome.shortfall;
+    } else {
+        made.peer = check_server(chosen.server, chosen.shared, note);
     }
 }
 
 int make_checks(const settings& chosen) {
     tools::raise_limits();
     report made{.role = chosen.listens ? "client" : "server", .known = chosen.known};
-    const auto note = [&](const finding& one) {
-        made.findings.push_back(one);
-        if (!chosen.json) { tools::announce(as_text(one, made.known)); }
-    };
-    std::string shortfall;
-    if (chosen.listens) {
-        const client_outcome outcome = check_client(chosen.client, chosen.shared, note);
-        made.peer = outcome.host;
-        shortfall = outcome.shortfall;
-    } else {
-        made.peer = check_server(chosen.server, chosen.shared, note);
+    // However this run ends, the file of an earlier one must not pass for its own.
+    write_junit({.role = made.role, .error = "the run has not ended"}, chosen);
+    try {
+        fill_in(made, chosen);
+    } catch (const std::runtime_error& failure) {
+        made.error = failure.what();
+        write_junit(made, chosen);
+        throw;
     }
-    publish(made, chosen);
-    if (!shortfall.empty()) { throw std::runtime_error{shortfall}; }
+    tools::announce(chosen.json ? as_json(made) : summary_of(made));
+    write_junit(made, chosen);
+    if (!made.error.empty()) { throw std::runtime_error{made.error}; }
+    if (std::ferror(stdout) != 0) { throw std::runtime_error{"cannot write the report to standard output"}; }
     return made.breaks_a_must() ? exit_broken : 0;
 }
 

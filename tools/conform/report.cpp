@@ -97,17 +97,20 @@ std::string as_json(const report& all) {
                              {"failed_must", std::ranges::count_if(all.findings, fails_a_must)},
                              {"failed_known", count_known(all)},
                              {"skipped", count(all, verdict::skip)},
+                             {"error", all.error.empty() ? json::value{} : json::value(all.error)},
                              {"checks", checks}};
     return tools::json_text(whole) + '\n';
 }
 
 std::string as_junit(const report& all) {
+    const bool is_whole = all.error.empty();
     std::string text = fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>)"
                                    "\n"
-                                   R"(<testsuite name="rpcrdma-conform {}" tests="{}" failures="{}" skipped="{}">)"
+                                   R"(<testsuite name="rpcrdma-conform {}" tests="{}" failures="{}" skipped="{}"{}>)"
                                    "\n",
-                                   for_xml(all.peer), all.findings.size(), count(all, verdict::fail) - count_known(all),
-                                   count(all, verdict::skip) + count_known(all));
+                                   for_xml(all.peer), all.findings.size() + (is_whole ? 0 : 1),
+                                   count(all, verdict::fail) - count_known(all),
+                                   count(all, verdict::skip) + count_known(all), is_whole ? "" : R"( errors="1")");
     for (const finding& each : all.findings) {
         const rule& checked = each.checked;
         text += fmt::format(R"(  <testcase classname="RFC {}" name="{}">)", checked.section, checked.name);
@@ -122,6 +125,10 @@ std::string as_junit(const report& all) {
                                 for_xml(checked.requirement), for_xml(details_of(each.failure)));
         }
         text += "</testcase>\n";
+    }
+    if (!is_whole) {
+        text += fmt::format(R"(  <testcase classname="rpcrdma-conform" name="run"><error message="{}"/></testcase>{})",
+                            for_xml(all.error), '\n');
     }
     return text + "</testsuite>\n";
 }

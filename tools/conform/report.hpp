@@ -14,6 +14,8 @@ struct report {
     std::string peer = {};
     std::vector<finding> findings = {};
     known_failures known = {};
+    /// Why the run is not whole, or empty.
+    std::string error = {};
 };
 
 std::string as_text(const rule& one);

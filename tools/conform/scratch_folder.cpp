@@ -43,6 +43,9 @@ public:
                                results = std::move(*got);
                            });
         for (io_.restart(); !error;) { io_.run_one(); }
+        if (*error == rpcrdma::errc::auth_error) {
+            throw std::system_error{*error, server_ + " must take sec=sys for the scratch folder"};
+        }
         if (*error) { throw std::system_error{*error, server_}; }
         return results;
     }

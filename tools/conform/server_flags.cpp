@@ -72,6 +72,10 @@ void add_server_flags(tools::flag_parser& app, server_settings& chosen, run_sett
 void cross_check(server_settings& chosen) {
     if (chosen.sources.size() > 1) { throw std::invalid_argument{"--source: give one address"}; }
     if (chosen.url.empty()) { throw std::invalid_argument{"the server's URL is missing"}; }
+    const std::size_t scheme_end = chosen.url.find("://");
+    if (scheme_end != std::string::npos && chosen.url.find('/', scheme_end + 3) < chosen.url.size() - 1) {
+        throw std::invalid_argument{"the URL has a path; give that with --export"};
+    }
     chosen.server = tools::parse_url(chosen.url);
     if (chosen.server.scheme == rpcrdma::transport::tcp) {
         throw std::invalid_argument{"tcp is not RPC over RDMA; use rdma, verbs or iwarp"};

@@ -1,6 +1,7 @@
 #include "server_run.hpp"
 
 #include "client/src/route_list.hpp"
+#include "interrupts.hpp"
 #include "nfs4/scratch_folder.hpp"
 #include "rpcsec/context.hpp"
 #include "scratch_folder.hpp"
@@ -13,7 +14,6 @@
 
 #include <fmt/core.h>
 
-#include <csignal>
 #include <random>
 
 namespace conform {
@@ -108,10 +108,7 @@ std::string check_server(const server_settings& chosen, const run_settings& shar
     choose_program(on.server, chosen);
 
     // From here on an interrupt ends the run between two checks, so that the folder is removed.
-    static volatile std::sig_atomic_t interrupted = 0;
-    for (const int each : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
-        std::signal(each, [](int) { interrupted = 1; });
-    }
+    defer_interrupts();
     const scratch_plan plan{/*is_shared=*/!chosen.security.levels.empty()};
     std::optional<scratch_folder> nfs3_folder;
     std::optional<nfs4::scratch_folder> nfs4_folder;

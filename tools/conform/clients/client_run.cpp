@@ -3,6 +3,7 @@
 #include "examination.hpp"
 #include "instructions.hpp"
 #include "mount_server.hpp"
+#include "tools/conform/interrupts.hpp"
 #include "tools/conform/waiting_loop.hpp"
 
 #include <fmt/core.h>
@@ -49,9 +50,17 @@ client_outcome check_client(const client_settings& chosen, const run_settings& s
     // The pointer owns nothing: `loop` outlives the server.
     const clients::mount_server mounts{
         {std::shared_ptr<void>{}, &loop.get()}, devices, {transport::tcp, bound.host, chosen.mount_port}};
-    clients::responder server{
-        {loop.get(), devices.of(kind), std::bind_front(&waiting_loop::run_until, &loop), shared.timeout},
-        std::move(listener)};
+    const auto run_until = [&loop](const std::function<bool()>& done, detail::duration limit) {
+        // A signal does not wake the loop.
+        constexpr detail::duration slice = std::chrono::milliseconds{100};
+        for (const auto end = loop.get().now() + limit; interrupted == 0;) {
+            const detail::duration left = end - loop.get().now();
+            const bool is_done = loop.run_until(done, std::min(left, slice));
+            if (is_done || left <= slice) { return is_done; }
+        }
+        throw clients::client_gone{};
+    };
+    clients::responder server{{loop.get(), devices.of(kind), run_until, shared.timeout}, std::move(listener)};
 
     fmt::print(stderr, "{}", clients::instructions(bound, mounts.port()));
     server.wait_for_work(chosen.wait);
@@ -60,15 +69,20 @@ client_outcome check_client(const client_settings& chosen, const run_settings& s
                                      ? "no client has connected; --wait gives it more time"
                                      : server.client_host() + " has connected, but has made no call"};
     }
+    defer_interrupts();
     fmt::print(stderr, "checking {}\n", server.client_host());
     const auto [findings, abandoned_in] = examine(server, std::bind_front(&run_settings::selects, &shared));
     for (const finding& each : findings) { found(each); }
+    if (interrupted != 0) { return {server.client_host(), "interrupted"}; }
     if (!abandoned_in.empty()) {
         return {server.client_host(),
                 fmt::format("{} stopped calling in or just before the check {}; it must repeat its work until the end",
                             server.client_host(), abandoned_in)};
     }
-    server.see_off();
+    try {
+        server.see_off();
+    } catch (const clients::client_gone&) {  // NOLINT(bugprone-empty-catch): every check has been made.
+    }
     return {server.client_host(), {}};
 }
 

@@ -40,7 +40,7 @@ std::string ping_work(const rpcrdma::address& bound) {
     url='{url}'
     while rpcping "$url" --op null --count 1 >/dev/null; do
         for work in 'echo --size {between}' 'long --size {edge}' 'long --size {between}' "echo --size {between} --also $url"; do
-            rpcping "$url" --depth 16 --count 48 --verify --no-write-pad --op $work >/dev/null
+            rpcping "$url" --depth 16 --count 48 --verify --no-write-pad --op $work >/dev/null 2>&1 || true
         done
     done
 )",

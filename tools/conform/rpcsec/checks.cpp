@@ -65,7 +65,7 @@ void also_on_tcp(const subject& on) {
     const auto start = call_over_tcp(on.server, port, call);
     if (start && *start == words{call[0], 1}) { return; }
     throw_if_own_shortage(start.error());
-    throw mismatch{fmt::format("a NULL call to TCP port {}", port), "a reply",
+    throw mismatch{fmt::format("a NULL call to TCP port {} (see --tcp-port)", port), "a reply",
                    start ? "something else" : start.error().message()};
 }
 
@@ -95,6 +95,7 @@ void long_messages(const subject& on) {
             const wire_header chunks{.reply = link.sink({4099, 30'000})};
             const auto ask = [&](const protected_call& call) {
                 const answer got = link.ask_long(chunks, call.whole, {101, 4099});
+                keys.require_level(got);
                 expect_reply_echo(link, got, *chunks.reply);
                 return keys.unprotect(got, call);
             };
@@ -120,10 +121,11 @@ void reply_not_reduced(const subject& on) {
 }
 
 /// Sends the call with the opaque whose length is at `index` in a Read chunk.
-void expect_refused(probe& link, const protected_call& call, std::size_t index) {
+void expect_refused(probe& link, const context& keys, const protected_call& call, std::size_t index) {
     const split_call cut = split_at(call.whole, index);
     link.send({.reads = link.source(cut.position(), cut.data)}, cut.reduced());
     const auto got = link.try_receive();
+    if (got) { keys.require_level(*got); }
     link.expect(is_refusal(got) || got->is_denied(), "ERR_CHUNK, GARBAGE_ARGS, a denial or a disconnect");
 }
 
@@ -133,10 +135,13 @@ void call_not_reduced(const subject& on) {
     at_each_level(on, levels::wrapped, [&](probe& link, context& keys) {
         // With no pad, a server that puts the call together again finds its checksum right.
         const split_call plain = data.store(link, some_data(300));
+        // A refusal means nothing unless the same call, whole, is taken.
+        const protected_call whole = keys.protect(plain.whole());
+        data.expect_stored(link, keys.unprotect(link.ask({}, whole.whole), whole), plain.data);
         const protected_call call = keys.protect(plain.whole());
         constexpr std::size_t length_and_sequence = 2;
         const std::size_t index_in_arguments = plain.before.size() - 1 - data.call(link, 0).size();
-        expect_refused(link, call,
+        expect_refused(link, keys, call,
                        call.body_index +
                            (keys.level() == security::krb5i ? length_and_sequence + index_in_arguments : 0));
     });
@@ -145,7 +150,7 @@ void call_not_reduced(const subject& on) {
 void verifier_not_reduced(const subject& on) {
     at_each_level(on, levels::all, [](probe& link, context& keys) {
         const protected_call call = keys.protect(link.null_call());
-        expect_refused(link, call, call.verifier_index);
+        expect_refused(link, keys, call, call.verifier_index);
     });
 }
 

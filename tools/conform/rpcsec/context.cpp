@@ -48,6 +48,11 @@ context::context(probe& link, const std::string& service, security level, const 
                            credential(round == 0 ? control::init : control::continue_init, 0) + words{0, 0} +
                            opaque(ours.token.span());
         const answer got = ask ? ask(call) : link.ask_fitting({}, call);
+        // One that ignores credentials answers as it does any NULL call.
+        if (!ask && (got.is_denied() || (got.is_success() && got.results().empty()))) {
+            throw std::runtime_error{
+                fmt::format("--sec: the server refuses a context for {}, or has no Kerberos", service)};
+        }
         link.expect(got.is_success(), "a server that takes RPCSEC_GSS");
         reader theirs{link, got.results()};
         handle_ = theirs.take_opaque();
@@ -77,7 +82,15 @@ protected_call context::protect(const words& plain) {
     return made;
 }
 
+void context::require_level(const answer& got) const {
+    const words too_weak{/*MSG_DENIED*/ 1, /*AUTH_ERROR*/ 1, /*AUTH_TOOWEAK*/ 5};
+    if (got.is_denied() && part(got.rpc, 2, 3) == too_weak) {
+        throw std::runtime_error{fmt::format("--sec: the server does not take {}", to_string(level_))};
+    }
+}
+
 answer context::unprotect(answer got, const protected_call& call) const {
+    require_level(got);
     link_.expect(got.is_success(), fmt::format("a reply under {}", to_string(level_)));
     expect_verifier(got, call.sequence);
     words results = got.results();

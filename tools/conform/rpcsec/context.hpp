@@ -34,6 +34,8 @@ public:
 
     /// Replaces the credential and the verifier of a plain call, and wraps its arguments as the level asks.
     [[nodiscard]] protected_call protect(const words& plain);
+    /// Throws std::runtime_error if the reply shows that the server is not set up for the level, which is no fault.
+    void require_level(const answer& got) const;
     /// Verifies the reply to that call, and returns it as a plain call would have had it.
     [[nodiscard]] answer unprotect(answer got, const protected_call& call) const;
     /// Lets the server forget the context. What it answers is not judged, and it may have closed the connection.
