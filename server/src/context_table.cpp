@@ -1,7 +1,8 @@
 #include "server/src/context_table.hpp"
 
+#include "server/src/fair_eviction.hpp"
+
 #include <algorithm>
-#include <unordered_map>
 
 namespace rpcrdma::detail {
 
@@ -35,11 +36,9 @@ context_table::key context_table::key_of(gss::octets handle) noexcept {
 
 void context_table::make_room(time_point now) {
     if (std::erase_if(entries_, [now](const auto& each) { return each.second->expiry <= now; }) > 0) { return; }
-    std::unordered_map<std::string_view, std::ptrdiff_t> held;
-    for (const auto& [handle, each] : entries_) { ++held[each->other_end.name]; }
-    entries_.erase(std::ranges::min_element(entries_, {}, [&](const auto& each) {
-        return std::pair{-held.at(each.second->other_end.name), each.second->last_use.load()};
-    }));
+    evict_fairly(
+        entries_, [](const auto& each) { return std::string_view{each.second->other_end.name}; },
+        [](const auto& each) { return each.second->last_use.load(); });
 }
 
 }  // namespace rpcrdma::detail

@@ -1,9 +1,8 @@
 #include "server/src/svc_contexts.hpp"
 
+#include "server/src/fair_eviction.hpp"
 #include "transport/c_api/options.hpp"
 #include "transport/support/option_checks.hpp"
-
-#include <algorithm>
 
 namespace rpcrdma::detail::c {
 
@@ -40,11 +39,9 @@ xdr::bytes svc_contexts::add(const std::string& host, std::shared_ptr<svc_contex
 }
 
 void svc_contexts::evict() {
-    std::map<std::string_view, std::ptrdiff_t> held;
-    for (const auto& [key, each] : by_host_and_name_) { ++held[key.first]; }
-    by_host_and_name_.erase(std::ranges::min_element(by_host_and_name_, {}, [&](const auto& each) {
-        return std::pair{-held.at(each.first.first), each.second->last_use};
-    }));
+    evict_fairly(
+        by_host_and_name_, [](const auto& each) { return std::string_view{each.first.first}; },
+        [](const auto& each) { return each.second->last_use; });
 }
 
 void svc_contexts::erase(const std::string& host, const xdr::bytes& name) {
