@@ -14,7 +14,7 @@ constexpr int exit_broken = 1;
 constexpr int exit_cannot_check = 3;
 
 struct settings {
-    [[nodiscard]] std::vector<rule> rules() const { return listens ? client_rules() : server_rules(server); }
+    [[nodiscard]] std::vector<rule> rules() const { return listens ? client_rules() : server_rules(); }
 
     run_settings shared;
     server_settings server;
@@ -28,10 +28,7 @@ struct settings {
 };
 
 rpcrdma::address parse_listen_url(const std::string& url) {
-    rpcrdma::address local = tools::parse_url(url);
-    if (local.scheme == rpcrdma::transport::tcp) {
-        throw std::invalid_argument{"tcp is not RPC over RDMA; use rdma, verbs or iwarp"};
-    }
+    rpcrdma::address local = parse_rdma_url(url);
     const auto numeric = rpcrdma::detail::socket_address::numeric(local.host, local.port);
     if (numeric && numeric->is_wildcard()) {
         throw std::invalid_argument{"'" + url + "' is every address; name the one that the client is to connect to"};

@@ -53,6 +53,14 @@ void add_kerberos_flags(tools::flag_parser& app, rpcsec::settings& chosen) {
 
 }  // namespace
 
+rpcrdma::address parse_rdma_url(const std::string& url) {
+    rpcrdma::address parsed = tools::parse_url(url);
+    if (parsed.scheme == rpcrdma::transport::tcp) {
+        throw std::invalid_argument{"tcp is not RPC over RDMA; use rdma, verbs or iwarp"};
+    }
+    return parsed;
+}
+
 void add_server_flags(tools::flag_parser& app, server_settings& chosen, run_settings& shared) {
     app.add_option("URL", chosen.url, "The server, such as rdma://host, verbs://host:20049 or iwarp://host")
         ->type_name("");
@@ -76,10 +84,7 @@ void cross_check(server_settings& chosen) {
     if (scheme_end != std::string::npos && chosen.url.find('/', scheme_end + 3) < chosen.url.size() - 1) {
         throw std::invalid_argument{"the URL has a path; give that with --export"};
     }
-    chosen.server = tools::parse_url(chosen.url);
-    if (chosen.server.scheme == rpcrdma::transport::tcp) {
-        throw std::invalid_argument{"tcp is not RPC over RDMA; use rdma, verbs or iwarp"};
-    }
+    chosen.server = parse_rdma_url(chosen.url);
     if (chosen.nfs4_minor_version && chosen.mount_port) {
         throw std::invalid_argument{"--mount-port: NFSv4 has no MOUNT; --export is a path from the server's root"};
     }

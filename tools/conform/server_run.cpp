@@ -95,7 +95,7 @@ void require_life(target& server, const server_settings& chosen, const finding& 
 
 }  // namespace
 
-std::vector<rule> server_rules(const server_settings& /*chosen*/) {
+std::vector<rule> server_rules() {
     std::vector<rule> rules;
     std::ranges::transform(all_checks(), std::back_inserter(rules), &check::as_rule);
     return rules;

@@ -25,7 +25,7 @@ struct server_settings {
 };
 
 /// What --list prints, and what --only and --expect may name.
-std::vector<rule> server_rules(const server_settings& chosen);
+std::vector<rule> server_rules();
 
 /// Makes the selected checks, and returns the server's name for the report. Throws if it cannot check.
 std::string check_server(const server_settings& chosen, const run_settings& shared, const finding_sink& found);
