@@ -90,7 +90,10 @@ std::string refusal_detail(const call_settings& settings, std::error_code error,
 }
 
 std::string detail_of(const call_settings& settings, std::error_code error, const rpcrdma::reply_header& header) {
-    if (error == errc::unknown_service) { return "--service names another than nfs@HOST"; }
+    if (error == errc::unknown_service) {
+        return settings.security.service ? "--service is " + *settings.security.service
+                                         : "--service names another than nfs@" + settings.server.host;
+    }
     if (error == errc::timed_out || error == errc::timed_out_unsent || error == errc::connect_timed_out) {
         return fmt::format("--timeout is {} ms", settings.timeout.count());
     }
