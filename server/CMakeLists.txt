@@ -5,3 +5,5 @@ rpcrdma_layer(rpcrdma_layer_server
         src/authenticator.cpp src/context_table.cpp
         src/proxy_greeter.cpp src/svc.cpp src/svc_connection.cpp src/svc_contexts.cpp src/svc_engine.cpp src/svc_thread.cpp
     ON rpcrdma_layer_transport)
+# A static program on the C API must get no Asio.
+set_source_files_properties(src/server.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,11 +1,13 @@
 # Tests spend their time being compiled, not run.
 add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O0>)
 include_directories(${PROJECT_SOURCE_DIR})
+# clang-tidy looks for its checks above the unit that it is given.
+configure_file(.clang-tidy .clang-tidy COPYONLY)
 
 add_library(test_main STATIC support/data.cpp support/main.cpp)
 target_link_libraries(test_main PUBLIC Catch2::Catch2 rpcrdma_inside)
 # It fills gigabytes.
-set_source_files_properties(support/data.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(support/data.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 add_library(test_endpoints STATIC support/endpoints.cpp support/world.cpp)
 target_link_libraries(test_endpoints PUBLIC test_main rpcrdma_sim rpcping_parts)

@@ -21,7 +21,11 @@ rpcrdma_layer(rpcrdma_layer_transport
         support/guard.cpp support/option_checks.cpp support/statistics.cpp
     ON rpcrdma_layer_rpcrdma)
 
-target_sources(rpcrdma_layer_transport PRIVATE gss/$<IF:$<BOOL:${RPCRDMA_KERBEROS}>,mechanism,left_out>.cpp)
+if(RPCRDMA_KERBEROS)
+    target_sources(rpcrdma_layer_transport PRIVATE gss/mechanism.cpp)
+else()
+    target_sources(rpcrdma_layer_transport PRIVATE gss/left_out.cpp)
+endif()
 
 if(RPCRDMA_VERBS)
     target_sources(rpcrdma_layer_transport PRIVATE
@@ -35,3 +39,14 @@ if(RPCRDMA_VERBS)
 else()
     target_sources(rpcrdma_layer_transport PRIVATE provider/verbs/device_class.cpp provider/verbs/left_out.cpp)
 endif()
+
+# This layer is large, so each of its folders is a unit. statistics.cpp renames Boost.JSON, and stays by itself.
+set_target_properties(rpcrdma_layer_transport PROPERTIES UNITY_BUILD_MODE GROUP)
+get_target_property(sources rpcrdma_layer_transport SOURCES)
+list(REMOVE_ITEM sources support/statistics.cpp)
+foreach(source ${sources})
+    string(REGEX REPLACE "(.*/)?([^/]+)/[^/]+$" "\\2" folder ${source})
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
+# A static program on the C API must get no Asio.
+set_source_files_properties(loop/asio_loop.cpp loop/asio_watches.cpp PROPERTIES UNITY_GROUP asio)

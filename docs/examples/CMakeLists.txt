@@ -1,4 +1,5 @@
 add_compile_options(-O0)
+set(CMAKE_UNITY_BUILD OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(hello hello.cpp)

@@ -1,6 +1,7 @@
 # What each release promises. Its files are frozen: a later release adds its own, and changes none of these.
 # They see only what applications see, which is the public headers and the shared library.
 set_directory_properties(PROPERTIES INCLUDE_DIRECTORIES "")
+set(CMAKE_UNITY_BUILD OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
 add_executable(release_1_cpp release_1.cpp release_1_nfs3.cpp release_1_xdr.cpp)

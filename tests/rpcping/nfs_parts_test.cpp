@@ -1,4 +1,5 @@
 #include "tests/support/catch.hpp"
+#include "tests/support/text.hpp"
 #include "tools/rpcping/block_cursor.hpp"
 #include "tools/rpcping/nfs_path.hpp"
 #include "tools/rpcping/nfs_refusal.hpp"
@@ -6,7 +7,7 @@
 namespace rpcping {
 namespace {
 
-bool has(const std::string& text, std::string_view wanted) { return text.find(wanted) != std::string::npos; }
+using rpcrdma::test::has;
 
 TEST_CASE("a host may come with an export", "[paths]") {
     CHECK(split_target("filer:/export/") == located_path{"filer", "/export"});

@@ -1,4 +1,5 @@
 #include "tests/support/catch.hpp"
+#include "tests/support/text.hpp"
 #include "tools/common/input.hpp"
 #include "tools/rpcping/ping_service.hpp"
 #include "tools/rpcping/program_names.hpp"
@@ -14,8 +15,7 @@ using namespace tools;
 using rpcrdma::address;
 using rpcrdma::errc;
 using rpcrdma::transport;
-
-bool has(const std::string& text, std::string_view wanted) { return text.find(wanted) != std::string::npos; }
+using rpcrdma::test::has;
 
 std::string complaint(const std::function<void()>& parse) {
     try {

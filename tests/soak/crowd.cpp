@@ -15,7 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::uint32_t program = 0x20000001;
 constexpr std::uint32_t max_data_bytes = 60'000;
 
 /// Brings data, and asks for data.

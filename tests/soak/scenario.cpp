@@ -16,7 +16,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::uint32_t program = 0x20000001;
 constexpr std::uint32_t plain = 1;
 constexpr std::uint32_t cached = 2;
 constexpr std::size_t page_bytes = 4096;

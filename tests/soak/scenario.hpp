@@ -7,6 +7,8 @@
 
 namespace rpcrdma::soak {
 
+constexpr std::uint32_t program = 0x20000001;
+
 struct verdict {
     /// Each invariant that was broken, as a sentence.
     std::vector<std::string> complaints;

@@ -15,7 +15,6 @@ constexpr int consumer_rejected = 28;
 constexpr std::size_t request_data_bytes = 56;
 constexpr std::size_t reply_data_bytes = 196;
 
-machine& host() { return machine::current(); }
 cm_id& of(rdma_cm_id* id) { return *static_cast<cm_id*>(id); }
 event_queue<cm_message>& events_of(const cm_id& id) { return static_cast<cm_channel*>(id.channel)->events; }
 queue_pair& qp_of(const cm_id& id) { return *static_cast<queue_pair*>(id.qp); }

@@ -117,6 +117,8 @@ private:
     std::vector<std::string> violations_;
 };
 
+inline machine& host() { return machine::current(); }
+
 // work.cpp
 ibv_context_ops operations();
 /// Does the QP's work, as far as it can be done now.

@@ -19,8 +19,6 @@ constexpr std::size_t page_bytes = 4096;
 constexpr std::size_t block_bytes = 64;
 constexpr int max_sges = 6;
 
-machine& host() { return machine::current(); }
-
 constexpr std::size_t rounded(std::size_t bytes, std::size_t unit) { return (bytes + unit - 1) / unit * unit; }
 
 std::nullptr_t refuse(int error_number) {

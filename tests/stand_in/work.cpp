@@ -12,7 +12,6 @@ using memory = std::optional<std::span<std::byte>>;
 /// It is empty while the request has to wait.
 using outcome = std::optional<ibv_wc_status>;
 
-machine& host() { return machine::current(); }
 const profile& rules_of(const queue_pair& qp) { return card_of(qp.context).rules; }
 
 void complete(ibv_cq* to, queue_pair& qp, ibv_wc seen, std::uint64_t frees_below = 0) {

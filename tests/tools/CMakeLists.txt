@@ -14,6 +14,10 @@ rpcrdma_test(gateway_test THREADS
     LINK gateway_parts scripted_peer test_endpoints)
 add_test(NAME activation_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/activation_test $<TARGET_FILE_DIR:rpcping>)
 add_test(NAME metrics_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/metrics_test $<TARGET_FILE_DIR:rpcping>)
+if(CMAKE_BUILD_TYPE STREQUAL Release)
+    add_test(NAME reactor_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/reactor_test
+        $<TARGET_FILE:rpcping> $<TARGET_FILE:rpcrdma-nfsd> $<TARGET_FILE:rpcrdma-gateway>)
+endif()
 
 add_executable(tirpc_nfsd tirpc_nfsd.cpp)
 target_link_libraries(tirpc_nfsd PRIVATE rpcrdma::tirpc)

@@ -9,7 +9,6 @@
 namespace rpcrdma::test {
 namespace {
 
-constexpr std::uint32_t ping_program = 0x20049001;
 const words null_call{100003, 3, 0};
 
 /// Each of the three servers in turn, on `iwarp` and with some more flags.

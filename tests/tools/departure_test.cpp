@@ -11,7 +11,6 @@ namespace {
 
 using script = std::function<void(scripted_peer&)>;
 
-constexpr std::uint32_t ping_program = 0x20049001;
 constexpr std::array departures{departure::close, departure::reset, departure::half_close};
 
 words string(std::string_view text) { return opaque(std::as_bytes(std::span{text})); }

@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 using nfs3::stability;
 
-constexpr std::uint32_t user = 4242;
+constexpr std::uint32_t some_user = 4242;
 
 /// What the server learns of a file lasts only if that has not just changed.
 void let_times_settle() { std::this_thread::sleep_for(60ms); }
@@ -49,7 +49,7 @@ TEST_CASE("questions about cached files reach no disk thread", "[nfsd][loop][thr
     const nfs3::handle folder = ours.nfs.mkdir(ours.served.root, "folder");
     const nfs3::handle file = ours.nfs.create(folder, "file");
     ours.nfs.write(file, 0, on_heap(1 << 20));
-    const std::uint32_t id = GENERATE(0U, user);
+    const std::uint32_t id = GENERATE(0U, some_user);
     ours.nfs.become({.uid = id, .gid = id});
     let_times_settle();
     const auto ask = [&] {
@@ -74,7 +74,7 @@ TEST_CASE("a change on the host shows in the next answer", "[nfsd][loop][rfc1813
     each_export ours;
     const nfs3::handle folder = ours.nfs.mkdir(ours.served.root, "folder");
     const nfs3::handle file = ours.nfs.create(folder, "file");
-    ours.nfs.become({.uid = user, .gid = user});
+    ours.nfs.become({.uid = some_user, .gid = some_user});
     let_times_settle();
     const auto look_up = [&] { return ours.nfs(nfs3::lookup, {folder, "file"}); };
     const auto rights = [&] { return ok(ours.nfs(nfs3::access, {file, nfs3::may_read})).granted; };
@@ -92,7 +92,7 @@ TEST_CASE("a change on the host shows in the next answer", "[nfsd][loop][rfc1813
         const auto bits = [&](unsigned shift) { return static_cast<std::uint16_t>(mode >> shift & 7U); };
         write_acl(held, nfsd::acl_kind::access,
                   {{owner, 0, bits(6)},
-                   {nfsd::acl_tag::user, test::user, 0},
+                   {nfsd::acl_tag::user, some_user, 0},
                    {owning_group, 0, bits(3)},
                    {mask, 0, bits(3)},
                    {other, 0, bits(0)}});
@@ -131,7 +131,7 @@ TEST_CASE("the mode decides only where the kernel would say the same", "[nfsd][r
     } else {
         std::ofstream{path} << 'x';
     }
-    if (::geteuid() == 0 && acts_as_others) { REQUIRE(::chown(path.c_str(), user, user) == 0); }
+    if (::geteuid() == 0 && acts_as_others) { REQUIRE(::chown(path.c_str(), some_user, some_user) == 0); }
     nfsd::node file{nfsd::descriptor{::open(path.c_str(), O_PATH)}};
     int decided = 0;
     int differences = 0;
@@ -139,7 +139,7 @@ TEST_CASE("the mode decides only where the kernel would say the same", "[nfsd][r
         for (std::uint32_t mode = 0; mode <= 0777; ++mode) {
             file.set_mode(mode);
             file.refresh();
-            for (const std::uint32_t id : {0U, file.attributes().uid, user + 1}) {
+            for (const std::uint32_t id : {0U, file.attributes().uid, some_user + 1}) {
                 const nfsd::caller who{auth_sys{.uid = id, .gid = id}, false, acts_as_others, false};
                 for (const int rights : {R_OK, W_OK, X_OK, W_OK | X_OK}) {
                     const auto plain = who.judge_by_mode(file, rights);
@@ -199,7 +199,7 @@ TEST_CASE_METHOD(served_directory, "WRITEs that come together share a sync and k
 TEST_CASE_METHOD(served_directory, "WRITEs of two users to one file are judged apart", "[nfsd][rfc1813-4.4]") {
     const nfs3::handle file = nfs->create(root, "file", 0600);
     const auto allowed = nfs->start(nfs3::write, {file, 0, 1, stability::unstable, text("a")});
-    nfs->become({.uid = user, .gid = user});
+    nfs->become({.uid = some_user, .gid = some_user});
     CHECK(code(nfs->write(file, 1, text("b"))) == status::acces);
     REQUIRE_FALSE(nfs->rpc.wait(allowed));
     CHECK(contents("file") == "a");

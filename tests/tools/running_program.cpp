@@ -37,8 +37,6 @@ bool eventually(const std::function<bool()>& holds) {
     return true;
 }
 
-bool has(std::string_view text, std::string_view wanted) { return text.find(wanted) != std::string_view::npos; }
-
 running_program::running_program(command line, ulimit limit)
     : output_{::memfd_create("output", MFD_CLOEXEC)}, errors_{::memfd_create("errors", MFD_CLOEXEC)} {
     const char* const chosen = std::getenv("RPCRDMA_PROGRAMS");  // NOLINT(concurrency-mt-unsafe): nothing sets it.

@@ -2,6 +2,8 @@
 /// The four programs, as an administrator runs them. They are this build's, or those in the folder that the
 /// environment's RPCRDMA_PROGRAMS names.
 
+#include "tests/support/text.hpp"
+
 #include <rpcrdma/address.hpp>
 
 #include <sys/resource.h>
@@ -15,12 +17,12 @@
 
 namespace rpcrdma::test {
 
+constexpr std::uint32_t ping_program = 0x20049001;
+
 using command = std::vector<std::string>;
 
 /// Polls until the condition holds, for a minute at most. Returns the condition.
 [[nodiscard]] bool eventually(const std::function<bool()>& holds);
-
-[[nodiscard]] bool has(std::string_view text, std::string_view wanted);
 
 /// What `ulimit` sets: RLIMIT_AS in bytes, or RLIMIT_NOFILE.
 struct ulimit {

@@ -12,7 +12,6 @@ namespace {
 
 constexpr rlim_t kib = 1024;
 constexpr rlim_t mib = kib * kib;
-constexpr std::uint32_t ping_program = 0x20049001;
 /// The status with which the dynamic loader gives up, before any code of ours has run.
 constexpr int not_loaded = 127;
 

@@ -15,7 +15,7 @@ namespace bench {
 namespace {
 
 using calendar = std::chrono::system_clock;
-using seconds = std::chrono::duration<double>;
+using in_seconds = std::chrono::duration<double>;
 
 /// The server's CPU time over a run. rpcping also finds, fills and removes files, and says only afterwards when its
 /// timed calls were.
@@ -35,7 +35,7 @@ public:
             --first;
             ++last;
         }
-        return (last->cpu_seconds - first->cpu_seconds) / seconds{last->time - first->time}.count();
+        return (last->cpu_seconds - first->cpu_seconds) / in_seconds{last->time - first->time}.count();
     }
 
 private:
@@ -81,7 +81,8 @@ sample call(const workload& load, const setting& where, const target& to) {
     if (!report.at("error").is_null()) { throw std::runtime_error{"rpcping has failed"}; }
 
     const calendar::time_point start{std::chrono::microseconds{report.at("started_at_us").to_number<std::int64_t>()}};
-    const auto span = std::chrono::duration_cast<calendar::duration>(seconds{report.at("seconds").to_number<double>()});
+    const auto span =
+        std::chrono::duration_cast<calendar::duration>(in_seconds{report.at("seconds").to_number<double>()});
     const double per_call = 1 / report.at("calls_per_second").to_number<double>();
     return {load.is_latency() ? report.at("latency_us").at("p50").to_number<double>() / 1e6 : per_call,
             server.load(start, start + span) * per_call};

@@ -1,7 +1,7 @@
 pkg_check_modules(rpcrdma_systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 add_library(tools_common STATIC activation.cpp allow_list.cpp input.cpp process.cpp server_limits.cpp trouble_log.cpp)
-set_source_files_properties(process.cpp PROPERTIES COMPILE_DEFINITIONS RPCRDMA_PROJECT_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tools_common PRIVATE RPCRDMA_PROJECT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tools_common PUBLIC rpcrdma_inside PRIVATE PkgConfig::rpcrdma_systemd)
 
 add_library(tools_json STATIC json.cpp)

@@ -28,7 +28,7 @@ const char* program_name = nullptr;
 int failure_status = 127;
 std::terminate_handler default_terminate = nullptr;
 itimerval time_to_end{};
-std::atomic_flag ending;
+std::atomic_flag is_ending;
 sem_t asked_to_end;
 
 constexpr std::string_view no_memory = "memory ran out; free some, or raise `ulimit -v`";
@@ -78,14 +78,14 @@ void open_standard_streams() noexcept {
 
 /// The deadline is a timer of the kernel's, because that needs neither a thread nor memory.
 void on_ending(int /*signal*/) {
-    if (!ending.test_and_set()) {
+    if (!is_ending.test_and_set()) {
         ::setitimer(ITIMER_REAL, &time_to_end, nullptr);
         ::sem_post(&asked_to_end);
     }
 }
 
 void on_deadline(int /*signal*/) {
-    if (!ending.test()) { return; }
+    if (!is_ending.test()) { return; }
     complain(program_name, "exits without waiting for work that is stuck; to wait longer, raise --shutdown-timeout");
     std::_Exit(0);
 }

@@ -55,7 +55,7 @@ void keeps_credits(const subject& on) {
     expect_count(link, xid, 3);
 }
 
-void same_xid(const subject& on) {
+void xid_both_ways(const subject& on) {
     probe link{on.server};
     const std::uint32_t xid = ask_for_callbacks(on, link, 1);
     const answer callback = receive_callback(link);
@@ -76,7 +76,7 @@ std::vector<check> backchannel_checks() {
         {"back-form", must, "8167 5.1", "a callback has the same header, and its reply is taken", form},
         {"back-credits", must, "8167 4.1", "callbacks keep to their own grant, and forward calls to theirs",
          keeps_credits},
-        {"back-same-xid", must, "8167 2.4.1", "one XID may be in flight in both directions", same_xid},
+        {"back-same-xid", must, "8167 2.4.1", "one XID may be in flight in both directions", xid_both_ways},
     };
 }
 

@@ -41,14 +41,14 @@ void expect_stores(const subject& on, std::size_t size, const std::vector<std::u
     on.data().expect_stored(link, got, call.data);
 }
 
-void one_chunk(const subject& on) {
+void one_read_chunk(const subject& on) {
     for (const std::size_t size : {4U, 4096U, service::max_bytes}) { expect_stores(on, size, {}); }
 }
 
 void odd_segments(const subject& on) { expect_stores(on, 9000, {1, 4097, 2, 333}); }
-void sixteen_segments(const subject& on) { expect_stores(on, 16 * 1000, std::vector(15, 1000U)); }
+void sixteen_read_segments(const subject& on) { expect_stores(on, 16 * 1000, std::vector(15, 1000U)); }
 
-void no_pad(const subject& on) {
+void no_read_pad(const subject& on) {
     for (const std::size_t size : {1U, 5002U, 5003U}) { expect_stores(on, size, {}); }
 }
 
@@ -117,7 +117,7 @@ void wrong_length(const subject& on) {
     link.expect(is_refusal(got) || on.data().is_bad_xdr(got->results()), "an error that says so, or a disconnect");
 }
 
-void not_eligible(const subject& on) {
+void argument_not_eligible(const subject& on) {
     probe link{on.server};
     const split_call call = on.data().not_eligible(link);
     expect_refused(link, {.reads = link.source(call.position(), call.data)}, call.reduced());
@@ -151,10 +151,10 @@ std::vector<check> read_checks() {
          "a call of any size may be in a position-zero chunk; its reply has no Read list", long_call},
         {"long-call-pieces", must, "8166 3.4.5", "that chunk may be cut at any byte", long_call_in_pieces},
         {"long-call-data", must, "8166 3.5.3", "that chunk may hold data with its pad", long_data},
-        {"read-chunk", must, "8166 3.4.5", "a Read chunk is fetched whole before the reply", one_chunk},
+        {"read-chunk", must, "8166 3.4.5", "a Read chunk is fetched whole before the reply", one_read_chunk},
         {"read-segments", must, "8166 3.4.5", "segments of odd lengths are joined with no pad", odd_segments},
-        {"read-sixteen", must, "8267 6.4.2", "a Read chunk may have 16 segments", sixteen_segments},
-        {"read-no-pad", must, "8166 3.4.5.2", "a Read chunk may leave out its pad", no_pad},
+        {"read-sixteen", must, "8267 6.4.2", "a Read chunk may have 16 segments", sixteen_read_segments},
+        {"read-no-pad", must, "8166 3.4.5.2", "a Read chunk may leave out its pad", no_read_pad},
         {"read-pad-inside", must, "8166 3.4.5.2", "it may have the pad in its last segment", pad_inside},
         {"read-pad-apart", must, "8166 3.4.5.2", "it may have the pad as a segment of its own", pad_apart},
         {"read-tail", must, "8166 3.4.5", "arguments may follow a Read chunk", arguments_after},
@@ -164,7 +164,8 @@ std::vector<check> read_checks() {
          bad_position},
         {"read-too-large", should, "8166 8.1.4", "lengths that add up beyond 32 bits are refused", too_large},
         {"read-length", should, "8166 4.5.2", "a chunk that is shorter than its length word is refused", wrong_length},
-        {"read-not-eligible", must, "8166 6.1", "a chunk with an item that is not eligible is refused", not_eligible},
+        {"read-not-eligible", must, "8166 6.1", "a chunk with an item that is not eligible is refused",
+         argument_not_eligible},
         {"nfs-link-text", must, "8267 4", "the text of SYMLINK and of READLINK may be in a chunk", link_text},
     };
 }

@@ -23,7 +23,7 @@ void expect_placed(const subject& on, std::uint32_t asked, const std::vector<std
                 "the byte after the data changed");
 }
 
-void one_chunk(const subject& on) {
+void one_write_chunk(const subject& on) {
     for (const std::uint32_t count : {4096U, service::max_bytes}) { expect_placed(on, count, {count}); }
 }
 
@@ -34,9 +34,9 @@ void in_order(const subject& on) {
     expect_placed(on, 9000, {1, 4097, 2, 333, 8000});
 }
 
-void sixteen_segments(const subject& on) { expect_placed(on, 16 * 1000, std::vector(16, 1000U)); }
+void sixteen_write_segments(const subject& on) { expect_placed(on, 16 * 1000, std::vector(16, 1000U)); }
 
-void no_pad(const subject& on) {
+void no_write_pad(const subject& on) {
     expect_placed(on, 4093, {4093, 4});
     expect_placed(on, 4094, {4096});
 }
@@ -148,7 +148,7 @@ void all_combinations(const subject& on) {
     }
 }
 
-void not_eligible(const subject& on) {
+void result_not_eligible(const subject& on) {
     probe link{on.server};
     const words call = on.data().not_eligible(link).whole();
     const wire_chunk room = link.sink({1000});
@@ -159,19 +159,19 @@ void not_eligible(const subject& on) {
 
 std::vector<check> write_checks() {
     return {
-        {"write-chunk", must, "8166 3.4.6", "a result is in its Write chunk when the reply comes", one_chunk},
+        {"write-chunk", must, "8166 3.4.6", "a result is in its Write chunk when the reply comes", one_write_chunk},
         {"write-small", must, "8166 4.3.2", "a chunk is used however small the result", small_result},
         {"write-order", must, "8166 3.4.6", "segments are filled in order, and echoed with the lengths written",
          in_order},
-        {"write-sixteen", must, "8267 6.4.2", "a Write chunk may have 16 segments", sixteen_segments},
-        {"write-no-pad", must, "8166 3.4.6.2", "the pad is neither written nor counted", no_pad},
+        {"write-sixteen", must, "8267 6.4.2", "a Write chunk may have 16 segments", sixteen_write_segments},
+        {"write-no-pad", must, "8166 3.4.6.2", "the pad is neither written nor counted", no_write_pad},
         {"write-exact", must, "8166 3.4.6.2", "a chunk needs no room for the pad", no_room_for_pad},
         {"write-unused", must, "8166 4.3.2.2", "a chunk that is not used is echoed with lengths of 0", unused},
         {"write-empty", must, "8166 4.3.2.3", "a chunk with no segment asks for its result inline", empty_chunk},
         {"write-extra", should, "8166 4.3.2.2", "a chunk beyond the last result is echoed unused", extra_chunk},
         {"write-pairs", should, "8166 4.3.2.1", "chunks pair with the results in order, and the rest go inline",
          pairs_in_order},
-        {"write-not-eligible", must, "8166 6.1", "a result that is not eligible takes no chunk", not_eligible},
+        {"write-not-eligible", must, "8166 6.1", "a result that is not eligible takes no chunk", result_not_eligible},
         {"write-too-small", must, "8166 4.5.3", "a Write chunk that is too small gives no false success",
          write_too_small},
         {"reply-chunk", must, "8166 3.5.3", "a long reply is in the Reply chunk, with its pads", long_reply},

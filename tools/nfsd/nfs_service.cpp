@@ -34,8 +34,8 @@ void refuse_for_memory(rpcrdma::request& call) noexcept {
     refuse_for_now<Procedure>(call);
 }
 
-status status_of(const job& task, const std::exception& thrown) noexcept {
-    const status code = nfsd::status_of(thrown);
+status status_after(const job& task, const std::exception& thrown) noexcept {
+    const status code = status_of(thrown);
     return code == status::jukebox && task.has_changed ? status::io : code;
 }
 
@@ -48,7 +48,7 @@ void execute(file_store& store, const caller& who, rpcrdma::request& call, sight
         if (!arguments) { return call.fail(arguments.error()); }
         call.reply(Body(task, *arguments));
     } catch (const would_wait&) { return; } catch (const std::exception& thrown) {
-        refuse<Procedure>(call, status_of(task, thrown));
+        refuse<Procedure>(call, status_after(task, thrown));
     }
     log_any_shortage(store.log);
 }
@@ -183,7 +183,7 @@ void nfs_service::write_batch(work_queue::work& batch) noexcept {
         for (std::size_t index = 0; index < results.size(); ++index) { batch.calls[index].reply(results[index]); }
     } catch (const std::exception& thrown) {
         for (rpcrdma::request& each : batch.calls) {
-            if (each) { refuse<nfs3::write>(each, status_of(task, thrown)); }
+            if (each) { refuse<nfs3::write>(each, status_after(task, thrown)); }
         }
     }
     log_any_shortage(store_.log);

@@ -24,7 +24,7 @@ put a software device on a network interface:
 In a container, pass /dev/infiniband through.
 )";
 
-void print(const device_info& device) {
+void print_device(const device_info& device) {
     if (device.error) {
         fmt::print("{}: cannot be used: {}\n", device.name, device.error.message());
         return;
@@ -59,7 +59,7 @@ int show_devices(const devices_settings& settings) {
     } else if (host.devices.empty()) {
         fmt::print("{}", how_to_get_one);
     }
-    std::ranges::for_each(host.devices, print);
+    std::ranges::for_each(host.devices, print_device);
     print_limit(host.max_locked_bytes);
     return 0;
 }

@@ -18,7 +18,7 @@ std::string_view name_of(verdict result) noexcept {
     return names[static_cast<std::size_t>(result)];
 }
 
-void print(const diagnosis& found) {
+void print_diagnosis(const diagnosis& found) {
     fmt::print("{:<9}{:<14}{}\n", name_of(found.result), found.check, found.seen);
     if (!found.cure.empty()) { fmt::print("{:<23}cure: {}\n", "", found.cure); }
 }
@@ -71,7 +71,7 @@ int run_doctor(const doctor_settings& settings) {
                        {"statistics", statistics.empty() ? json::value() : tools::parse_json(statistics)}});
         fmt::print("{}\n", tools::json_text(report));
     } else {
-        std::ranges::for_each(found, print);
+        std::ranges::for_each(found, print_diagnosis);
         fmt::print("{} failed, {} with a warning{}\n", failed, warnings,
                    settings.server ? "" : "; give a HOST to check the way there too");
     }

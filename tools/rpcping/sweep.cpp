@@ -9,8 +9,6 @@
 namespace rpcping {
 namespace {
 
-constexpr std::size_t nowhere = std::string_view::npos;
-
 std::vector<std::uint32_t> doubling(std::uint32_t from, std::uint32_t to) {
     std::vector<std::uint32_t> points;
     for (; from < to; from *= 2) { points.push_back(from); }
@@ -97,19 +95,21 @@ sweep_settings parse_sweep(std::string_view text) {
             fmt::format("'{}' is not size or depth, nor like size=1k..64k or depth=1,8,64", text)};
     }
     const sweep_axis swept = by_size ? sweep_axis::size : sweep_axis::depth;
-    if (equals == nowhere) { return {swept, sweep_points::usual, by_size ? doubling(256, 1 << 20) : doubling(1, 128)}; }
+    if (equals == std::string_view::npos) {
+        return {swept, sweep_points::usual, by_size ? doubling(256, 1 << 20) : doubling(1, 128)};
+    }
 
     const auto point = [by_size](std::string_view word) {
         return static_cast<std::uint32_t>(by_size ? tools::parse_size(word, 1, max_size)
                                                   : tools::parse_number(word, 1, max_depth));
     };
     std::string_view rest = text.substr(equals + 1);
-    if (const std::size_t dots = rest.find(".."); dots != nowhere) {
+    if (const std::size_t dots = rest.find(".."); dots != std::string_view::npos) {
         const auto [from, to] = std::ranges::minmax({point(rest.substr(0, dots)), point(rest.substr(dots + 2))});
         return {swept, sweep_points::range, doubling(from, to)};
     }
     std::vector<std::uint32_t> points;
-    for (std::size_t comma = 0; comma != nowhere; rest.remove_prefix(comma + 1)) {
+    for (std::size_t comma = 0; comma != std::string_view::npos; rest.remove_prefix(comma + 1)) {
         comma = rest.find(',');
         points.push_back(point(rest.substr(0, comma)));
     }

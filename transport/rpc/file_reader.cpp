@@ -86,7 +86,7 @@ bool is_cached(const xdr::file_range& range) noexcept {
     const bool is_known = ::mincore(mapped, end - start, pages.data()) == 0;
     ::munmap(mapped, end - start);
     const auto asked = std::span{pages}.first((end - start - 1) / page_bytes() + 1);
-    return is_known && std::ranges::all_of(asked, [](unsigned char state) { return (state & 1U) != 0; });
+    return is_known && std::ranges::all_of(asked, [](unsigned char page) { return (page & 1U) != 0; });
 }
 
 /// Returns a piped piece for the front of the range, or nothing if that is better read.

@@ -165,6 +165,8 @@ private:
 struct request_access {
     static request make(incoming_call* owned) noexcept { return request{owned}; }
     static incoming_call& peek(const request& held) { return held.call(); }
+    /// For a request that the library has kept, and so knows to be unanswered.
+    static incoming_call& peek_kept(const request& kept) noexcept { return *kept.call_; }
     static incoming_call* release(request&& held) noexcept { return std::exchange(held.call_, nullptr); }
     static std::unique_ptr<incoming_call> take(request&& held) noexcept {
         return std::unique_ptr<incoming_call>{release(std::move(held))};

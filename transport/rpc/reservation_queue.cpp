@@ -39,7 +39,7 @@ void reservation_queue::resume_granted() noexcept {
 
 void reservation_queue::resume_first(charge room) noexcept {
     entry first = waiting_.pop();
-    incoming_call& call = request_access::peek(first.call);
+    incoming_call& call = request_access::peek_kept(first.call);
     parked_bytes_ -= call.held_bytes();
     call.for_results.add(std::move(room));
     resume_(first.then, std::move(first.call));

@@ -64,7 +64,7 @@ void responder::reserve(request& call, std::size_t bytes, request_handler& then)
 }
 
 void responder::resume(const request_handler& then, request call) noexcept {
-    const call_target target = request_access::peek(call).header.target;
+    const call_target target = request_access::peek_kept(call).header.target;
     const bool enters = !mailbox_->is_inside_handler() && !mailbox_->is_closed();
     if (enters) { mailbox_->enter_handler(); }
     try {

@@ -10,9 +10,9 @@
 namespace rpcrdma::detail::tcp {
 namespace {
 
-constexpr std::size_t min_block_bytes = 2 * 1024;
-constexpr std::size_t max_block_bytes = 64 * 1024;
-constexpr std::size_t block_growth = 4;
+constexpr std::size_t min_read_bytes = 2 * 1024;
+constexpr std::size_t max_read_bytes = 64 * 1024;
+constexpr std::size_t read_growth = 4;
 /// After a large record comes most likely another, of which little should be copied.
 constexpr std::size_t ahead_of_bulk_bytes = 8 * 1024;
 
@@ -38,7 +38,7 @@ constexpr std::size_t skew_for(std::size_t record_bytes) noexcept {
 std::span<iovec> record_reader::prepare() {
     // At most the start of a mark is left over.
     const std::size_t size =
-        std::clamp(block_.size() * (was_block_filled_ ? block_growth : 1), min_block_bytes, max_block_bytes);
+        std::clamp(block_.size() * (was_block_filled_ ? read_growth : 1), min_read_bytes, max_read_bytes);
     const bool is_reused = block_.unique() && size == block_.size();
     if (is_reused || size != block_.size() || size - filled_ < size / 8) {
         xdr::bytes next = is_reused ? block_ : small_.take(size);

@@ -93,7 +93,7 @@ public:
             idle_.erase(idle_.iterator_to(source));
             idle_bytes_ -= source.mapped_bytes();
             unused_bytes_ = std::min(unused_bytes_, idle_bytes_);
-            source.lender = shared_from_this();
+            source.lender = weak_from_this().lock();
         }
         block& taken = *source.free.back();
         source.free.pop_back();

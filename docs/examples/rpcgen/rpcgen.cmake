@@ -20,4 +20,5 @@ function(rpcgen_library name source)
     target_include_directories(${name} SYSTEM PUBLIC ${folder})
     target_link_libraries(${name} PUBLIC rpcrdma::tirpc)
     target_compile_options(${name} PRIVATE -w)
+    set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)  # A client must link without the dispatcher.
 endfunction()

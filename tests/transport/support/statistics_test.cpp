@@ -1,10 +1,9 @@
 #include "tests/support/endpoints.hpp"
+#include "tests/support/text.hpp"
 #include "transport/support/log.hpp"
 
 namespace rpcrdma::test {
 namespace {
-
-bool has(const std::string& text, std::string_view part) { return text.find(part) != std::string::npos; }
 
 TEST_CASE("both ends count the same forms and bytes, and a pad as its own 4") {
     sim_world place{with_windows()};

@@ -5,7 +5,7 @@
 namespace conform::clients {
 namespace {
 
-enum procedure : std::uint8_t {
+enum nfs_procedure : std::uint8_t {
     nfs_null,
     nfs_getattr,
     nfs_setattr,
@@ -31,11 +31,11 @@ enum procedure : std::uint8_t {
 };
 
 constexpr std::uint32_t ok = 0, no_entry = 2, no_access = 13, not_directory = 20, is_directory = 21, too_large = 27,
-                        stale = 70, too_small = 10005;
+                        stale_handle = 70, too_small = 10005;
 constexpr std::uint32_t file_sync = 2;
 
 /// The empty files lie between the last two.
-constexpr std::uint32_t root = 1, source = 2, copy = 3, done = 52;
+constexpr std::uint32_t root = 1, source = 2, copy = 3, done_file = 52;
 constexpr std::uint64_t bait_cookie = 0xba17;
 /// XID, direction, reply_stat, an empty verifier and accept_stat.
 constexpr std::size_t rpc_header_bytes = 24;
@@ -52,7 +52,7 @@ blob name_of(std::uint32_t file) {
     std::string name = fmt::format("empty-{:054}", file);
     if (file == source) { name = "source"; }
     if (file == copy) { name = "copy"; }
-    if (file == done) { name = "done"; }
+    if (file == done_file) { name = "done"; }
     const auto bytes = std::as_bytes(std::span{name});
     return {bytes.begin(), bytes.end()};
 }
@@ -110,7 +110,7 @@ bool nfs_tree::run(call& made, payload_reader& arguments) {
     }
     if (made.procedure == nfs_symlink) { read_symlink_arguments(arguments); }
     if (file < root || file > last_file()) {
-        reply.put(failure(made.procedure, stale));
+        reply.put(failure(made.procedure, stale_handle));
         return true;
     }
 
@@ -136,7 +136,7 @@ bool nfs_tree::run(call& made, payload_reader& arguments) {
     return true;
 }
 
-nfs_tree::file_id nfs_tree::last_file() const noexcept { return shows_done_ ? done : done - 1; }
+nfs_tree::file_id nfs_tree::last_file() const noexcept { return shows_done_ ? done_file : done_file - 1; }
 
 words nfs_tree::attributes(file_id file) const {
     const words type_mode_links = file == root ? words{2, 0755, 2} : words{1, file == copy ? 0666U : 0444U, 1};

@@ -5,7 +5,7 @@
 namespace conform::clients {
 namespace {
 
-enum procedure : std::uint8_t { ping_null, ping_echo, ping_read, ping_write, ping_long, ping_pair };
+enum ping_procedure : std::uint8_t { ping_null, ping_echo, ping_read, ping_write, ping_long, ping_pair };
 
 void echo_blob(payload_reader& arguments, payload& reply, bool is_eligible) {
     reply.put({arguments.word()});

@@ -73,7 +73,7 @@ void failure_before_write(const subject& on) {
 }
 
 /// The name and the attributes come after the text, inside the operation.
-void link_text(const subject& on) {
+void created_link_text(const subject& on) {
     const files& prepared = on.nfs4();
     probe link{on.server};
     client nfs{link, prepared.caller};
@@ -95,7 +95,7 @@ std::vector<check> argument_checks() {
         {"nfs4-write-two", must, "8267 6.4.1", "two WRITEs in two chunks are stored, or else refused", two_writes},
         {"nfs4-write-unreached", must, "8166 3.4.5", "a chunk after an operation that fails is not stored",
          failure_before_write},
-        {"nfs4-create-link", must, "8267 6.1", "the text of a link in CREATE may be in a chunk", link_text},
+        {"nfs4-create-link", must, "8267 6.1", "the text of a link in CREATE may be in a chunk", created_link_text},
     };
 }
 
