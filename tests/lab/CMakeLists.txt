@@ -20,9 +20,9 @@ lab_test(file_replies_rxe guest rxe "RPCRDMA_TEST_VERBS=192.0.2.2 '$<TARGET_FILE
 lab_test(embedding_rxe guest rxe "RPCRDMA_TEST_VERBS=192.0.2.2 '$<TARGET_FILE:embedding_test>' '[device]'")
 lab_test(whole_calls_rxe_windows guest rxe "RPCRDMA_TEST_WINDOWS=1 ${calls}")
 
-# Those three put the verbs provider under the sanitizers, which the others would only make slow.
+# Those put the verbs provider under the sanitizers, which the others would only make slow.
 if(RPCRDMA_SANITIZERS)
-    lab_label(extra whole_calls_siw whole_calls_rxe)
+    lab_label(extra whole_calls_siw whole_calls_rxe file_replies_rxe embedding_rxe)
     return()
 endif()
 
@@ -92,5 +92,5 @@ endif()
 
 lab_label(quick whole_calls_siw verbs_rxe)
 lab_label(extra
-    file_replies_rxe whole_calls_rxe whole_calls_rxe_windows verbs_siw mount_siw gateway_rxe ganesha_siw conform_siw nfs_client_rxe
-    differential_long mount_nconnect mount_demo sharing_rxe)
+    whole_calls_rxe whole_calls_rxe_windows verbs_siw mount_siw gateway_rxe ganesha_siw conform_siw nfs_client_rxe
+    differential_long mount_nconnect mount_demo sharing_rxe sharing_siw)
