@@ -221,16 +221,26 @@ TEST_CASE("pages that are not cached are left to the helper thread", "[file][thr
     both_ends ends{GENERATE(way{transport::iwarp}, way{transport::iwarp, {.crc = true}}, way{transport::tcp})};
     // The range starts in the cache, and leaves it.
     const xdr::file_range range{file.descriptor, 4 * mebibyte - 100'000, mebibyte};
-    file.evict_from(4 * mebibyte);
-    const auto call = ends.start(range.size);
     int handled = 0;
     std::error_code outcome;
-    ends.server.next_request().async_read_file(
-        range, [&, loop = std::this_thread::get_id()](request ready, result<xdr::file_piece> piece) {
-            ++handled;
-            outcome = piece.error();
-            if (piece && std::this_thread::get_id() == loop) { reply_with(ready, std::move(*piece)); }
-        });
+    const auto start_reading = [&] {
+        file.evict_from(4 * mebibyte);
+        auto started = ends.start(range.size);
+        handled = 0;
+        ends.server.next_request().async_read_file(
+            range, [&, loop = std::this_thread::get_id()](request ready, result<xdr::file_piece> piece) {
+                ++handled;
+                outcome = piece.error();
+                if (piece && std::this_thread::get_id() == loop) { reply_with(ready, std::move(*piece)); }
+            });
+        return started;
+    };
+    auto call = start_reading();
+    // A read with RWF_NOWAIT starts the disk all the same, and a quick one can bring the pages before that read ends.
+    for (int tries = 1; handled > 0 && tries < 100; ++tries) {
+        ends.check(call, file.part(range.offset, range.size));
+        call = start_reading();
+    }
     CHECK(handled == 0);
     SECTION("and arrive") { ends.check(call, file.part(range.offset, range.size)); }
     SECTION("unless the connection closes") {
