@@ -6,7 +6,9 @@ add_test(NAME conform_listen_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/listen_tes
 add_test(NAME conform_expect_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/expect_test ${programs})
 add_test(NAME release_2_conform_clients COMMAND ${PROJECT_SOURCE_DIR}/tests/interface/release_2_conform_clients ${programs})
 
-if(NOT RPCRDMA_SANITIZERS)
+if(RPCRDMA_SANITIZERS)
+    set_tests_properties(conform_clients_test PROPERTIES LABELS slow)
+else()
     foreach(driver siw rxe)
         foreach(client linux ours)
             lab_test(conform_${client}_client_${driver} device_test ${driver} ${client} ${programs})

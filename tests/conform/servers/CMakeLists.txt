@@ -13,6 +13,7 @@ if(RPCRDMA_KERBEROS)
 endif()
 
 if(RPCRDMA_SANITIZERS)
+    set_tests_properties(conform_test PROPERTIES LABELS slow)
     return()
 endif()
 lab_test(conform_gateway_rxe nfs4_lab_test rxe Linux ${programs} gateway-4.1)
